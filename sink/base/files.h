@@ -1,0 +1,29 @@
+/* The operator's files, each read once and remembered. The supervisor hands the set to its worker, which so
+ * loads exactly what was checked, whatever has happened on disk since and whichever user it runs as. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buf.h"
+#include "base/log.h"
+
+#define FILES_SIZE_LIMIT (8 * MIB)
+#define FILES_COUNT_LIMIT 1024
+
+struct files {
+    struct arena arena;
+    struct buf entries;
+    bool sealed; /* the disk is no longer consulted */
+};
+
+/* The contents end in a NUL and last as long as `files`. */
+int files_read(struct files *files, const char *path, struct str *ret, struct error *error);
+
+typedef int files_visitor(void *context, const char *path, struct str contents, struct error *error);
+/* Visits the file at `path`, or if that is a folder, its *.yaml and *.yml files in order of name. */
+int files_visit(struct files *files, const char *path, files_visitor *visit, void *context,
+                struct error *error);
+
+/* Returns a descriptor from which files_import makes a sealed copy. */
+int files_export(const struct files *files);
+int files_import(struct files *files, int fd);
+void files_done(struct files *files);

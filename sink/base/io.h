@@ -1,0 +1,21 @@
+/* Whole-file input and output. */
+#pragma once
+
+#include <dirent.h>
+
+#include "base/buf.h"
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+/* Appends the rest of the file. -EFBIG if it exceeds the buffer's limit. */
+int read_all(int fd, struct buf *out);
+int read_file(const char *path, struct buf *out);
+int write_all(int fd, struct str bytes);
+/* Readers see the old contents or the new, never a part. */
+int replace_file(const char *path, struct str contents, mode_t mode);
+/* Creates the folders that lead to `path`. Returns 1 if it made the last of them. */
+int make_parent_folders(const char *path, mode_t mode);
+/* A sealed file in memory. */
+int memory_file(const char *name, struct str contents);
+/* Appends the contents of such a file, wherever other holders have left its position. */
+int read_memory_file(int fd, struct buf *out);

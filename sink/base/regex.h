@@ -1,0 +1,16 @@
+/* PCRE2 patterns whose matching takes bounded time. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/log.h"
+
+struct regex;
+
+/* With `whole`, the pattern must match all of the text. */
+int regex_compile(struct str pattern, bool whole, struct regex **ret, struct error *error);
+void regex_free(struct regex *regex);
+/* 1 or 0, or -E2BIG if the limit on work was reached. */
+int regex_match(struct regex *regex, struct str text);
+/* Appends `text` with the last group that took part in each match (or the whole match) replaced by `mask`.
+ * If the limit on work is reached, all the rest is masked. */
+void regex_mask(struct regex *regex, struct str text, const char *mask, struct buf *out);

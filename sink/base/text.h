@@ -1,0 +1,30 @@
+/* Makes untrusted bytes safe for each place where they are shown. */
+#pragma once
+
+#include "base/buf.h"
+
+/* Valid UTF-8 with no NUL. */
+bool text_is_clean(struct str text);
+/* Invalid bytes and NULs become U+FFFD. */
+void text_add_clean(struct buf *out, struct str text);
+/* For terminals and logs: control characters, direction overrides and invalid bytes become escapes. */
+void text_add_printable(struct buf *out, struct str text);
+void text_add_html(struct buf *out, struct str text);
+/* One CSV cell, which a spreadsheet will not take for a formula. */
+void text_add_csv(struct buf *out, struct str text);
+/* A YAML scalar that reads back as exactly this text, in block or flow context. */
+void text_add_yaml(struct buf *out, struct str text);
+/* The number of characters. */
+size_t text_width(struct str text);
+
+/* Finds what a misspelt word was meant to be: offer each candidate, then read `best`. */
+struct suggestion {
+    struct str word;
+    const char *best;
+    size_t distance;
+    char phrase[160];
+};
+
+void suggestion_offer(struct suggestion *suggestion, const char *candidate);
+/* "; did you mean 'x'?", or "". */
+const char *suggestion_phrase(struct suggestion *suggestion);

@@ -1,0 +1,302 @@
+#include "decode/point.h"
+
+#include <endian.h>
+#include <pthread.h>
+
+#include "base/units.h"
+#include "points.pb-c.h"
+
+#define ERRNO_LIMIT 4095
+
+struct packet_header {
+    uint16_t size, type;
+    uint32_t dropped;
+};
+
+/* Members that mean the same in every message are found by name. `args` names the rest. */
+static const struct message {
+    const ProtobufCMessageDescriptor *descriptor;
+    enum point_kind kind;
+    unsigned first_type, last_type; /* the syscalls that it serves lie between these */
+    const char *args[POINT_ARGS];
+} messages[] = {
+#define SYSCALL(name) &wire__##name##__descriptor, POINT_SYSCALL
+    [1] = {&wire__start__descriptor, POINT_START, .args = {"terminal"}},
+    [2] = {&wire__clone_info__descriptor, POINT_CLONE,
+           .args = {"flags", "created_thread_id", "created_thread_group_id"}},
+    [3] = {&wire__execve_info__descriptor, POINT_EXEC},
+    [4] = {&wire__exit_notify_parent_info__descriptor, POINT_PROCESS_EXIT, .args = {"exit_status"}},
+    [5] = {&wire__task_exit__descriptor, POINT_THREAD_EXIT, .args = {"exit_status"}},
+    [6] = {&wire__syscall__descriptor, POINT_RAW, .args = {"arg1", "arg2", "arg3", "arg4", "arg5", "arg6"}},
+    [7] = {SYSCALL(open), EVT_OPEN, EVT_CREAT, {"flags", "mode"}},
+    [8] = {SYSCALL(close), EVT_CLOSE, EVT_CLOSE},
+    [9] = {SYSCALL(read), EVT_READ, EVT_PREADV2, {"count", "offset"}},
+    [10] = {SYSCALL(connect), EVT_CONNECT, EVT_CONNECT},
+    [11] = {SYSCALL(execve), EVT_EXECVE, EVT_EXECVEAT, {"flags"}},
+    [12] = {SYSCALL(socket), EVT_SOCKET, EVT_SOCKET, {"domain", "type", "protocol"}},
+    [13] = {SYSCALL(chdir), EVT_CHDIR, EVT_FCHDIR},
+    [14] = {SYSCALL(setid), EVT_SETUID, EVT_SETSID, {"id"}},
+    [15] = {SYSCALL(setresid), EVT_SETRESUID, EVT_SETRESGID, {"rid", "eid", "sid"}},
+    [16] = {SYSCALL(prlimit), EVT_PRLIMIT, EVT_PRLIMIT, {"pid", "resource"}},
+    [17] = {SYSCALL(pipe), EVT_PIPE, EVT_PIPE2, {"reader", "writer", "flags"}},
+    [18] = {SYSCALL(fcntl), EVT_FCNTL, EVT_FCNTL, {"cmd", "args"}},
+    [19] = {SYSCALL(dup), EVT_DUP, EVT_DUP3, {"old_fd", "flags"}},
+    [20] = {SYSCALL(signalfd), EVT_SIGNALFD, EVT_SIGNALFD4, {"flags", "sigset"}},
+    [21] = {SYSCALL(chroot), EVT_CHROOT, EVT_CHROOT},
+    [22] = {SYSCALL(eventfd), EVT_EVENTFD, EVT_EVENTFD2, {"flags", "val"}},
+    [23] = {SYSCALL(clone), EVT_CLONE, EVT_CLONE, {"flags"}},
+    [24] = {SYSCALL(bind), EVT_BIND, EVT_BIND},
+    [25] = {SYSCALL(accept), EVT_ACCEPT, EVT_ACCEPT4, {"flags"}},
+    [26] = {SYSCALL(timerfd_create), EVT_TIMERFD_CREATE, EVT_TIMERFD_CREATE, {"flags", "clock_id"}},
+    [27] = {SYSCALL(timerfd_set_time), EVT_TIMERFD_SETTIME, EVT_TIMERFD_SETTIME, {"flags"}},
+    [28] = {SYSCALL(timerfd_get_time), EVT_TIMERFD_GETTIME, EVT_TIMERFD_GETTIME},
+    [29] = {SYSCALL(fork), EVT_FORK, EVT_VFORK},
+    [30] = {SYSCALL(inotify_init), EVT_INOTIFY_INIT, EVT_INOTIFY_INIT1, {"flags"}},
+    [31] = {SYSCALL(inotify_add_watch), EVT_INOTIFY_ADD_WATCH, EVT_INOTIFY_ADD_WATCH, {"mask"}},
+    [32] = {SYSCALL(inotify_rm_watch), EVT_INOTIFY_RM_WATCH, EVT_INOTIFY_RM_WATCH, {"wd"}},
+    [33] = {SYSCALL(socket_pair),
+            EVT_SOCKETPAIR,
+            EVT_SOCKETPAIR,
+            {"domain", "type", "protocol", "socket1", "socket2"}},
+    [34] = {SYSCALL(write), EVT_WRITE, EVT_PWRITEV2, {"count", "offset"}},
+    [35] = {&wire__mmap_info__descriptor, POINT_IGNORED},
+    [36] = {SYSCALL(mmap), EVT_MMAP, EVT_MMAP, {"prot", "flags", "length"}},
+    [37] = {SYSCALL(listen), EVT_LISTEN, EVT_LISTEN, {"fd", "backlog"}},
+    [38] = {SYSCALL(ptrace), EVT_PTRACE, EVT_PTRACE, {"request", "pid"}},
+#undef SYSCALL
+};
+
+typedef const ProtobufCFieldDescriptor *member;
+
+static struct layout {
+    member context, exit, sysno, fd, fd_path, path, address, argv, env, args[POINT_ARGS];
+} layouts[COUNT(messages)];
+static pthread_once_t laid_out = PTHREAD_ONCE_INIT;
+
+/* `names` are alternatives, separated by spaces. */
+static member find_member(const struct message *message, const char *names)
+{
+    for (struct str rest = str_of(names), name; str_split(&rest, ' ', &name);)
+        for (unsigned i = 0; i < message->descriptor->n_fields; i++)
+            if (str_is(name, message->descriptor->fields[i].name))
+                return &message->descriptor->fields[i];
+    return NULL;
+}
+
+static void lay_out(void)
+{
+    for (size_t type = 1; type < COUNT(messages); type++) {
+        const struct message *message = &messages[type];
+        layouts[type] = (struct layout){
+            .context = find_member(message, "context_data"),
+            .exit = find_member(message, "exit"),
+            .sysno = find_member(message, "sysno"),
+            .fd = find_member(message, "fd old_fd"),
+            .fd_path = find_member(message, "fd_path"),
+            .path = find_member(message, "pathname binary_path cwd"),
+            .address = find_member(message, "address"),
+            .argv = find_member(message, message->kind == POINT_START ? "args" : "argv"),
+            .env = find_member(message, "env envv"),
+        };
+        for (size_t i = 0; i < POINT_ARGS; i++)
+            layouts[type].args[i] = find_member(message, message->args[i]);
+    }
+}
+
+#define AT(type, message, offset) (*(type *)(void *)((char *)(message) + (offset)))
+
+static int64_t number_at(ProtobufCMessage *message, member field)
+{
+    switch (field->type) {
+    case PROTOBUF_C_TYPE_INT32:
+    case PROTOBUF_C_TYPE_BOOL:
+        return AT(int32_t, message, field->offset);
+    case PROTOBUF_C_TYPE_UINT32:
+        return AT(uint32_t, message, field->offset);
+    default:
+        return AT(int64_t, message, field->offset);
+    }
+}
+
+static struct str text_of(ProtobufCBinaryData bytes)
+{
+    return (struct str){bytes.len ? (const char *)bytes.data : "", bytes.len};
+}
+
+static struct str text_at(ProtobufCMessage *message, member field)
+{
+    return field ? text_of(AT(ProtobufCBinaryData, message, field->offset)) : STR_NONE;
+}
+
+static int list_at(ProtobufCMessage *message, member field, struct arena *arena, struct str_list *ret)
+{
+    size_t count = field ? AT(size_t, message, field->quantifier_offset) : 0;
+    struct str *items = count ? ARENA_NEW(arena, struct str, count) : NULL;
+    if (count && !items)
+        return -EBADMSG;
+    for (size_t i = 0; i < count; i++)
+        items[i] = text_of(AT(ProtobufCBinaryData *, message, field->offset)[i]);
+    *ret = (struct str_list){items, count};
+    return 0;
+}
+
+static void read_context(const Wire__ContextData *context, struct point *point)
+{
+    static const Wire__ContextData absent = WIRE__CONTEXT_DATA__INIT;
+    context = context ? context : &absent;
+    point->time = context->time_ns;
+    point->tid = context->thread_id ? context->thread_id : context->thread_group_id;
+    point->pid = context->thread_group_id ? context->thread_group_id : context->thread_id;
+    point->ppid = context->parent_thread_group_id;
+    point->container = text_of(context->container_id);
+    point->has_credentials = context->credentials != NULL;
+    point->uid = context->credentials ? context->credentials->effective_uid : 0;
+    point->gid = context->credentials ? context->credentials->effective_gid : 0;
+}
+
+static struct stdio_facts stdio_facts_of(const Wire__FdInfo *info)
+{
+    const Wire__SocketInfo *socket = info ? info->socket : NULL;
+    const Wire__SocketIp *peer = socket ? socket->remote : NULL;
+    return (struct stdio_facts){
+        .path = info ? text_of(info->path) : STR_NONE,
+        .family = socket ? socket->family : 0,
+        .peer_ip = peer ? text_of(peer->ip) : STR_NONE,
+        .peer_port = peer ? be16toh((uint16_t)peer->port) : 0, /* gVisor leaves it in network order */
+    };
+}
+
+static int read_exec(const Wire__ExecveInfo *info, struct arena *arena, struct point *point)
+{
+    struct exec_facts *facts = arena_alloc(arena, sizeof *facts);
+    if (!facts)
+        return -EBADMSG;
+    const Wire__Timespec *ctime = info->binary_ctime;
+    *facts = (struct exec_facts){
+        .typed_path = text_of(info->execfn),
+        .sha256 = text_of(info->binary_sha256),
+        .has_layers = info->binary_ino || info->binary_overlayfs_upper || info->binary_overlayfs_lower,
+        .upper_layer = info->binary_overlayfs_upper,
+        .lower_layer = info->binary_overlayfs_lower,
+        .inode = (int64_t)info->binary_ino,
+        .ctime = ctime ? (int64_t)((uint64_t)ctime->sec * SECOND + (uint64_t)ctime->nsec) : 0,
+        .stdio = {stdio_facts_of(info->stdin), stdio_facts_of(info->stdout), stdio_facts_of(info->stderr)},
+    };
+    point->exec = facts;
+    return 0;
+}
+
+/* A recording may come from another architecture; its first named point gives that away. */
+static unsigned syscall_type(const struct message *message, uint64_t sysno, enum arch *arch)
+{
+    enum arch candidates[] = {*arch, *arch == ARCH_ARM64 ? ARCH_X86_64 : ARCH_ARM64};
+    for (size_t i = 0; i < COUNT(candidates); i++) {
+        unsigned type = event_type_of_sysno(sysno, candidates[i]);
+        if (message->kind == POINT_RAW || (type >= message->first_type && type <= message->last_type)) {
+            *arch = candidates[i];
+            return type;
+        }
+    }
+    return message->first_type;
+}
+
+static void *allocate(void *arena, size_t size)
+{
+    return arena_alloc(arena, size);
+}
+
+static void release(void *arena, void *memory)
+{
+}
+
+/* Yields NULL for a message type that we do not know. */
+static int unpack(struct str packet, struct arena *arena, struct packet_header *header,
+                  ProtobufCMessage **ret)
+{
+    if (packet.len < sizeof *header)
+        return -EBADMSG;
+    memcpy(header, packet.ptr, sizeof *header);
+    *header = (struct packet_header){le16toh(header->size), le16toh(header->type), le32toh(header->dropped)};
+    if (header->size < sizeof *header || header->size > packet.len)
+        return -EBADMSG;
+    *ret = NULL;
+    if (header->type == 0 || header->type >= COUNT(messages))
+        return 0;
+    pthread_once(&laid_out, lay_out);
+    *ret = protobuf_c_message_unpack(messages[header->type].descriptor,
+                                     &(ProtobufCAllocator){allocate, release, arena},
+                                     packet.len - header->size, (const uint8_t *)packet.ptr + header->size);
+    return *ret ? 0 : -EBADMSG;
+}
+
+int point_decode(struct str packet, struct arena *arena, enum arch *arch, struct point *ret)
+{
+    struct packet_header header;
+    ProtobufCMessage *body;
+    TRY(unpack(packet, arena, &header, &body));
+    ret->kind = body ? messages[header.type].kind : POINT_IGNORED;
+    ret->dropped = header.dropped;
+    ret->exec = NULL;
+    if (ret->kind == POINT_IGNORED) {
+        read_context(NULL, ret);
+        return 0;
+    }
+    const struct layout *layout = &layouts[header.type];
+    const Wire__Exit *exit = layout->exit ? AT(Wire__Exit *, body, layout->exit->offset) : NULL;
+    read_context(AT(Wire__ContextData *, body, layout->context->offset), ret);
+    ret->is_exit = exit != NULL;
+    ret->result = !exit           ? 0
+                  : exit->errorno ? -(int64_t)MIN((uint64_t)exit->errorno, ERRNO_LIMIT)
+                                  : exit->result;
+    ret->type = layout->sysno
+                    ? syscall_type(&messages[header.type], (uint64_t)number_at(body, layout->sysno), arch)
+                    : EVT_UNKNOWN;
+    ret->has_fd = layout->fd != NULL;
+    ret->fd = layout->fd ? (int32_t)number_at(body, layout->fd) : -1;
+    ret->fd_path = text_at(body, layout->fd_path);
+    ret->path = text_at(body, layout->path);
+    ret->address = text_at(body, layout->address);
+    for (size_t i = 0; i < POINT_ARGS; i++)
+        ret->args[i] = layout->args[i] ? number_at(body, layout->args[i]) : 0;
+    TRY(list_at(body, layout->argv, arena, &ret->argv));
+    TRY(list_at(body, layout->env, arena, &ret->env));
+    if (ret->kind == POINT_START && ((Wire__Start *)body)->id.len)
+        ret->container = text_of(((Wire__Start *)body)->id);
+    return ret->kind == POINT_EXEC ? read_exec((Wire__ExecveInfo *)body, arena, ret) : 0;
+}
+
+int point_strip_environment(struct str packet, struct arena *arena, struct buf *out)
+{
+    struct packet_header header;
+    ProtobufCMessage *body;
+    if (unpack(packet, arena, &header, &body) < 0 || !body || !layouts[header.type].env) {
+        buf_add(out, packet);
+    } else {
+        AT(size_t, body, layouts[header.type].env->quantifier_offset) = 0;
+        buf_add(out, str_head(packet, header.size));
+        uint8_t *room = buf_extend(out, protobuf_c_message_get_packed_size(body));
+        if (room)
+            protobuf_c_message_pack(body, room);
+    }
+    return out->failed ? -ENOMEM : 0;
+}
+
+bool point_is_named(unsigned type)
+{
+    return type > EVT_UNKNOWN && type <= EVT_INOTIFY_RM_WATCH;
+}
+
+bool handshake_is_valid(struct str packet)
+{
+    Wire__Handshake *handshake = packet.len <= HANDSHAKE_SIZE_LIMIT
+                                     ? wire__handshake__unpack(NULL, packet.len, (const uint8_t *)packet.ptr)
+                                     : NULL;
+    bool valid = handshake && handshake->version >= 1;
+    wire__handshake__free_unpacked(handshake, NULL);
+    return valid;
+}
+
+struct str handshake_reply(void)
+{
+    return STR("\x08\x01"); /* Handshake{version: 1} */
+}

@@ -1,0 +1,89 @@
+#include "ingest/socket.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+static int make_address(const char *path, const char *suffix, struct sockaddr_un *ret)
+{
+    ret->sun_family = AF_UNIX;
+    int len = snprintf(ret->sun_path, sizeof ret->sun_path, "%s%s", path, suffix);
+    return (size_t)len < sizeof ret->sun_path ? 0 : -ENAMETOOLONG;
+}
+
+int socket_connect(const char *path)
+{
+    struct sockaddr_un address;
+    TRY(make_address(path, "", &address));
+    CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
+        return -errno;
+    return steal_fd(&fd);
+}
+
+int socket_check_vacant(const char *path, struct error *error)
+{
+    struct stat status;
+    struct sockaddr_un address;
+    if (make_address(path, "~", &address) < 0)
+        return error_set(error, "%s: the path is too long for a unix socket; choose a shorter --socket",
+                         path);
+    if (lstat(path, &status) < 0)
+        return 0;
+    if (!S_ISSOCK(status.st_mode))
+        return error_set(error, "%s: exists, and is not a socket", path);
+    CLEANUP(closep) int fd = socket_connect(path);
+    if (fd == -ECONNREFUSED)
+        return 0;
+    if (fd == -EACCES)
+        return error_errno(error, fd, "%s", path);
+    error_format(error, "%s: another process is already listening there", path);
+    return -EADDRINUSE;
+}
+
+int socket_listen(const char *path, struct error *error)
+{
+    struct sockaddr_un address;
+    TRY(socket_check_vacant(path, error));
+    TRY(make_address(path, "~", &address));
+    unlink(address.sun_path);
+    CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || socket_pass_credentials(fd, true) < 0 ||
+        bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || chmod(address.sun_path, 0600) < 0 ||
+        listen(fd, SOMAXCONN) < 0 || rename(address.sun_path, path) < 0)
+        return error_errno(error, errno, "cannot listen on %s", path);
+    return steal_fd(&fd);
+}
+
+int socket_peer(int fd, struct ucred *ret)
+{
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, ret, &(socklen_t){sizeof *ret}) < 0 ? -errno : 0;
+}
+
+int socket_peek_sender(int fd, struct ucred *ret)
+{
+    /* With room for the credentials alone, descriptors that the peer attached are never installed. */
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof(struct ucred))];
+    } control;
+    struct msghdr message = {.msg_control = &control, .msg_controllen = sizeof control};
+    if (recvmsg(fd, &message, MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
+        return errno == ECONNRESET ? -EAGAIN : -errno; /* reported once, ahead of what is still queued */
+    const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+    if (!header || header->cmsg_type != SCM_CREDENTIALS)
+        return 0;
+    memcpy(ret, CMSG_DATA(header), sizeof *ret);
+    return 1;
+}
+
+int socket_pass_credentials(int fd, bool wanted)
+{
+    return setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){wanted}, sizeof(int)) < 0 ? -errno : 0;
+}
+
+bool socket_peer_has_closed(int fd)
+{
+    return poll(&(struct pollfd){fd, POLLRDHUP, 0}, 1, 0) > 0;
+}

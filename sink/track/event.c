@@ -1,0 +1,65 @@
+#include "track/event.h"
+
+#include <fcntl.h>
+
+const char *const file_kind_names[] = {"unknown", "file",    "directory", "ipv4",     "ipv6",
+                                       "unix",    "pipe",    "event",     "signalfd", "inotify",
+                                       "timerfd", "netlink", "memfd",     "other"};
+const char *const transport_names[] = {"<NA>", "tcp", "udp", "icmp", "raw"};
+const char *const gap_cause_names[] = {"dropped",        "unencodable", "evicted",       "unknown-process",
+                                       "worker-restart", "upgrade",     "stopped",       "reconfigured",
+                                       "detached",       "unwatched",   "cut-off",       "shed",
+                                       "retention",      "undelivered", "corrupt-store", "rejected"};
+const char *const violation_names[] = {"malformed", "oversized", "handshake", "limit", "crash"};
+const char *const anomaly_kind_names[] = {"program",     "parent", "read",      "write",
+                                          "destination", "listen", "processes", "rate"};
+
+static void add_endpoint(struct buf *out, const struct endpoint *end)
+{
+    if (end->ip.version)
+        buf_printf(out, "%s:%u", ip_format(&end->ip).text, end->port);
+}
+
+void file_add_name(struct buf *out, const struct file *file)
+{
+    if (!file_is_ip(file)) {
+        buf_add(out, file->name);
+        return;
+    }
+    add_endpoint(out, file_client_end(file));
+    buf_puts(out, file->local.ip.version && file->remote.ip.version ? "->" : "");
+    add_endpoint(out, file_server_end(file));
+}
+
+struct str event_path(const struct event *event)
+{
+    const struct file *file = event->file;
+    if (event->path.ptr || file_is_ip(file))
+        return event->path;
+    if (file)
+        return file->resolved.len && file->kind != FILE_UNIX ? file->resolved : file->name;
+    return event_type_is_exec(event->type) && event->process ? event->process->program->path : STR_NONE;
+}
+
+struct str event_read_path(const struct event *event)
+{
+    return event->traits & EVENT_READS_FILE ? event_path(event) : STR_NONE;
+}
+
+bool event_opens_for_writing(const struct event *event)
+{
+    return event_type_is_open(event->type) && (event->args[0] & O_ACCMODE) != O_RDONLY;
+}
+
+const char *result_name(int64_t result)
+{
+    const char *name = result >= 0               ? "SUCCESS"
+                       : result > -ERRNO_UNKNOWN ? strerrorname_np((int)-result)
+                                                 : NULL;
+    return name ? name : "EUNKNOWN";
+}
+
+int exit_status_of(int64_t wait_status)
+{
+    return (int)(wait_status & 0x7f ? 128 + (wait_status & 0x7f) : wait_status >> 8 & 0xff);
+}

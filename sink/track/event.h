@@ -1,0 +1,211 @@
+/* The one event type that rules, the store and queries see, and what it points to. */
+#pragma once
+
+#include "base/ip.h"
+#include "base/json.h"
+#include "decode/event_type.h"
+
+#define EVENT_ARGS 6
+#define COMM_LIMIT 15
+/* The call failed, and gVisor did not say why. */
+#define ERRNO_UNKNOWN 4095
+
+/* The store holds the numbers of the enums in this file: add only at their ends. */
+enum file_kind {
+    FILE_UNKNOWN,
+    FILE_REGULAR,
+    FILE_DIRECTORY,
+    FILE_IPV4,
+    FILE_IPV6,
+    FILE_UNIX,
+    FILE_PIPE,
+    FILE_EVENT,
+    FILE_SIGNAL,
+    FILE_INOTIFY,
+    FILE_TIMER,
+    FILE_NETLINK,
+    FILE_MEMFD,
+    FILE_OTHER,
+    FILE_KIND_COUNT
+};
+enum transport {
+    TRANSPORT_UNKNOWN,
+    TRANSPORT_TCP,
+    TRANSPORT_UDP,
+    TRANSPORT_ICMP,
+    TRANSPORT_RAW,
+    TRANSPORT_COUNT
+};
+
+enum gap_cause {
+    GAP_DROPPED,
+    GAP_UNENCODABLE,
+    GAP_EVICTED,
+    GAP_UNKNOWN_PROCESS,
+    GAP_WORKER_RESTART,
+    GAP_UPGRADE,
+    GAP_STOPPED,
+    GAP_RECONFIGURED,
+    GAP_DETACHED,
+    GAP_UNWATCHED,
+    GAP_CUT_OFF,
+    GAP_SHED,
+    GAP_RETENTION,
+    GAP_UNDELIVERED,
+    GAP_CORRUPT_STORE,
+    GAP_REJECTED,
+    GAP_CAUSE_COUNT
+};
+enum violation {
+    VIOLATION_MALFORMED,
+    VIOLATION_OVERSIZED,
+    VIOLATION_HANDSHAKE,
+    VIOLATION_LIMIT,
+    VIOLATION_CRASH,
+    VIOLATION_COUNT
+};
+enum anomaly_kind {
+    ANOMALY_PROGRAM,
+    ANOMALY_PARENT,
+    ANOMALY_READ,
+    ANOMALY_WRITE,
+    ANOMALY_DESTINATION,
+    ANOMALY_LISTEN,
+    ANOMALY_PROCESSES,
+    ANOMALY_RATE,
+    ANOMALY_KIND_COUNT
+};
+
+extern const char *const file_kind_names[FILE_KIND_COUNT];
+extern const char *const transport_names[TRANSPORT_COUNT];
+extern const char *const gap_cause_names[GAP_CAUSE_COUNT];
+extern const char *const violation_names[VIOLATION_COUNT];
+extern const char *const anomaly_kind_names[ANOMALY_KIND_COUNT];
+
+/* An open file description, shared by the descriptors that were duplicated or inherited from it. */
+struct file {
+    uint32_t refs;
+    enum file_kind kind;
+    enum transport transport;
+    bool readable; /* reading it would disclose what was there before it was opened */
+    bool opened;   /* we saw it opened */
+    bool revealed; /* it has been counted as read under its resolved path */
+    bool server, connected;
+    struct str name;     /* as opened, made absolute; a unix socket's address */
+    struct str resolved; /* as gVisor last reported it */
+    struct endpoint local, remote;
+    uint64_t matched_rules; /* so that a rule sees a file read once, under either path */
+};
+
+struct container {
+    uint32_t refs;
+    struct str id;
+    json_t *facts;  /* from the OCI spec; see respond/spec.h */
+    bool described; /* nobody need ask for facts again */
+    int64_t started;
+    int32_t first_pid;
+    uint32_t stored_as;
+};
+
+enum program_trait {
+    PROGRAM_UNKNOWN = 1 << 0,
+    PROGRAM_INFERRED = 1 << 1, /* the path is as typed: gVisor did not confirm it */
+    PROGRAM_FROM_MEMFD = 1 << 2,
+    PROGRAM_HAS_LAYERS = 1 << 3,
+    PROGRAM_UPPER_LAYER = 1 << 4,
+    PROGRAM_LOWER_LAYER = 1 << 5,
+    PROGRAM_TERMINAL = 1 << 6,
+};
+
+/* What an exec loaded. It never changes, and forked children share it. */
+struct program {
+    uint32_t refs;
+    unsigned traits;
+    struct str path, name, argv0;
+    struct str args;        /* the rest of argv, joined by spaces */
+    struct str arg_list;    /* the same, joined by NULs */
+    struct str cmdline;     /* name, then args */
+    struct str environment; /* entries joined by NULs; missing unless a rule or setting needs it */
+    struct str sha256;      /* in hex */
+    int64_t inode, ctime;
+    struct stdio {
+        enum file_kind kind;
+        struct str name;
+    } stdio[3];
+    uint32_t stored_as;
+};
+
+/* A process at one moment. A change makes a new one, so that an ancestor stays as it was when it forked. */
+struct process {
+    uint32_t refs, depth;
+    int32_t pid, ppid, sid;
+    uint32_t uid, gid;
+    int64_t started;
+    struct process *parent;
+    struct program *program;
+    struct container *container;
+    struct str cwd;
+    uint32_t stored_as, replaces; /* the store's numbers for this, and for its last stored forerunner */
+};
+
+enum event_trait {
+    EVENT_NO_RESULT = 1 << 0,      /* the call has not returned */
+    EVENT_UNRESOLVED = 1 << 1,     /* its path is relative to a folder that we do not know */
+    EVENT_READS_FILE = 1 << 2,     /* file.read has a value */
+    EVENT_ACCOUNT_LOOKUP = 1 << 3, /* see file.is_account_lookup */
+    EVENT_NAME_CHANGED = 1 << 4,
+    /* A connect comes twice, so that a rule need not wait for a result that it does not use. */
+    EVENT_ATTEMPT = 1 << 5,
+    EVENT_OUTCOME = 1 << 6,
+};
+
+/* Borrowed from the tracker for the length of one call. Besides syscalls' own, `args` holds:
+ *   clone: flags, live processes, their growth     procexit: wait status
+ *   gap: cause, points lost, start                 violation: kind, count      anomaly: kind, score */
+struct event {
+    unsigned type, traits;
+    int64_t time;
+    uint64_t number;
+    struct sandbox *sandbox;
+    struct process *process; /* NULL if the event concerns the whole sandbox */
+    int32_t tid, fd;
+    struct file *file;
+    int64_t result, args[EVENT_ARGS];
+    struct str path;     /* one that is not a descriptor's; what was new in an anomaly */
+    struct str typed;    /* the path as it was passed; what an anomaly's profile expected */
+    const json_t *alert; /* while stored alerts are being searched: the one that it raised */
+    uint64_t *row;       /* where the store notes the row into which later events are folded */
+};
+
+static inline bool file_is_ip(const struct file *file)
+{
+    return file && (file->kind == FILE_IPV4 || file->kind == FILE_IPV6);
+}
+
+static inline const struct endpoint *file_server_end(const struct file *file)
+{
+    return file->server ? &file->local : &file->remote;
+}
+
+static inline const struct endpoint *file_client_end(const struct file *file)
+{
+    return file->server ? &file->remote : &file->local;
+}
+
+/* The address that an event is about: the peer's if there is one. */
+static inline const struct endpoint *file_main_end(const struct file *file)
+{
+    return file->remote.ip.version ? &file->remote : &file->local;
+}
+
+/* As fd.name has it: CLIENT->SERVER, or the one end that is known. */
+void file_add_name(struct buf *out, const struct file *file);
+/* The path that the event is about: its program's, its file's truest, or its own. */
+struct str event_path(const struct event *event);
+/* The path of the file that this event shows to be read, or missing. */
+struct str event_read_path(const struct event *event);
+bool event_opens_for_writing(const struct event *event);
+/* "SUCCESS", or a name such as "ENOENT". */
+const char *result_name(int64_t result);
+/* As a shell gives it: the exit code, or 128 plus the signal. */
+int exit_status_of(int64_t wait_status);

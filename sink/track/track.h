@@ -1,0 +1,22 @@
+/* Turns a sandbox's trace points into events, which go to its handler. */
+#pragma once
+
+#include "track/sandbox.h"
+
+/* What could be learned from outside the stream before a point is tracked. */
+enum track_want { WANT_NOTHING, WANT_CONTAINER, WANT_PROCESSES };
+
+/* Each want is raised once, so the point can be tracked even if it is never answered. */
+enum track_want track_wants(struct sandbox *sandbox, const struct point *point);
+void track_describe(struct sandbox *sandbox, struct str container_id, json_t *facts);
+/* Takes the output of `runsc trace procfs`. */
+void track_listing(struct sandbox *sandbox, struct str dump);
+
+/* `time` is when the point is taken to have happened. */
+void track_point(struct sandbox *sandbox, const struct point *point, int64_t time);
+/* Settles whatever has waited too long for a point. */
+void track_tick(struct sandbox *sandbox, int64_t time);
+/* Points may have been missed, so nothing can be concluded from one that does not come. */
+void track_interruption(struct sandbox *sandbox);
+/* No more points will come. */
+void track_finish(struct sandbox *sandbox);

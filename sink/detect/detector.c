@@ -1,0 +1,121 @@
+#include "detect/detector.h"
+
+#include <sodium.h>
+#include <stdio.h>
+
+#define EXPIRY_INTERVAL (10 * SECOND)
+#define SCRATCH_KEPT (64 * KIB)
+
+void uuid_generate(char uuid[static UUID_SIZE])
+{
+    uint16_t words[8];
+    randombytes_buf(words, sizeof words);
+    snprintf(uuid, UUID_SIZE, "%04x%04x-%04x-4%03x-%04x-%04x%04x%04x", words[0], words[1], words[2],
+             words[3] & 0xfff, (words[4] & 0x3fff) | 0x8000, words[5], words[6], words[7]);
+}
+
+static bool spend_budget(struct firing *firing, int64_t now)
+{
+    const int64_t cost = SECOND / ALERTS_PER_SECOND;
+    int64_t spent_until = MAX(firing->budget_spent_until, now) + cost;
+    if (spent_until - now > ALERT_BURST * cost)
+        return false;
+    firing->budget_spent_until = spent_until;
+    return true;
+}
+
+static void fire(struct detector *detector, struct detection *detection, const struct rule *rule,
+                 const struct evaluation *evaluation, void *context)
+{
+    int64_t now = evaluation->event->time;
+    struct firing unremembered = {0}, *firing = map_get(&detection->firings, rule->name_key);
+    if (!firing) {
+        firing = calloc(1, sizeof *firing);
+        if (!firing || map_put(&detection->firings, rule->name_key, firing) < 0) {
+            free(firing);
+            firing = &unremembered;
+        }
+    }
+    /* A reload that arms a rule must not wait out the cooldown of its harmless past. */
+    bool acts = rule->action != ACTION_ALERT, quiet = now < firing->quiet_until && acts == firing->acts;
+    if (firing->count && (quiet || (detector->limits_alerts && !spend_budget(firing, now)))) {
+        firing->count++;
+    } else {
+        memcpy(firing->superseded_uuid, firing->uuid, UUID_SIZE);
+        firing->superseded_count = firing->count > firing->stored_count ? firing->count : 0;
+        uuid_generate(firing->uuid);
+        firing->count = firing->stored_count = 1;
+        firing->quiet_until = now + rule->cooldown;
+        firing->acts = acts;
+    }
+    detector->on_match(context, rule, evaluation, firing);
+}
+
+/* A rule sees a connect once: as it begins, unless the rule needs its result. */
+static bool is_its_turn(const struct rule *rule, const struct event *event)
+{
+    return !(event->traits & (rule->flags & FIELD_RESULT ? EVENT_ATTEMPT : EVENT_OUTCOME));
+}
+
+static bool is_first_sight_of_file(const struct rule *rule, const struct event *event)
+{
+    if (!(event->traits & EVENT_READS_FILE) || !event->file || rule->step_count > 1)
+        return true;
+    bool first = !(event->file->matched_rules & rule->read_bit);
+    event->file->matched_rules |= rule->read_bit;
+    return first;
+}
+
+bool detect_event(struct detector *detector, struct detection *detection, const struct event *event,
+                  void *context)
+{
+    const struct buf *triggers = &detector->rules->triggers[event->type];
+    const struct trigger *trigger = BUF_ITEMS(triggers, const struct trigger);
+    struct evaluation evaluation = {event, &detector->scratch, detector->names};
+    const struct rule *fired = NULL;
+    for (size_t left = BUF_COUNT(triggers, struct trigger); left; left--, trigger++) {
+        const struct rule *rule = trigger->rule;
+        if (detector->scratch.total > SCRATCH_KEPT)
+            arena_reset(&detector->scratch);
+        if (rule == fired || !is_its_turn(rule, event) || !condition_holds(trigger->condition, &evaluation) ||
+            !is_first_sight_of_file(rule, event))
+            continue;
+        if (rule->within && !windows_advance(&detection->windows, rule, trigger->step, &evaluation))
+            continue;
+        fire(detector, detection, rule, &evaluation, context);
+        fired = rule;
+    }
+    return fired != NULL;
+}
+
+void detect_follow_up(struct detector *detector, struct detection *detection, const struct event *event)
+{
+    if (event_type_is_ours(event->type))
+        return;
+    if (detector->profiles && detector->profiles->count)
+        profiles_check(detector->profiles, &detection->conformance, event);
+    if (detection->windows.evicted) {
+        int64_t evicted = (int64_t)detection->windows.evicted;
+        detection->windows.evicted = 0;
+        sandbox_gap(event->sandbox, NULL, GAP_EVICTED, 0, evicted);
+    }
+    if (event->time >= detection->next_expiry) {
+        windows_expire(&detection->windows, event->time);
+        detection->next_expiry = event->time + EXPIRY_INTERVAL;
+    }
+}
+
+void detection_rearm(struct detection *detection, int64_t time)
+{
+    struct firing *firing;
+    MAP_FOREACH (firing, &detection->firings)
+        if (firing->acts)
+            firing->quiet_until = MIN(firing->quiet_until, time);
+}
+
+void detection_done(struct detection *detection)
+{
+    windows_expire(&detection->windows, INT64_MAX);
+    map_free_values(&detection->firings);
+    conformance_done(&detection->conformance);
+}

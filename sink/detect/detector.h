@@ -1,0 +1,52 @@
+/* Runs a sandbox's events past the rules and its profile. */
+#pragma once
+
+#include "detect/profile.h"
+#include "detect/windows.h"
+
+#define UUID_SIZE 37
+/* Live, a rule raises at most this many alerts in one sandbox; the rest are counted on the last. */
+#define ALERT_BURST 1000
+#define ALERTS_PER_SECOND 50
+
+/* A rule's latest alert in one sandbox. */
+struct firing {
+    char uuid[UUID_SIZE];
+    int64_t count; /* 1 when the alert is new, more once repeats have been counted on it */
+    int64_t stored_count;
+    int64_t quiet_until;
+    int64_t budget_spent_until;
+    bool acts;
+    char superseded_uuid[UUID_SIZE]; /* the alert before, whose final count is `superseded_count` */
+    int64_t superseded_count;
+};
+
+typedef void match_handler(void *context, const struct rule *rule, const struct evaluation *evaluation,
+                           struct firing *firing);
+
+struct detector {
+    const struct ruleset *rules;
+    const struct profiles *profiles;
+    const struct host_names *names;
+    bool limits_alerts;
+    match_handler *on_match;
+    struct arena scratch;
+};
+
+/* One sandbox's share. It refers to no rule or profile, and so survives a reload. */
+struct detection {
+    struct windows windows;
+    struct map firings;
+    struct conformance conformance;
+    int64_t next_expiry;
+};
+
+/* True if any rule fired. */
+bool detect_event(struct detector *detector, struct detection *detection, const struct event *event,
+                  void *context);
+/* Emits, to the sandbox's handler, the anomalies and gaps that the event has led to. */
+void detect_follow_up(struct detector *detector, struct detection *detection, const struct event *event);
+/* Lets rules that act fire again, after `time`: the last action failed, or was undone. */
+void detection_rearm(struct detection *detection, int64_t time);
+void detection_done(struct detection *detection);
+void uuid_generate(char uuid[static UUID_SIZE]);

@@ -1,0 +1,291 @@
+#include "store/database.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/assets.h"
+#include "base/units.h"
+#include "decode/event_type.h"
+
+#define MIGRATIONS "schema/migrations/"
+#define BUSY_TIMEOUT_MS 2000
+
+struct header {
+    char magic[16], unused[44];
+    uint32_t user_version, incremental_vacuum, application_id;
+};
+
+/* Migration N brings a file to format N. */
+static const char *migration(int64_t version)
+{
+    char name[64];
+    snprintf(name, sizeof name, MIGRATIONS "%03" PRId64 ".sql", version);
+    return asset_find(name).ptr;
+}
+
+static int check_format(const char *path, int64_t application_id, int64_t version, struct error *error)
+{
+    if (application_id != DATABASE_APPLICATION_ID)
+        return error_set(error, "%s: not a sandwatch database", path);
+    if (!migration(version))
+        return error_set(error, "%s: written by a newer sandwatch (format %" PRId64 ")", path, version);
+    return 0;
+}
+
+int database_inspect(const char *path, struct error *error)
+{
+    struct header header = {0};
+    CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    ssize_t len = fd < 0 ? -1 : read(fd, &header, sizeof header);
+    if (len < 0)
+        return error_errno(error, errno, "%s", path);
+    bool is_sqlite = memcmp(header.magic, "SQLite format 3", sizeof header.magic) == 0;
+    return len == 0 ? 0
+                    : check_format(path, is_sqlite ? ntohl(header.application_id) : 0,
+                                   ntohl(header.user_version), error);
+}
+
+int database_lock(const char *path, struct error *error)
+{
+    char real[PATH_MAX], name[PATH_MAX + 8];
+    snprintf(name, sizeof name, "%s.lock", realpath(path, real) ? real : path);
+    CLEANUP(closep) int fd = open(name, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+    if (fd < 0)
+        return error_errno(error, errno, "%s", name);
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0)
+        return steal_fd(&fd);
+    error_format(error, "%s: another sandwatch is already writing to it", path);
+    return -EBUSY;
+}
+
+int database_set_aside(const char *path, struct error *error)
+{
+    static const char *const suffixes[] = {"-shm", "-wal", ""};
+    char from[PATH_MAX], to[PATH_MAX];
+    struct formatted when = time_local(clock_wall(), "%Y%m%dT%H%M%S", 6);
+    for (size_t i = 0; i < COUNT(suffixes); i++) {
+        snprintf(from, sizeof from, "%s%s", path, suffixes[i]);
+        snprintf(to, sizeof to, "%s.corrupt-%s%s", path, when.text, suffixes[i]);
+        if (rename(from, to) < 0 && errno != ENOENT)
+            return error_errno(error, errno, "cannot set aside %s", from);
+    }
+    log_error("the store is corrupt; it has been set aside as %s, and a new one begun", to);
+    return 0;
+}
+
+int database_error(sqlite3 *db, struct error *error)
+{
+    int code = sqlite3_errcode(db);
+    error_format(error, "%s", sqlite3_errmsg(db));
+    return code == SQLITE_CORRUPT || code == SQLITE_NOTADB ? -EUCLEAN
+           : code == SQLITE_INTERRUPT                      ? -EINTR
+                                                           : -EIO;
+}
+
+int database_run(sqlite3 *db, const char *sql, struct error *error)
+{
+    return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : database_error(db, error);
+}
+
+static int open_file(const char *name, int flags, sqlite3 **ret, struct error *error)
+{
+    sqlite3_close_v2(*ret);
+    if (sqlite3_open_v2(name, ret, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+        return database_error(*ret, error);
+    sqlite3_busy_timeout(*ret, BUSY_TIMEOUT_MS);
+    sqlite3_db_config(*ret, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    return 0;
+}
+
+/* Application id, version, and the number of tables. */
+static int read_format(sqlite3 *db, int64_t format[static 3], struct error *error)
+{
+    return database_integers(
+        db, "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version",
+        NO_CELLS, format, 3, error);
+}
+
+static int migrate(sqlite3 *db, int64_t version, struct error *error)
+{
+    char stamp[96];
+    int64_t types = 0;
+    if (version)
+        TRY(database_integers(db, "SELECT count(*) FROM event_type", NO_CELLS, &types, 1, error));
+    if (!migration(version + 1) && types == event_type_count())
+        return 0;
+    TRY(database_run(db, "BEGIN IMMEDIATE", error));
+    for (; migration(version + 1); version++)
+        TRY(database_run(db, migration(version + 1), error));
+    for (; types < event_type_count(); types++)
+        TRY(database_execute(db, "INSERT INTO event_type VALUES (?, ?)",
+                             CELLS(cell_int(types), cell_text(str_of(event_type_name((unsigned)types)))),
+                             error));
+    snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %" PRId64 "; COMMIT",
+             DATABASE_APPLICATION_ID, version);
+    return database_run(db, stamp, error);
+}
+
+static int open_writer(const char *path, sqlite3 **db, struct error *error)
+{
+    int64_t format[3];
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    closep(&fd);
+    TRY(open_file(path, SQLITE_OPEN_READWRITE, db, error));
+    /* Until we know that the file is sound, closing must not write the WAL into it. */
+    sqlite3_db_config(*db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    TRY(database_run(*db, "PRAGMA page_size = 8192", error));
+    TRY(read_format(*db, format, error));
+    if (format[2])
+        TRY(check_format("the file", format[0], format[1], error));
+    /* Before WAL mode, so that a new file's header says what it is. */
+    TRY(migrate(*db, format[1], error));
+    return database_run(*db,
+                        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY;"
+                        "PRAGMA cache_size = -3072; PRAGMA secure_delete = OFF",
+                        error);
+}
+
+/* A reader of a WAL file needs to make files beside it; where it cannot, a file with no WAL is safe as it is.
+ */
+static int open_reader(const char *path, sqlite3 **db, struct error *error)
+{
+    int64_t format[3];
+    char wal[PATH_MAX];
+    snprintf(wal, sizeof wal, "%s-wal", path);
+    TRY(open_file(path, SQLITE_OPEN_READONLY, db, error));
+    int r = read_format(*db, format, error);
+    if (r == -EIO && access(wal, F_OK) < 0) {
+        CLEANUP(buf_done) struct buf uri = {0};
+        buf_puts(&uri, "file:");
+        for (const char *c = path; *c; c++)
+            buf_printf(&uri, "%%%02x", (unsigned char)*c);
+        buf_puts(&uri, "?immutable=1");
+        TRY(open_file(buf_text(&uri), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, db, error));
+        r = read_format(*db, format, error);
+    }
+    TRY(r);
+    TRY(check_format("the file", format[0], format[1], error));
+    return database_run(*db, "PRAGMA query_only = ON", error);
+}
+
+static int open_with(int (*opener)(const char *, sqlite3 **, struct error *), const char *path, sqlite3 **ret,
+                     struct error *error)
+{
+    DATABASE_AUTO sqlite3 *db = NULL;
+    int r = opener(path, &db, error);
+    if (r < 0)
+        error_prefix(error, "%s", path);
+    else
+        *ret = STEAL(db);
+    return r;
+}
+
+int database_open_writer(const char *path, sqlite3 **ret, struct error *error)
+{
+    return open_with(open_writer, path, ret, error);
+}
+
+int database_open_reader(const char *path, sqlite3 **ret, struct error *error)
+{
+    return open_with(open_reader, path, ret, error);
+}
+
+static void bind_cells(sqlite3_stmt *statement, struct cells cells)
+{
+    for (int i = 0; i < MIN((int)cells.count, sqlite3_bind_parameter_count(statement)); i++) {
+        const struct cell *cell = &cells.items[i];
+        if (cell->kind == CELL_INT)
+            sqlite3_bind_int64(statement, i + 1, cell->number);
+        else
+            sqlite3_bind_text(statement, i + 1, cell->text.ptr, (int)cell->text.len, SQLITE_STATIC);
+    }
+}
+
+int statement_start(sqlite3 *db, sqlite3_stmt **statement, const char *sql, struct cells cells,
+                    struct error *error)
+{
+    if (!*statement && sqlite3_prepare_v2(db, sql, -1, statement, NULL) != SQLITE_OK)
+        return database_error(db, error);
+    sqlite3_reset(*statement);
+    bind_cells(*statement, cells);
+    return 0;
+}
+
+int statement_step(sqlite3_stmt *statement, struct error *error)
+{
+    int code = sqlite3_step(statement);
+    return code == SQLITE_ROW    ? 1
+           : code == SQLITE_DONE ? 0
+                                 : database_error(sqlite3_db_handle(statement), error);
+}
+
+int database_execute(sqlite3 *db, const char *sql, struct cells cells, struct error *error)
+{
+    while (*sql) {
+        STATEMENT_AUTO sqlite3_stmt *statement = NULL;
+        if (sqlite3_prepare_v2(db, sql, -1, &statement, &sql) != SQLITE_OK)
+            return database_error(db, error);
+        bind_cells(statement, cells);
+        for (int more = statement != NULL; more;)
+            TRY(more = statement_step(statement, error));
+    }
+    return 0;
+}
+
+int database_integers(sqlite3 *db, const char *sql, struct cells cells, int64_t *ret, size_t count,
+                      struct error *error)
+{
+    STATEMENT_AUTO sqlite3_stmt *statement = NULL;
+    memset(ret, 0, count * sizeof *ret);
+    TRY(statement_start(db, &statement, sql, cells, error));
+    int found = statement_step(statement, error);
+    for (size_t i = 0; found > 0 && i < count; i++)
+        ret[i] = sqlite3_column_int64(statement, (int)i);
+    return found;
+}
+
+int database_objects(sqlite3 *db, const char *sql, struct cells cells, json_t **ret, struct error *error)
+{
+    STATEMENT_AUTO sqlite3_stmt *statement = NULL;
+    JSON_AUTO json_t *rows = json_array();
+    int more;
+    TRY(statement_start(db, &statement, sql, cells, error));
+    while ((more = statement_step(statement, error)) > 0) {
+        json_t *row = json_object();
+        for (int i = 0; i < sqlite3_column_count(statement); i++) {
+            struct str name = str_of(sqlite3_column_name(statement, i));
+            bool nested = str_ends(name, STR("_json"));
+            json_t *value = nested ? json_parse(column_text(statement, i)) : column_json(statement, i);
+            json_object_setn_new(row, name.ptr, name.len - (nested ? strlen("_json") : 0),
+                                 value ? value : json_null());
+        }
+        if (json_array_append_new(rows, row) < 0)
+            return error_errno(error, ENOMEM, "query");
+    }
+    TRY(more);
+    *ret = STEAL(rows);
+    return 0;
+}
+
+struct str column_text(sqlite3_stmt *statement, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(statement, column);
+    return (struct str){text, (size_t)sqlite3_column_bytes(statement, column)};
+}
+
+json_t *column_json(sqlite3_stmt *statement, int column)
+{
+    switch (sqlite3_column_type(statement, column)) {
+    case SQLITE_INTEGER:
+        return json_integer(sqlite3_column_int64(statement, column));
+    case SQLITE_FLOAT: {
+        json_t *real = json_real(sqlite3_column_double(statement, column));
+        return real ? real : json_null();
+    }
+    default:
+        return json_text(column_text(statement, column));
+    }
+}

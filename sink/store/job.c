@@ -1,0 +1,162 @@
+#include "store/job.h"
+
+#include "base/text.h"
+
+#define CELL_LIMIT 24
+#define ROW_COLUMNS 11
+#define ROWS_PER_INSERT 32
+#define ROW_STORED_SIZE 36
+
+#define ROW_VALUES "(?,?,?,?,?,?,?,?,?,?,?)"
+#define TWICE(values) values "," values
+#define EVENT_AT_ROW                                                                                         \
+    "(SELECT first + ?2 - first_row FROM (SELECT * FROM chunk WHERE sandbox = ?1 AND first_row <= ?2"        \
+    " ORDER BY first_row DESC LIMIT 1) WHERE first + ?2 - first_row <= last)"
+
+/* None can break a constraint, so a job fails only when the disk does, and can be tried again. */
+static const char *const sql[STATEMENT_COUNT] = {
+    /* Jobs from the two queues can overtake each other, so nothing here may move backwards. */
+    [PUT_SANDBOX] =
+        "INSERT INTO sandbox VALUES "
+        "(?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14,?15,?16,?17,?18,?19,?20,0)"
+        " ON CONFLICT DO UPDATE SET facts = coalesce(?5, facts), arch = ?6, seen_ns = max(seen_ns, ?8),"
+        " ended_ns = coalesce(?9, ended_ns), verified = max(verified, ?4), stored = stored + ?10,"
+        " folded = folded + ?11, consumed = consumed + ?12, rejected = rejected + ?13,"
+        " dropped = max(dropped, ?14), drop_counter = ?15, last_row = max(last_row, ?16),"
+        " last_object = max(last_object, ?17), last_phrase = max(last_phrase, ?18),"
+        " phrase_floor = iif(?20 > 0, ?19, phrase_floor), bytes = bytes + ?20, id = iif(verified > ?4 OR ?3 "
+        "= '', id, ?3)",
+    [PUT_CONTAINER] = "INSERT OR REPLACE INTO container VALUES (?,?,?,?,?)",
+    [PUT_PROGRAM] = "INSERT OR REPLACE INTO program VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+    [PUT_PROCESS] = "INSERT OR REPLACE INTO process VALUES (?,?,?,?,?,?,?,?,?,?,?,NULL,NULL,NULL)",
+    [REPLACE_PROCESS] = "UPDATE process SET replaced_by = ?2, ended_ns = ?3 WHERE id = ?1",
+    [END_PROCESS] = "UPDATE process SET ended_ns = ?2, exit_status = ?3 WHERE id = ?1",
+    [PUT_PHRASE] = "INSERT OR REPLACE INTO phrase VALUES (?,?)",
+    [FOLD_IO] = "UPDATE event SET arg0 = arg0 + ?3, arg1 = arg1 + ?4 WHERE id = " EVENT_AT_ROW,
+    [SET_RESULT] = "UPDATE event SET result = ?3, traits = traits | ?4 WHERE id = " EVENT_AT_ROW,
+    [PUT_ALERT] =
+        "INSERT OR IGNORE INTO alert VALUES (NULL,?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14)"
+        " ON CONFLICT (uuid) DO UPDATE SET place = ?2, status = ?8, count = max(count, ?9), body = ?14",
+    [CHARGE_ALERT] = "UPDATE sandbox SET alerts = alerts + 1, bytes = bytes + ?2 WHERE key = ?1",
+    [SET_ALERT_COUNT] = "UPDATE alert SET count = max(count, ?2) WHERE uuid = ?1",
+    [PUT_GAP] = "INSERT INTO gap VALUES (?1,?2,?3,?4,?5) ON CONFLICT DO UPDATE SET to_ns = max(to_ns, ?4), "
+                "lost = lost + ?5",
+    [KEEP_OUTPUTS] = "DELETE FROM output WHERE name NOT IN (SELECT value FROM json_each(?))",
+    [ADD_OUTPUT] = "INSERT OR IGNORE INTO output VALUES (?,?,0)",
+    [PUT_OUTPUT] = "INSERT OR REPLACE INTO output VALUES (?,?,?)",
+    [PUT_REJECTION] = "INSERT OR REPLACE INTO rejection VALUES (?,?,?,?,0)",
+    [CLEAR_REJECTION] = "DELETE FROM rejection WHERE output = ? AND place = ?",
+    [RESEND_REJECTIONS] = "UPDATE rejection SET resend = 1 WHERE ?1 IN ('', output)",
+    [PUT_CHUNK] = "INSERT OR REPLACE INTO chunk VALUES (?,?,?,?,?,?,?,?,?,?)",
+    [PUT_ROW] = "INSERT OR IGNORE INTO event VALUES " ROW_VALUES,
+    [PUT_ROWS] = "INSERT OR IGNORE INTO event VALUES " TWICE(TWICE(TWICE(TWICE(TWICE(ROW_VALUES))))),
+};
+
+/* A statement is its number and its count of cells, a byte each. A cell is its kind, then a number, or a
+ * length and that much text. */
+void job_add(struct job *job, enum statement statement, struct cells cells)
+{
+    struct buf *out = &job->statements;
+    buf_add_bytes(out, (uint8_t[]){(uint8_t)statement, (uint8_t)cells.count}, 2);
+    for (const struct cell *cell = cells.items; cell < cells.items + cells.count; cell++) {
+        size_t start = out->len, head = cell->kind == CELL_NULL ? 1 : 1 + sizeof(int64_t);
+        if (!buf_extend(out, head))
+            return;
+        if (cell->kind == CELL_TEXT)
+            text_add_clean(out, cell->text);
+        int64_t number = cell->kind == CELL_TEXT ? (int64_t)(out->len - start - head) : cell->number;
+        out->data[start] = (char)cell->kind;
+        memcpy(out->data + start + 1, &number, head - 1);
+    }
+}
+
+size_t job_memory(const struct job *job)
+{
+    return sizeof *job + job->statements.capacity + job->rows.capacity;
+}
+
+int64_t job_stored_size(const struct job *job)
+{
+    return (int64_t)(job->statements.len * 3 / 4 + BUF_COUNT(&job->rows, struct row) * ROW_STORED_SIZE);
+}
+
+void job_done(struct job *job)
+{
+    buf_done(&job->statements);
+    buf_done(&job->rows);
+    *job = (struct job){0};
+}
+
+int connection_run(struct connection *connection, enum statement statement, struct cells cells,
+                   struct error *error)
+{
+    TRY(statement_start(connection->db, &connection->statements[statement], sql[statement], cells, error));
+    return statement_step(connection->statements[statement], error);
+}
+
+void connection_done(struct connection *connection)
+{
+    for (size_t i = 0; i < STATEMENT_COUNT; i++)
+        sqlite3_finalize(connection->statements[i]);
+    sqlite3_close_v2(connection->db);
+    *connection = (struct connection){0};
+}
+
+static void bind_row(sqlite3_stmt *statement, int at, int64_t id, const struct row *row)
+{
+    const int64_t values[ROW_COLUMNS] = {id,           row->offset,  row->process, row->type,
+                                         row->result,  row->traits,  row->path,    row->other,
+                                         row->args[0], row->args[1], row->args[2]};
+    for (int i = 0; i < ROW_COLUMNS; i++)
+        sqlite3_bind_int64(statement, at + i, values[i]);
+    if (row->result == ROW_NO_RESULT)
+        sqlite3_bind_null(statement, at + 4);
+}
+
+static int apply_rows(const struct job *job, struct connection *connection, int64_t *last_event,
+                      struct error *error)
+{
+    const struct chunk_header *chunk = &job->chunk;
+    const struct row *row = BUF_ITEMS(&job->rows, const struct row);
+    int64_t left = (int64_t)BUF_COUNT(&job->rows, struct row);
+    TRY(connection_run(connection, PUT_CHUNK,
+                       CELLS(cell_int(*last_event + 1), cell_int(*last_event + left),
+                             cell_int(chunk->sandbox), cell_int(chunk->first_row), cell_int(chunk->start),
+                             cell_int(chunk->end), cell_int(chunk->first_phrase),
+                             cell_int(chunk->last_phrase), cell_int(chunk->alerted),
+                             cell_int(job_stored_size(job))),
+                       error));
+    while (left) {
+        enum statement which = left >= ROWS_PER_INSERT ? PUT_ROWS : PUT_ROW;
+        TRY(statement_start(connection->db, &connection->statements[which], sql[which], NO_CELLS, error));
+        for (int i = 0; i < (which == PUT_ROWS ? ROWS_PER_INSERT : 1); i++, left--)
+            bind_row(connection->statements[which], 1 + i * ROW_COLUMNS, ++*last_event, row++);
+        TRY(statement_step(connection->statements[which], error));
+    }
+    return 0;
+}
+
+int job_apply(const struct job *job, struct connection *connection, int64_t *last_event, struct error *error)
+{
+    if (job->rows.len)
+        TRY(apply_rows(job, connection, last_event, error));
+    const char *at = buf_text(&job->statements), *end = at + job->statements.len;
+    while (at < end) {
+        struct cell cells[CELL_LIMIT];
+        enum statement statement = (enum statement) * at++;
+        size_t count = (unsigned char)*at++;
+        for (struct cell *cell = cells; cell < cells + count; cell++) {
+            *cell = (struct cell){(enum cell_kind) * at++};
+            if (cell->kind == CELL_NULL)
+                continue;
+            memcpy(&cell->number, at, sizeof cell->number);
+            at += sizeof cell->number;
+            if (cell->kind == CELL_TEXT) {
+                cell->text = (struct str){at, (size_t)cell->number};
+                at += cell->number;
+            }
+        }
+        TRY(connection_run(connection, statement, (struct cells){cells, count}, error));
+    }
+    return 0;
+}

@@ -1,0 +1,397 @@
+#include "store/recorder.h"
+
+#define CHUNK_ROWS 512
+#define CHUNK_STATEMENT_BYTES (48 * KIB)
+#define PHRASE_CACHE_LIMIT 3000
+/* Gaps of one cause that come closer together than this share a row. */
+#define GAP_MERGE_DISTANCE (10 * SECOND)
+
+void recorder_init(struct recorder *recorder, struct store *store, struct vitals *vitals,
+                   struct sandbox *sandbox, int64_t token)
+{
+    *recorder =
+        (struct recorder){store, vitals, sandbox, .token = token, .object_floor = 1, .phrase_floor = 1};
+    recorder->generation = store ? store_generation(store) : 0;
+}
+
+static int64_t key_of(struct recorder *recorder)
+{
+    if (!recorder->key)
+        recorder->key = store_new_sandbox_key(recorder->store);
+    return recorder->key;
+}
+
+static struct cell id_cell(struct recorder *recorder, uint32_t number)
+{
+    return cell_int(object_id(key_of(recorder), number));
+}
+
+static void forget_phrases(struct recorder *recorder)
+{
+    map_done(&recorder->phrases);
+    recorder->phrase_floor = recorder->last_phrase + 1;
+}
+
+static uint32_t store_phrase(struct recorder *recorder, struct str text)
+{
+    if (!text.len)
+        return 0;
+    uint64_t hash = hash_text(text);
+    uint32_t number = (uint32_t)map_get_number(&recorder->phrases, hash);
+    if (number)
+        return number;
+    number = ++recorder->last_phrase;
+    (void)map_put_number(&recorder->phrases, hash, number); /* if that fails, it is merely stored again */
+    job_add(&recorder->job, PUT_PHRASE, CELLS(id_cell(recorder, number), cell_text(text)));
+    return number;
+}
+
+static uint32_t store_container(struct recorder *recorder, struct container *container)
+{
+    if (container->stored_as >= recorder->object_floor)
+        return container->stored_as;
+    CLEANUP(buf_done) struct buf facts = {0};
+    if (container->facts)
+        json_add(&facts, container->facts);
+    container->stored_as = ++recorder->last_object;
+    job_add(&recorder->job, PUT_CONTAINER,
+            CELLS(id_cell(recorder, container->stored_as), cell_text(container->id),
+                  cell_text(facts.len ? buf_str(&facts) : STR_NONE), cell_int(container->started),
+                  cell_int(container->first_pid)));
+    return container->stored_as;
+}
+
+static uint32_t store_program(struct recorder *recorder, struct program *program,
+                              const struct privacy *privacy)
+{
+    if (program->stored_as >= recorder->object_floor)
+        return program->stored_as;
+    CLEANUP(buf_done) struct buf cmdline = {0}, argv0 = {0}, environment = {0};
+    const struct stdio *stdio = program->stdio;
+    privacy_mask(privacy, program->cmdline, &cmdline);
+    privacy_mask(privacy, program->argv0, &argv0);
+    for (struct str rest = program->environment, entry, name; str_split(&rest, '\0', &entry);)
+        if (str_split(&(struct str){entry.ptr, entry.len}, '=', &name) && privacy_keeps(privacy, name)) {
+            buf_separate(&environment, " ");
+            buf_add(&environment, entry);
+        }
+    program->stored_as = ++recorder->last_object;
+    job_add(&recorder->job, PUT_PROGRAM,
+            CELLS(id_cell(recorder, program->stored_as), cell_text(program->path), cell_text(program->name),
+                  cell_text(program->argv0.ptr ? buf_str(&argv0) : STR_NONE),
+                  cell_text(str_skip(buf_str(&cmdline), program->name.len + 1)),
+                  cell_text(environment.len ? buf_str(&environment) : STR_NONE), cell_int(program->traits),
+                  cell_text(program->sha256), cell_int(program->inode), cell_int(program->ctime),
+                  cell_int(stdio[0].kind | stdio[1].kind << 4 | stdio[2].kind << 8), cell_text(stdio[0].name),
+                  cell_text(stdio[1].name), cell_text(stdio[2].name)));
+    return program->stored_as;
+}
+
+static uint32_t store_process(struct recorder *recorder, struct process *process,
+                              const struct privacy *privacy)
+{
+    if (!process || process->stored_as >= recorder->object_floor)
+        return process ? process->stored_as : 0;
+    uint32_t parent = store_process(recorder, process->parent, privacy),
+             program = store_program(recorder, process->program, privacy);
+    uint32_t container = store_container(recorder, process->container),
+             replaces = process->stored_as ? process->stored_as : process->replaces;
+    process->stored_as = ++recorder->last_object;
+    job_add(&recorder->job, PUT_PROCESS,
+            CELLS(id_cell(recorder, process->stored_as), cell_int(process->pid), cell_int(process->ppid),
+                  cell_int(process->sid), cell_int(process->uid), cell_int(process->gid), cell_int(parent),
+                  cell_int(program), cell_int(container), cell_text(process->cwd),
+                  cell_int(process->started)));
+    if (replaces)
+        job_add(&recorder->job, REPLACE_PROCESS,
+                CELLS(id_cell(recorder, replaces), cell_int(process->stored_as),
+                      cell_int(recorder->sandbox->now)));
+    return process->stored_as;
+}
+
+static void describe_file(struct recorder *recorder, const struct event *event, struct row *row)
+{
+    const struct file *file = event->file;
+    const struct endpoint *end = file_main_end(file);
+    row->traits |= file->kind | ROW_HAS_FILE | (file->server ? ROW_SERVER : 0) |
+                   (file->connected ? ROW_CONNECTED : 0) | file->transport << ROW_TRANSPORT_SHIFT;
+    row->args[2] = event->fd;
+    if (!file_is_ip(file))
+        return;
+    row->other = store_phrase(recorder, str_of(ip_format(&end->ip).text));
+    row->traits |= (int64_t)end->port << ROW_PORT_SHIFT |
+                   (int64_t)(end == &file->local ? 0 : file->local.port) << ROW_LOCAL_PORT_SHIFT;
+}
+
+static int64_t bytes_moved(const struct event *event)
+{
+    return MIN(MAX(event->result, 0), INT32_MAX);
+}
+
+static void add_row(struct recorder *recorder, const struct event *event, const struct privacy *privacy)
+{
+    struct job *job = &recorder->job;
+    struct str path = event_path(event),
+               typed = event->typed.ptr || !event->file ? event->typed : event->file->name;
+    if (!job->rows.len) {
+        job->chunk = (struct chunk_header){key_of(recorder), (int64_t)recorder->last_row + 1, event->time,
+                                           .first_phrase = recorder->phrase_floor};
+        recorder->started = recorder->started ? recorder->started : event->time;
+    }
+    struct row row = {.offset = event->time - job->chunk.start,
+                      .result = event->traits & EVENT_NO_RESULT ? ROW_NO_RESULT : event->result,
+                      .args = {event->args[0], event->args[1], event->args[2]},
+                      .traits = (event->traits & ROW_EVENT_MASK) << ROW_EVENT_SHIFT,
+                      .process = store_process(recorder, event->process, privacy),
+                      .type = event->type,
+                      .path = store_phrase(recorder, path),
+                      .other = str_equal(typed, path) ? 0 : store_phrase(recorder, typed)};
+    if (event->file)
+        describe_file(recorder, event, &row);
+    if (event_type_is_io(event->type)) {
+        row.args[0] = bytes_moved(event);
+        row.args[1] = 1;
+    }
+    BUF_PUSH(&job->rows, row);
+    job->chunk.end = event->time;
+    recorder->last_row++;
+    if (event->row)
+        *event->row = recorder->last_row;
+}
+
+/* NULL if it has been submitted. */
+static struct row *pending_row(struct recorder *recorder, uint64_t number)
+{
+    uint64_t back = recorder->last_row - number, count = BUF_COUNT(&recorder->job.rows, struct row);
+    return back < count ? &BUF_ITEMS(&recorder->job.rows, struct row)[count - 1 - back] : NULL;
+}
+
+static void write_folds(struct recorder *recorder)
+{
+    for (const struct fold *fold = recorder->folds; fold < recorder->folds + recorder->fold_count; fold++)
+        job_add(&recorder->job, FOLD_IO,
+                CELLS(cell_int(recorder->key), cell_int((int64_t)fold->row), cell_int(fold->bytes),
+                      cell_int(fold->calls)));
+    recorder->fold_count = 0;
+}
+
+static void fold_io(struct recorder *recorder, const struct event *event)
+{
+    struct row *row = pending_row(recorder, *event->row);
+    struct fold *fold = recorder->folds;
+    if (row) {
+        row->args[0] += bytes_moved(event);
+        row->args[1]++;
+        return;
+    }
+    if (recorder->fold_count == RECENT_FOLDS)
+        write_folds(recorder);
+    while (fold < recorder->folds + recorder->fold_count && fold->row != *event->row)
+        fold++;
+    if (fold == recorder->folds + recorder->fold_count)
+        recorder->folds[recorder->fold_count++] = (struct fold){*event->row};
+    fold->bytes += bytes_moved(event);
+    fold->calls++;
+}
+
+static void fold_outcome(struct recorder *recorder, const struct event *event)
+{
+    struct row *row = pending_row(recorder, *event->row);
+    int64_t connected = event->file->connected ? ROW_CONNECTED : 0;
+    if (event->traits & EVENT_NO_RESULT)
+        return;
+    if (!row) {
+        job_add(&recorder->job, SET_RESULT,
+                CELLS(cell_int(recorder->key), cell_int((int64_t)*event->row), cell_int(event->result),
+                      cell_int(connected)));
+        return;
+    }
+    row->result = event->result;
+    row->traits |= connected;
+}
+
+static void add_gap(struct recorder *recorder, struct job *job, enum gap_cause cause, struct open_gap *gap)
+{
+    if (gap->unsaved)
+        job_add(job, PUT_GAP,
+                CELLS(cell_int(key_of(recorder)), cell_text(str_of(gap_cause_names[cause])),
+                      cell_int(gap->from), cell_int(gap->to), cell_int(gap->lost)));
+}
+
+static void note_gap(struct recorder *recorder, enum gap_cause cause, int64_t from, int64_t to, int64_t lost)
+{
+    struct open_gap *gap = &recorder->gaps[cause];
+    if (!gap->to || (!gap->unsaved && from - gap->to > GAP_MERGE_DISTANCE))
+        *gap = (struct open_gap){.from = from};
+    gap->to = MAX(to, 1);
+    gap->lost += lost;
+    gap->unsaved = true;
+}
+
+static bool deserves_row(const struct event *event)
+{
+    if (event->type >= EVT_DUP && event->type <= EVT_DUP3)
+        return file_is_ip(event->file) && event->result >= 0 && event->result <= STDERR_FILENO;
+    return event_type_is_io(event->type) ? event->row && !*event->row
+                                         : row_coverage(event->type) == COVERAGE_WHOLE;
+}
+
+enum fate recorder_add(struct recorder *recorder, const struct event *event, bool alerted,
+                       const struct privacy *privacy)
+{
+    if (!recorder->store)
+        return FATE_CONSUMED;
+    bool foldable = event->row && *event->row;
+    enum fate fate = FATE_FOLDED;
+    if (foldable && event->traits & EVENT_OUTCOME) {
+        fold_outcome(recorder, event);
+    } else if (alerted || event->traits & EVENT_READS_FILE || deserves_row(event)) {
+        add_row(recorder, event, privacy);
+        fate = FATE_STORED;
+    } else if (foldable) {
+        fold_io(recorder, event);
+    } else {
+        return FATE_CONSUMED;
+    }
+    recorder->job.chunk.alerted |= alerted;
+    recorder->changed = true;
+    if (event->type == EVT_GAP)
+        note_gap(recorder, (enum gap_cause)event->args[0], event->args[2], event->time, event->args[1]);
+    if (event->type == EVT_PROCEXIT)
+        job_add(&recorder->job, END_PROCESS,
+                CELLS(id_cell(recorder, event->process->stored_as), cell_int(event->time),
+                      cell_int(exit_status_of(event->args[0]))));
+    if (recorder->job.rows.len >= (CHUNK_ROWS - 1) * sizeof(struct row) ||
+        recorder->job.statements.len >= CHUNK_STATEMENT_BYTES) {
+        recorder_flush(recorder);
+        recorder->last_full_chunk = clock_steady();
+    }
+    return fate;
+}
+
+/* The counts go as increments, so each is in one accepted job. */
+static int64_t submit(struct recorder *recorder, enum lane lane, struct job *job, int64_t bytes)
+{
+    CLEANUP(buf_done) struct buf facts = {0};
+    const struct sandbox *sandbox = recorder->sandbox;
+    const int64_t *fates = recorder->fates;
+    const json_t *best_facts = sandbox->last_container && sandbox->last_container->facts
+                                   ? sandbox->last_container->facts
+                                   : sandbox->facts;
+    if (best_facts && !recorder->facts_stored)
+        json_add(&facts, best_facts);
+    job_add(job, PUT_SANDBOX,
+            CELLS(cell_int(key_of(recorder)), cell_int(recorder->token), cell_text(str_of(sandbox->id)),
+                  cell_int(sandbox->verified), cell_text(facts.len ? buf_str(&facts) : STR_NONE),
+                  cell_int(sandbox->arch), cell_int(recorder->started ? recorder->started : sandbox->now),
+                  cell_int(sandbox->now), cell_nonzero(recorder->ended), cell_int(fates[FATE_STORED]),
+                  cell_int(fates[FATE_FOLDED]), cell_int(fates[FATE_CONSUMED]),
+                  cell_int(fates[FATE_REJECTED]), cell_int((int64_t)sandbox->dropped),
+                  cell_int(sandbox->drop_counter), cell_int((int64_t)recorder->last_row),
+                  cell_int(recorder->last_object), cell_int(recorder->last_phrase),
+                  cell_int(recorder->phrase_floor), cell_int(bytes)));
+    for (enum gap_cause cause = 0; lane == LANE_VITAL && cause < GAP_CAUSE_COUNT; cause++)
+        add_gap(recorder, job, cause, &recorder->gaps[cause]);
+    int64_t ticket = store_submit(recorder->store, lane, job);
+    if (ticket < 0)
+        return ticket;
+    memset(recorder->fates, 0, sizeof recorder->fates);
+    for (enum gap_cause cause = 0; lane == LANE_VITAL && cause < GAP_CAUSE_COUNT; cause++)
+        recorder->gaps[cause] = (struct open_gap){recorder->gaps[cause].from, recorder->gaps[cause].to};
+    recorder->facts_stored |= facts.len > 0;
+    recorder->announced |= lane == LANE_VITAL;
+    return ticket;
+}
+
+static void forget_what_was_stored(struct recorder *recorder)
+{
+    recorder->object_floor = recorder->last_object + 1;
+    recorder->facts_stored = false;
+    forget_phrases(recorder);
+}
+
+static void shed(struct recorder *recorder, int64_t from, int64_t rows)
+{
+    recorder->fates[FATE_CONSUMED] += recorder->fates[FATE_STORED] + recorder->fates[FATE_FOLDED];
+    recorder->fates[FATE_STORED] = recorder->fates[FATE_FOLDED] = 0;
+    forget_what_was_stored(recorder);
+    counter_add(&recorder->vitals->store_shed, rows);
+    counter_add(&recorder->vitals->gaps[GAP_SHED], 1);
+    note_gap(recorder, GAP_SHED, rows ? from : recorder->sandbox->now, recorder->sandbox->now, rows);
+}
+
+void recorder_flush(struct recorder *recorder)
+{
+    struct job *job = &recorder->job;
+    if (!recorder->store || !recorder->changed)
+        return;
+    bool events_accepted = false, has_gaps = false;
+    write_folds(recorder);
+    if (job->rows.len || job->statements.len) {
+        int64_t from = job->chunk.start, rows = (int64_t)BUF_COUNT(&job->rows, struct row);
+        job->chunk.last_phrase = recorder->last_phrase;
+        if (recorder->phrases.count > PHRASE_CACHE_LIMIT)
+            forget_phrases(recorder);
+        events_accepted = submit(recorder, LANE_EVENTS, job, rows ? job_stored_size(job) : 0) >= 0;
+        if (!events_accepted)
+            shed(recorder, from, rows);
+    }
+    if (recorder->generation != store_generation(recorder->store)) {
+        recorder->generation = store_generation(recorder->store);
+        recorder->announced = false;
+        forget_what_was_stored(recorder);
+        note_gap(recorder, GAP_CORRUPT_STORE, recorder->started, recorder->sandbox->now, 0);
+    }
+    for (enum gap_cause cause = 0; cause < GAP_CAUSE_COUNT; cause++)
+        has_gaps |= recorder->gaps[cause].unsaved;
+    /* While the disk is failing, one growing gap must not fill the queue that alerts need. */
+    bool can_wait = recorder->vitals->store_failing && !recorder->ended;
+    recorder->changed =
+        (has_gaps || !events_accepted) && (can_wait || submit(recorder, LANE_VITAL, &(struct job){0}, 0) < 0);
+}
+
+int64_t recorder_alert(struct recorder *recorder, const json_t *alert, bool is_new, bool final)
+{
+    if (!recorder->store)
+        return 0;
+    CLEANUP(buf_done) struct buf body = {0};
+    struct job job = {.urgent = true};
+    json_add(&body, alert);
+    if (!recorder->announced)
+        submit(recorder, LANE_VITAL, &(struct job){0}, 0);
+    job_add(
+        &job, PUT_ALERT,
+        CELLS(cell_text(json_str_at(alert, "uuid")),
+              cell_nonzero(final ? store_new_alert_place(recorder->store) : 0), cell_int(key_of(recorder)),
+              cell_int(json_integer_value(json_object_get(json_at(alert, "output_fields"), "evt.time"))),
+              cell_text(json_str_at(alert, "rule")), cell_text(json_str_at(alert, "priority")),
+              cell_text(json_str_at(alert, "action.type")), cell_text(json_str_at(alert, "action.status")),
+              cell_int(json_int_at(alert, "count")), cell_text(json_str_at(alert, "container_id")),
+              cell_nonzero(json_int_at(json_array_get(json_at(alert, "ancestry"), 0), "pid")),
+              cell_int((int64_t)recorder->last_row), cell_text(json_str_at(alert, "output")),
+              cell_text(buf_str(&body))));
+    if (is_new)
+        job_add(&job, CHARGE_ALERT, CELLS(cell_int(recorder->key), cell_int((int64_t)body.len)));
+    int64_t ticket = store_submit(recorder->store, LANE_VITAL, &job);
+    if (ticket < 0 && final) {
+        counter_add(&recorder->vitals->gaps[GAP_UNDELIVERED], 1);
+        note_gap(recorder, GAP_UNDELIVERED, recorder->sandbox->now, recorder->sandbox->now, 1);
+        recorder->changed = true;
+    }
+    return ticket;
+}
+
+void recorder_alert_count(struct recorder *recorder, const char *uuid, int64_t count)
+{
+    struct job job = {0};
+    if (!recorder->store)
+        return;
+    job_add(&job, SET_ALERT_COUNT, CELLS(cell_text(str_of(uuid)), cell_int(count)));
+    store_submit(recorder->store, LANE_VITAL, &job);
+}
+
+void recorder_done(struct recorder *recorder)
+{
+    job_done(&recorder->job);
+    map_done(&recorder->phrases);
+}

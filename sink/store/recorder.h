@@ -1,0 +1,54 @@
+/* Turns one sandbox's events into jobs for the store. It runs on the event loop, and never touches the disk.
+ */
+#pragma once
+
+#include "detect/privacy.h"
+#include "store/store.h"
+#include "track/sandbox.h"
+
+/* What became of a packet. The greatest that any of its events earned is counted. */
+enum fate { FATE_CONSUMED, FATE_FOLDED, FATE_STORED, FATE_REJECTED, FATE_COUNT };
+
+#define RECENT_FOLDS 16
+
+struct recorder {
+    struct store *store;
+    struct vitals *vitals;
+    struct sandbox *sandbox;
+    int64_t key, token, started, ended;
+    uint32_t generation;
+    bool announced, facts_stored, changed;
+    int64_t last_full_chunk; /* on the steady clock */
+
+    uint64_t last_row;
+    uint32_t last_object, last_phrase;
+    /* Objects and phrases numbered below these may not be in the store, and are written again when needed. */
+    uint32_t object_floor, phrase_floor;
+    struct map phrases;
+
+    /* Not yet submitted. */
+    struct job job;
+    int64_t fates[FATE_COUNT];
+    struct fold {
+        uint64_t row;
+        int64_t bytes, calls;
+    } folds[RECENT_FOLDS];
+    size_t fold_count;
+    struct open_gap {
+        int64_t from, to, lost;
+        bool unsaved;
+    } gaps[GAP_CAUSE_COUNT];
+};
+
+/* `store` may be NULL, and then nothing is recorded. */
+void recorder_init(struct recorder *recorder, struct store *store, struct vitals *vitals,
+                   struct sandbox *sandbox, int64_t token);
+enum fate recorder_add(struct recorder *recorder, const struct event *event, bool alerted,
+                       const struct privacy *privacy);
+/* Submits what has gathered. */
+void recorder_flush(struct recorder *recorder);
+/* Stores an alert, or the outcome of one that was stored before its action ended. With `final`, it joins the
+ * queue for outputs. Returns a ticket. */
+int64_t recorder_alert(struct recorder *recorder, const json_t *alert, bool is_new, bool final);
+void recorder_alert_count(struct recorder *recorder, const char *uuid, int64_t count);
+void recorder_done(struct recorder *recorder);

@@ -1,0 +1,59 @@
+#include "store/resume.h"
+
+#include "store/history.h"
+#include "track/descriptors.h"
+
+int resume_list(sqlite3 *db, json_t **ret, struct error *error)
+{
+    return database_objects(
+        db, "SELECT key, token FROM sandbox WHERE (alerts > 0) IN (0, 1) AND ended_ns IS NULL", NO_CELLS, ret,
+        error);
+}
+
+static int restore_processes(struct object_reader *reader, struct stored_objects *objects,
+                             struct error *error)
+{
+    STATEMENT_AUTO sqlite3_stmt *live = NULL;
+    struct sandbox *sandbox = objects->sandbox;
+    int more;
+    TRY(statement_start(reader->db, &live,
+                        "SELECT id FROM process WHERE id BETWEEN ?1 AND ?1 + 4294967295 AND ended_ns IS NULL",
+                        CELLS(cell_int(object_id(objects->key, 0))), error));
+    while ((more = statement_step(live, error)) > 0 && sandbox->memory < SANDBOX_MEMORY_LIMIT / 2) {
+        struct process *process = NULL;
+        TRY(objects_load_process(reader, objects, (uint32_t)sqlite3_column_int64(live, 0), &process, error));
+        if (process) {
+            process->refs++;
+            group_add(sandbox, process, descriptors_new(sandbox, NULL));
+        }
+    }
+    return MIN(more, 0);
+}
+
+int resume_sandbox(sqlite3 *db, int64_t key, struct recorder *recorder, json_t **ret_alerts,
+                   struct error *error)
+{
+    struct sandbox *sandbox = recorder->sandbox;
+    CLEANUP(object_reader_done) struct object_reader reader = {db};
+    CLEANUP(stored_objects_done) struct stored_objects objects = {sandbox, key};
+    int64_t row[7];
+    TRY(database_integers(db,
+                          "SELECT started_ns, seen_ns, dropped, drop_counter, last_row, last_object, "
+                          "last_phrase FROM sandbox WHERE key = ?",
+                          CELLS(cell_int(key)), row, COUNT(row), error));
+    recorder->key = key;
+    recorder->announced = recorder->facts_stored = true;
+    recorder->started = row[0];
+    sandbox->now = row[1];
+    sandbox->dropped = (uint64_t)row[2];
+    sandbox->drop_counter = (uint32_t)row[3];
+    sandbox->events = recorder->last_row = (uint64_t)row[4];
+    recorder->last_object = (uint32_t)row[5];
+    recorder->last_phrase = (uint32_t)row[6];
+    recorder->phrase_floor = recorder->last_phrase + 1;
+    TRY(objects_load_sandbox(&reader, &objects, error));
+    TRY(restore_processes(&reader, &objects, error));
+    return database_objects(
+        db, "SELECT body AS alert_json FROM alert WHERE sandbox = ? AND place IS NULL ORDER BY id",
+        CELLS(cell_int(key)), ret_alerts, error);
+}

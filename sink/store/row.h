@@ -1,0 +1,49 @@
+/* An event as the store holds it. schema/migrations relies on the layout of `traits`. */
+#pragma once
+
+#include "track/event.h"
+
+#define ROW_ARGS 3
+#define ROW_NO_RESULT INT64_MIN
+
+struct row {
+    int64_t offset, result; /* the offset is from its chunk's start */
+    /* The event's first three args; but with a file, the third is the descriptor, and for reads and writes
+     * the first two are the bytes and calls folded into the row. */
+    int64_t args[ROW_ARGS];
+    int64_t traits;
+    uint32_t process, type;
+    uint32_t path;  /* a phrase, or 0 */
+    uint32_t other; /* an IP socket's address; else the path as typed, where that differs */
+};
+
+enum row_trait {
+    ROW_KIND_MASK = 15,
+    ROW_HAS_FILE = 1 << 4,
+    ROW_SERVER = 1 << 5,
+    ROW_CONNECTED = 1 << 6,
+    ROW_TRANSPORT_SHIFT = 7,
+    ROW_TRANSPORT_MASK = 7,
+    ROW_EVENT_SHIFT = 10, /* the event's traits, up to EVENT_NAME_CHANGED */
+    ROW_EVENT_MASK = 30,
+    ROW_PORT_SHIFT = 16,
+    ROW_LOCAL_PORT_SHIFT = 32, /* where the main end is the remote one */
+};
+
+static inline int64_t object_id(int64_t sandbox, uint32_t number)
+{
+    return (int64_t)((uint64_t)sandbox << 32 | number);
+}
+
+enum coverage { COVERAGE_NONE, COVERAGE_PARTIAL, COVERAGE_WHOLE };
+
+/* How many events of this type become rows, when they arrive at all. */
+static inline enum coverage row_coverage(unsigned type)
+{
+    if (event_type_is_io(type) || (type >= EVT_DUP && type <= EVT_DUP3))
+        return COVERAGE_PARTIAL;
+    bool only_feeds_tracking = type == EVT_CLOSE || type == EVT_SOCKETPAIR ||
+                               (type >= EVT_FCNTL && type <= EVT_MMAP) ||
+                               (type >= EVT_PRLIMIT && type <= EVT_SET_TID_ADDRESS);
+    return only_feeds_tracking ? COVERAGE_NONE : COVERAGE_WHOLE;
+}

@@ -1,0 +1,124 @@
+#include "deliver/client.h"
+
+#define REPLY_LIMIT (16 * MIB)
+#define RETRY_AFTER_LIMIT (10 * MINUTE)
+
+static size_t collect(char *bytes, size_t size, size_t count, void *body)
+{
+    buf_add_bytes(body, bytes, size * count); /* past its limit it fails, and the rest is discarded */
+    return size * count;
+}
+
+static void set_blob(CURL *easy, CURLoption option, struct str contents)
+{
+    if (contents.ptr)
+        curl_easy_setopt(easy, option,
+                         (&(struct curl_blob){(void *)contents.ptr, contents.len, CURL_BLOB_COPY}));
+}
+
+int client_init(struct client *client, const struct output *output)
+{
+    *client = (struct client){output, curl_multi_init(), curl_easy_init()};
+    CURL *easy = client->easy;
+    if (!easy || !client->multi)
+        return -ENOMEM;
+    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT,
+                     1L); /* never wait for a name look-up that we have given up on */
+    curl_easy_setopt(easy, CURLOPT_USERAGENT, "sandwatch/" SANDWATCH_VERSION);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)MAX(output->timeout / MILLISECOND, 1));
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, client->curl_error);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, collect);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, output->skips_verification ? 0L : 1L);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, output->skips_verification ? 0L : 2L);
+    curl_easy_setopt(easy, CURLOPT_USERNAME, output->username);
+    curl_easy_setopt(easy, CURLOPT_PASSWORD, output->password);
+    if (output->ca.ptr) { /* it is then the only authority */
+        curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    }
+    set_blob(easy, CURLOPT_CAINFO_BLOB, output->ca);
+    set_blob(easy, CURLOPT_SSLCERT_BLOB, output->certificate);
+    set_blob(easy, CURLOPT_SSLKEY_BLOB, output->key.ptr ? output->key : output->certificate);
+    return 0;
+}
+
+static CURLcode perform(struct client *client)
+{
+    int running = 1, left;
+    curl_multi_add_handle(client->multi, client->easy);
+    while (!client->cancelled && curl_multi_perform(client->multi, &running) == CURLM_OK && running)
+        curl_multi_poll(client->multi, NULL, 0, 1000, NULL);
+    const CURLMsg *done = curl_multi_info_read(client->multi, &left);
+    CURLcode code = done ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
+    curl_multi_remove_handle(client->multi, client->easy);
+    return code;
+}
+
+static bool add_headers(struct curl_slist **list, const char *const *headers)
+{
+    for (; *headers; headers++) {
+        struct curl_slist *longer = curl_slist_append(*list, *headers);
+        if (!longer)
+            return false;
+        *list = longer;
+    }
+    return true;
+}
+
+void client_request(struct client *client, const char *method, const char *path, const char *const *headers,
+                    struct str body, struct reply *reply)
+{
+    CLEANUP(buf_done) struct buf url = {0};
+    struct curl_slist *list = NULL;
+    struct str base = str_of(client->output->url);
+    curl_off_t seconds = 0;
+    *reply = (struct reply){.body.limit = REPLY_LIMIT};
+    buf_printf(&url, "%.*s%s", STR_ARG(str_head(base, base.len - (*path && str_ends(base, STR("/"))))), path);
+    bool ready = add_headers(&list, headers) && add_headers(&list, client->output->headers) &&
+                 add_headers(&list, (const char *[]){"Expect:", NULL});
+    client->curl_error[0] = '\0';
+    curl_easy_setopt(client->easy, CURLOPT_URL, buf_text(&url));
+    curl_easy_setopt(client->easy, CURLOPT_CUSTOMREQUEST, method);
+    curl_easy_setopt(client->easy, CURLOPT_HTTPHEADER, list);
+    curl_easy_setopt(client->easy, CURLOPT_POSTFIELDS, body.ptr);
+    curl_easy_setopt(client->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body.len);
+    curl_easy_setopt(client->easy, CURLOPT_WRITEDATA, &reply->body);
+    CURLcode code = ready ? perform(client) : CURLE_OUT_OF_MEMORY;
+    curl_easy_setopt(client->easy, CURLOPT_HTTPHEADER, NULL);
+    curl_slist_free_all(list);
+    if (code != CURLE_OK) {
+        error_format(&reply->summary, "%s",
+                     client->curl_error[0] ? client->curl_error : curl_easy_strerror(code));
+        client_scrub(client, reply->summary.text);
+        return;
+    }
+    curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &reply->status);
+    curl_easy_getinfo(client->easy, CURLINFO_RETRY_AFTER, &seconds);
+    reply->retry_after = MIN(MAX(seconds, 0), RETRY_AFTER_LIMIT / SECOND) * SECOND;
+    error_format(&reply->summary, "HTTP %ld%s", reply->status,
+                 reply->status / 100 == 3 ? ", a redirect, which is not followed" : "");
+}
+
+void client_cancel(struct client *client)
+{
+    client->cancelled = true;
+    if (client->multi)
+        curl_multi_wakeup(client->multi);
+}
+
+void client_scrub(const struct client *client, char *text)
+{
+    for (size_t i = 0; i < client->output->secret_count; i++) {
+        const char *secret = client->output->secrets[i];
+        for (char *found = text; (found = strstr(found, secret)); found += strlen(secret))
+            memset(found, '*', strlen(secret));
+    }
+}
+
+void client_done(struct client *client)
+{
+    curl_easy_cleanup(client->easy);
+    curl_multi_cleanup(client->multi);
+}

@@ -1,0 +1,209 @@
+#include "deliver/formats.h"
+
+#define ECS_VERSION "8.11.0"
+#define OCSF_VERSION "1.8.0"
+
+enum { OCSF_FINDINGS = 2, OCSF_DETECTION_FINDING = 2004, OCSF_CREATE = 1, OCSF_NEW = 1, OCSF_RULE = 1 };
+
+int64_t alert_time(const json_t *alert)
+{
+    return json_integer_value(json_object_get(json_at(alert, "output_fields"), "evt.time"));
+}
+
+static int priority_of(const json_t *alert)
+{
+    int priority = str_index(json_str_at(alert, "priority"), priority_names, PRIORITY_COUNT);
+    return priority < 0 ? PRIORITY_DEBUG : priority;
+}
+
+/* Each pair is where a member goes, and where it comes from. */
+static void copy_members(json_t *to, const json_t *from, const char *const (*pairs)[2], size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        json_put(to, pairs[i][0], json_incref(json_at(from, pairs[i][1])));
+}
+
+static json_t *ocsf_process(const json_t *ancestry, size_t generation)
+{
+    static const char *const members[][2] = {
+        {"pid", "pid"}, {"name", "name"}, {"cmd_line", "cmdline"}, {"path", "exe"}};
+    if (generation >= json_array_size(ancestry))
+        return NULL;
+    json_t *process = json_object();
+    copy_members(process, json_array_get(ancestry, generation), members, COUNT(members));
+    json_put(process, "parent_process", ocsf_process(ancestry, generation + 1));
+    return process;
+}
+
+static json_t *as_ocsf(const json_t *alert)
+{
+    static const int severities[PRIORITY_COUNT] = {5, 5, 5, 4, 3, 2, 1, 1};
+    static const char *const members[][2] = {
+        {"message", "output"},
+        {"metadata.uid", "uuid"},
+        {"metadata.labels", "tags"},
+        {"count", "count"},
+        {"finding_info.uid", "uuid"},
+        {"finding_info.title", "rule"},
+        {"finding_info.analytic.name", "rule"},
+        {"unmapped.hostname", "hostname"},
+        {"unmapped.sandbox", "sandbox"},
+        {"unmapped.container_id", "container_id"},
+        {"unmapped.action", "action"},
+        {"unmapped.output_fields", "output_fields"},
+        {"unmapped.priority", "priority"},
+    };
+    json_t *finding = json_pack(
+        "{si,si,si,si,si,si,sI,sb,s{ss,s{ss,ss,ss}},s{s{si}}}", "category_uid", OCSF_FINDINGS, "class_uid",
+        OCSF_DETECTION_FINDING, "activity_id", OCSF_CREATE, "type_uid",
+        OCSF_DETECTION_FINDING * 100 + OCSF_CREATE, "status_id", OCSF_NEW, "severity_id",
+        severities[priority_of(alert)], "time", (json_int_t)(alert_time(alert) / MILLISECOND), "is_alert",
+        true, "metadata", "version", OCSF_VERSION, "product", "name", "sandwatch", "vendor_name", "sandwatch",
+        "version", SANDWATCH_VERSION, "finding_info", "analytic", "type_id", OCSF_RULE);
+    copy_members(finding, alert, members, COUNT(members));
+    json_put(finding, "evidences",
+             json_pack("[{so}]", "process", ocsf_process(json_at(alert, "ancestry"), 0)));
+    json_put(finding, "resources",
+             json_pack("[{ss,sO}]", "type", "gVisor sandbox", "uid", json_at(alert, "sandbox.id")));
+    return finding;
+}
+
+static json_t *ecs_document(int64_t time, const char *kind, const char *dataset)
+{
+    return json_pack("{ss,s{ss},s{ss,ss},s{ss,ss,so}}", "@timestamp", time_rfc3339(time).text, "ecs",
+                     "version", ECS_VERSION, "agent", "type", "sandwatch", "version", SANDWATCH_VERSION,
+                     "event", "kind", kind, "module", "sandwatch", "dataset",
+                     json_sprintf("sandwatch.%s", dataset));
+}
+
+static json_t *as_ecs(const json_t *alert)
+{
+    static const char *const members[][2] = {
+        {"message", "output"},
+        {"tags", "tags"},
+        {"event.id", "uuid"},
+        {"rule.name", "rule"},
+        {"log.level", "priority"},
+        {"host.name", "hostname"},
+        {"container.id", "container_id"},
+        {"container.name", "sandbox.container"},
+        {"container.image.name", "sandbox.image"},
+        {"orchestrator.namespace", "sandbox.namespace"},
+        {"orchestrator.resource.name", "sandbox.pod"},
+        {"sandwatch.sandbox.id", "sandbox.id"},
+        {"sandwatch.sandbox.verified", "sandbox.verified"},
+        {"sandwatch.action", "action"},
+        {"sandwatch.count", "count"},
+        {"sandwatch.ancestry", "ancestry"},
+        {"sandwatch.output_fields", "output_fields"},
+    };
+    static const char *const process_members[][2] = {
+        {"pid", "pid"}, {"name", "name"}, {"executable", "exe"}, {"command_line", "cmdline"}};
+    json_t *document = ecs_document(alert_time(alert), "alert", "alerts");
+    copy_members(document, alert, members, COUNT(members));
+    json_put(document, "event.severity", json_integer(PRIORITY_COUNT - priority_of(alert)));
+    json_put(document, "event.category", json_pack("[s]", "intrusion_detection"));
+    for (size_t generation = 0; generation < MIN(json_array_size(json_at(alert, "ancestry")), 2);
+         generation++) {
+        json_t *process = json_object();
+        copy_members(process, json_array_get(json_at(alert, "ancestry"), generation), process_members,
+                     COUNT(process_members));
+        json_put(document, generation ? "process.parent" : "process", process);
+    }
+    return document;
+}
+
+json_t *format_alert(json_t *alert, enum alert_format format)
+{
+    return format == FORMAT_OCSF ? as_ocsf(alert) : format == FORMAT_ECS ? as_ecs(alert) : json_incref(alert);
+}
+
+static json_t *ecs_process(const struct process *process, const char *sandbox_uid)
+{
+    if (!process)
+        return NULL;
+    json_t *object = json_pack("{si,so,ss}", "pid", process->pid, "entity_id",
+                               json_sprintf("%s-%d-%" PRId64, sandbox_uid, process->pid, process->started),
+                               "start", time_rfc3339(process->started).text);
+    json_put(object, "name", json_text(process->program->name));
+    json_put(object, "executable", json_text(process->program->path));
+    json_put(object, "command_line", json_text(process->program->cmdline));
+    json_put(object, "working_directory", json_text(process->cwd));
+    return object;
+}
+
+static void classify(json_t *document, const struct event *event)
+{
+    const char *category = "process", *type = "info";
+    if (file_is_ip(event->file) || (event->type >= EVT_SOCKET && event->type <= EVT_ACCEPT4)) {
+        category = "network";
+        type = "connection";
+    } else if (event->file) {
+        category = "file";
+        type = event_opens_for_writing(event) || event_type_is_write(event->type) ? "change" : "access";
+    } else if (event_type_is_exec(event->type) || event->type == EVT_CLONE ||
+               event->type == EVT_SANDBOX_START) {
+        type = "start";
+    } else if (event->type == EVT_PROCEXIT || event->type == EVT_SANDBOX_END) {
+        type = "end";
+    }
+    json_put(document, "event.category",
+             json_pack("[s]", event_type_is_ours(event->type) ? "host" : category));
+    json_put(document, "event.type", json_pack("[s]", type));
+    json_put(document, "event.action", json_string(event_type_name(event->type)));
+    json_put(document, "event.outcome",
+             json_string(event->traits & EVENT_NO_RESULT ? "unknown"
+                         : event->result < 0             ? "failure"
+                                                         : "success"));
+    json_put(document, "error.code", event->result < 0 ? json_string(result_name(event->result)) : NULL);
+}
+
+static void add_subject(json_t *document, const struct event *event)
+{
+    const struct endpoint *end = file_is_ip(event->file) ? file_main_end(event->file) : NULL;
+    if (end && end->ip.version) {
+        const char *side = event->file->server && event->file->connected ? "source" : "destination";
+        json_put(document, side, json_pack("{ss,si}", "ip", ip_format(&end->ip).text, "port", end->port));
+        json_put(document, "network.transport",
+                 event->file->transport ? json_string(transport_names[event->file->transport]) : NULL);
+    } else if (event->file) {
+        json_put(document, "file.path", json_text(event_path(event)));
+        json_put(document, "sandwatch.is_read", json_boolean(event->traits & EVENT_READS_FILE));
+    } else if (event->type == EVT_PROCEXIT) {
+        json_put(document, "process.exit_code", json_integer(exit_status_of(event->args[0])));
+    } else if (event->type == EVT_GAP && event->args[0] >= 0 && event->args[0] < GAP_CAUSE_COUNT) {
+        json_put(document, "sandwatch.gap",
+                 json_pack("{ss,sI}", "cause", gap_cause_names[event->args[0]], "lost",
+                           (json_int_t)event->args[1]));
+    }
+}
+
+json_t *format_event_ecs(const struct event *event, const char *dataset, const char *hostname, const char *id,
+                         const char *sandbox_uid)
+{
+    static const char *const facts[][2] = {{"container.name", "name"},
+                                           {"container.image.name", "image"},
+                                           {"orchestrator.namespace", "namespace"},
+                                           {"orchestrator.resource.name", "pod"}};
+    const struct sandbox *sandbox = event->sandbox;
+    const struct process *process = event->process;
+    json_t *document = ecs_document(event->time, "event", dataset);
+    json_put(document, "event.id", json_string(id));
+    json_put(document, "event.sequence", json_integer((json_int_t)event->number));
+    json_put(document, "host.name", json_text(str_of(hostname)));
+    json_put(document, "sandwatch.sandbox",
+             json_pack("{so,ss,sb}", "id", json_text(str_of(sandbox->id)), "uid", sandbox_uid, "verified",
+                       sandbox->verified));
+    json_put(document, "container.id", json_text(process ? process->container->id : str_of(sandbox->id)));
+    for (size_t i = 0; i < COUNT(facts); i++)
+        json_put(document, facts[i][0],
+                 json_text(sandbox_fact(sandbox, process ? process->container : NULL, facts[i][1])));
+    if (process) {
+        json_put(document, "process", ecs_process(process, sandbox_uid));
+        json_put(document, "process.parent", ecs_process(process->parent, sandbox_uid));
+        json_put(document, "user.id", json_sprintf("%u", process->uid));
+    }
+    classify(document, event);
+    add_subject(document, event);
+    return document;
+}

@@ -1,0 +1,279 @@
+#include "http/server.h"
+
+#include <microhttpd.h>
+#include <netinet/in.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <sodium.h>
+#include <stdio.h>
+
+#include "base/assets.h"
+#include "base/ip.h"
+#include "http/api.h"
+#include "http/metrics.h"
+
+#define CONNECTION_LIMIT 64
+#define CONCURRENT_QUERIES 2
+#define IDLE_SECONDS 15
+#define SHORTEST_TOKEN 8
+#define COOKIE "sandwatch_token"
+#define CONSOLE "dashboards/console"
+
+struct http_server {
+    struct MHD_Daemon *daemon;
+    char *db;
+    struct vitals *vitals;
+    sem_t query_slots;
+    atomic_bool stopping;
+    pthread_mutex_t lock;
+    unsigned char token_hash[crypto_generichash_BYTES];
+};
+
+struct response {
+    unsigned status;
+    const char *type;
+    struct buf body, cookie;
+};
+
+void token_generate(char token[static TOKEN_SIZE])
+{
+    unsigned char bytes[TOKEN_SIZE / 2];
+    randombytes_buf(bytes, sizeof bytes);
+    sodium_bin2hex(token, TOKEN_SIZE, bytes, sizeof bytes);
+}
+
+int token_read(struct files *files, const char *path, const char **ret, struct error *error)
+{
+    struct str token;
+    TRY(files_read(files, path, &token, error));
+    token = arena_copy(&files->arena, str_trim(token));
+    if (token.len < SHORTEST_TOKEN || token.len > TOKEN_LIMIT ||
+        strcspn(token.ptr, " \t\r\n;,\"\\") != token.len)
+        return error_set(error, "%s: a token is one word of %d to %d characters", path, SHORTEST_TOKEN,
+                         TOKEN_LIMIT);
+    *ret = token.ptr;
+    return 0;
+}
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_in four;
+    struct sockaddr_in6 six;
+};
+
+int http_listen(const char *text, struct error *error)
+{
+    struct endpoint end;
+    if (endpoint_parse(str_of(text), &end) < 0)
+        return error_set(error, "listen: '%s' is not ADDRESS:PORT", text);
+    bool four = end.ip.version == 4;
+    union address address = {.six = {four ? AF_INET : AF_INET6, htons(end.port)}};
+    memcpy(four ? (void *)&address.four.sin_addr : (void *)&address.six.sin6_addr, end.ip.bytes,
+           end.ip.bits / 8);
+    CLEANUP(closep) int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(fd, &address.any, four ? sizeof address.four : sizeof address.six) < 0 ||
+        listen(fd, CONNECTION_LIMIT) < 0)
+        return error_errno(error, errno, "cannot listen on %s", text);
+    return steal_fd(&fd);
+}
+
+struct formatted http_address(int fd)
+{
+    union address address = {.six = {0}};
+    struct formatted out;
+    getsockname(fd, &address.any, &(socklen_t){sizeof address});
+    bool four = address.any.sa_family == AF_INET;
+    struct ip ip = ip_from_bytes(four ? (struct str){(const char *)&address.four.sin_addr, 4}
+                                      : (struct str){(const char *)&address.six.sin6_addr, 16});
+    snprintf(out.text, sizeof out.text, four ? "%s:%u" : "[%s]:%u", ip_format(&ip).text,
+             ntohs(address.six.sin6_port));
+    return out;
+}
+
+static void hash_token(const char *token, unsigned char hash[static crypto_generichash_BYTES])
+{
+    crypto_generichash(hash, crypto_generichash_BYTES, (const unsigned char *)token, strlen(token), NULL, 0);
+}
+
+void http_set_token(struct http_server *server, const char *token)
+{
+    pthread_mutex_lock(&server->lock);
+    hash_token(token, server->token_hash);
+    pthread_mutex_unlock(&server->lock);
+}
+
+static bool is_token(struct http_server *server, const char *offered)
+{
+    unsigned char hash[crypto_generichash_BYTES];
+    hash_token(offered ? offered : "", hash);
+    pthread_mutex_lock(&server->lock);
+    bool same = sodium_memcmp(hash, server->token_hash, sizeof hash) == 0;
+    pthread_mutex_unlock(&server->lock);
+    return same;
+}
+
+static const char *parameter_of(void *connection, const char *name)
+{
+    const char *value = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name);
+    return value && *value ? value : NULL;
+}
+
+static bool is_authorised(struct http_server *server, struct MHD_Connection *connection)
+{
+    struct str header =
+        str_of(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_AUTHORIZATION));
+    return (str_starts(header, STR("Bearer ")) && is_token(server, header.ptr + strlen("Bearer "))) ||
+           is_token(server, MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, COOKIE));
+}
+
+static void serve_error(struct response *response, unsigned status, const char *message)
+{
+    JSON_AUTO json_t *body = json_pack("{so}", "error", json_text(str_of(message)));
+    *response = (struct response){status, "application/json"};
+    json_add(&response->body, body);
+}
+
+static void serve_asset(struct response *response, const char *path)
+{
+    static const char *const types[][2] = {{".html", "text/html; charset=utf-8"},
+                                           {".js", "text/javascript; charset=utf-8"},
+                                           {".css", "text/css; charset=utf-8"},
+                                           {".svg", "image/svg+xml"}};
+    char name[128];
+    snprintf(name, sizeof name, CONSOLE "%s", path);
+    for (size_t i = 0; i < COUNT(types) && asset_find(name).ptr; i++)
+        if (str_ends(str_of(name), str_of(types[i][0]))) {
+            *response = (struct response){MHD_HTTP_OK, types[i][1]};
+            buf_add(&response->body, asset_find(name));
+            return;
+        }
+    serve_error(response, MHD_HTTP_NOT_FOUND, "there is no such page");
+}
+
+static void serve_api(struct http_server *server, struct MHD_Connection *connection, const char *route,
+                      struct response *response)
+{
+    JSON_AUTO json_t *answer = NULL;
+    struct error error;
+    sem_wait(&server->query_slots);
+    int r = api_answer(
+        &(struct api_request){server->db, route, parameter_of, connection, server->vitals, &server->stopping},
+        &answer, &error);
+    sem_post(&server->query_slots);
+    if (r < 0) {
+        serve_error(response,
+                    r == -ENOENT                  ? MHD_HTTP_NOT_FOUND
+                    : r == -EINVAL || r == -EINTR ? MHD_HTTP_BAD_REQUEST
+                                                  : MHD_HTTP_INTERNAL_SERVER_ERROR,
+                    error.text);
+        return;
+    }
+    *response = (struct response){MHD_HTTP_OK, "application/json"};
+    json_add(&response->body, answer);
+}
+
+static void route(struct http_server *server, struct MHD_Connection *connection, const char *method,
+                  struct str path, struct response *response)
+{
+    const char *token = parameter_of(connection, "token");
+    if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
+        serve_error(response, MHD_HTTP_METHOD_NOT_ALLOWED, "the console is read-only");
+    } else if (str_is(path, "/metrics")) {
+        *response = (struct response){MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8"};
+        metrics_add(&response->body, server->vitals);
+    } else if (str_is(path, "/healthz")) {
+        *response = (struct response){MHD_HTTP_OK, "text/plain; charset=utf-8"};
+        health_add_problems(&response->body, server->vitals);
+        response->status = response->body.len ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
+        buf_puts(&response->body, response->body.len ? "" : "ok\n");
+    } else if (str_is(path, "/") &&
+               is_token(server, token)) { /* the redirect takes it out of the address bar */
+        *response = (struct response){MHD_HTTP_SEE_OTHER, "text/plain"};
+        buf_printf(&response->cookie, COOKIE "=%s; Path=/; HttpOnly; SameSite=Lax", token);
+    } else if (is_authorised(server, connection)) {
+        if (str_starts(path, STR("/api/")))
+            serve_api(server, connection, path.ptr + strlen("/api/"), response);
+        else
+            serve_asset(response, str_is(path, "/") ? "/index.html" : path.ptr);
+    } else if (str_is(path, "/")) {
+        serve_asset(response, "/sign-in.html");
+        response->status = MHD_HTTP_UNAUTHORIZED;
+    } else {
+        serve_error(response, MHD_HTTP_UNAUTHORIZED, "a token is needed");
+    }
+}
+
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
+                                  const char *method, const char *version, const char *upload,
+                                  size_t *upload_size, void **state)
+{
+    static const char *const headers[][2] = {
+        {"Content-Security-Policy", "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' "
+                                    "data:; frame-ancestors 'none'; base-uri 'none'; form-action 'self'"},
+        {"X-Content-Type-Options", "nosniff"},
+        {"Referrer-Policy", "no-referrer"},
+        {"Cache-Control", "no-store"},
+    };
+    struct response response = {0};
+    route(context, connection, method, str_of(url), &response);
+    struct MHD_Response *reply =
+        response.body.failed
+            ? NULL
+            : MHD_create_response_from_buffer(response.body.len, response.body.data, MHD_RESPMEM_MUST_COPY);
+    enum MHD_Result result = MHD_NO;
+    if (reply) {
+        for (size_t i = 0; i < COUNT(headers); i++)
+            MHD_add_response_header(reply, headers[i][0], headers[i][1]);
+        MHD_add_response_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE, response.type);
+        if (response.status == MHD_HTTP_UNAUTHORIZED)
+            MHD_add_response_header(reply, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+        if (response.cookie.len) {
+            MHD_add_response_header(reply, MHD_HTTP_HEADER_SET_COOKIE, buf_text(&response.cookie));
+            MHD_add_response_header(reply, MHD_HTTP_HEADER_LOCATION, "./");
+        }
+        result = MHD_queue_response(connection, response.status, reply);
+        MHD_destroy_response(reply);
+    }
+    buf_done(&response.body);
+    buf_done(&response.cookie);
+    return result;
+}
+
+int http_start(int fd, const char *db, const char *token, struct vitals *vitals, struct http_server **ret,
+               struct error *error)
+{
+    struct http_server *server = malloc(sizeof *server);
+    if (!server)
+        return error_errno(error, ENOMEM, "cannot start the HTTP server");
+    *server = (struct http_server){.db = strdup(db), .vitals = vitals, .lock = PTHREAD_MUTEX_INITIALIZER};
+    sem_init(&server->query_slots, 0, CONCURRENT_QUERIES);
+    http_set_token(server, token);
+    /* A thread for each connection, so that a slow query never holds up /healthz. */
+    if (server->db)
+        server->daemon = MHD_start_daemon(
+            MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL, NULL,
+            on_request, server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, CONNECTION_LIMIT,
+            MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+    if (!server->daemon) {
+        http_stop(server);
+        return error_set(error, "cannot start the HTTP server");
+    }
+    *ret = server;
+    return 0;
+}
+
+void http_stop(struct http_server *server)
+{
+    if (!server)
+        return;
+    server->stopping = true;
+    if (server->daemon) {
+        /* The socket outlives us, and stopping outright would shut it down for our successor too. */
+        int fd = MHD_quiesce_daemon(server->daemon);
+        MHD_stop_daemon(server->daemon);
+        closep(&fd);
+    }
+    free(server->db);
+    free(server);
+}

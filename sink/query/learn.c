@@ -1,0 +1,137 @@
+#include "query/learn.h"
+
+#include "query/lists.h"
+#include "query/workload.h"
+
+#define MEMORY_LIMIT (512 * MIB)
+#define ANNOTATION "annotation:"
+
+struct lesson {
+    struct filter *filter;
+    const struct learning *learning;
+    struct arena arena;
+    struct map by_key;
+    struct buf workloads; /* pointers, in the order in which they were met */
+    struct pace pace;
+    size_t learned, with_alerts, with_gaps;
+    struct error *error;
+};
+
+static struct workload *workload_at(const struct lesson *lesson, size_t i)
+{
+    return i < BUF_COUNT(&lesson->workloads, struct workload *)
+               ? BUF_ITEMS(&lesson->workloads, struct workload *)[i]
+               : NULL;
+}
+
+static void lesson_done(struct lesson *lesson)
+{
+    struct workload *workload;
+    for (size_t i = 0; (workload = workload_at(lesson, i)); i++)
+        for (enum anomaly_kind kind = 0; kind <= LAST_LISTED_KIND; kind++)
+            sightings_done(&workload->seen[kind]);
+    buf_done(&lesson->workloads);
+    map_done(&lesson->by_key);
+    arena_done(&lesson->arena);
+}
+
+static struct workload *find_workload(struct lesson *lesson, const struct profile *existing, struct str value)
+{
+    uint64_t key = existing ? (uintptr_t)existing : hash_text(value);
+    struct workload *workload = map_get(&lesson->by_key, key);
+    if (workload || lesson->by_key.count >= PROFILE_LIMIT)
+        return workload;
+    workload = ARENA_NEW(&lesson->arena, struct workload, 1);
+    if (!workload || map_put(&lesson->by_key, key, workload) < 0)
+        return NULL;
+    *workload = (struct workload){lesson->learning->by,
+                                  value.len ? arena_copy(&lesson->arena, value).ptr : NULL, existing};
+    for (enum anomaly_kind kind = 0; kind <= LAST_LISTED_KIND; kind++)
+        workload->seen[kind].arena = &lesson->arena;
+    BUF_PUSH(&lesson->workloads, workload);
+    return lesson->workloads.failed ? NULL : workload;
+}
+
+static struct str group_of(const char *by, const struct event *event)
+{
+    const struct container *container = event->process->container;
+    if (str_starts(str_of(by), STR(ANNOTATION)))
+        return json_str(json_object_get(json_at(container->facts, "annotations"), by + strlen(ANNOTATION)));
+    if (strcmp(by, "namespace") == 0)
+        return sandbox_fact(event->sandbox, container, "namespace");
+    return strcmp(by, "image") == 0 ? json_str_at(container->facts, "repository") : STR_NONE;
+}
+
+static int learn_event(void *context, struct event *event, int64_t sandbox)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+    struct lesson *lesson = context;
+    struct observation seen;
+    int64_t rate = pace_count(&lesson->pace, event);
+    if (!event->process || !filter_admits_event(lesson->filter, event))
+        return 0;
+    const struct profile *existing =
+        profiles_select(lesson->learning->existing, event->sandbox, event->process->container);
+    struct workload *workload = find_workload(lesson, existing, group_of(lesson->learning->by, event));
+    if (!workload)
+        return error_set(lesson->error, "more than %d workloads; try another --by", PROFILE_LIMIT);
+    workload->runs += workload->last_sandbox != sandbox;
+    workload->last_sandbox = sandbox;
+    workload->fastest_rate = MAX(workload->fastest_rate, rate);
+    workload->most_processes = MAX(workload->most_processes, event->type == EVT_CLONE ? event->args[1] : 1);
+    if (!observe(event, &seen) || (existing && profile_expects(existing, &seen)))
+        return 0;
+    buf_add(&text, seen.subject);
+    if (seen.kind == ANOMALY_PROGRAM)
+        buf_printf(&text, "%c%.*s", '\0', STR_ARG(seen.parent));
+    if (!sightings_add(&workload->seen[seen.kind], buf_str(&text),
+                       (struct span){workload->runs, workload->runs}))
+        return error_set(lesson->error,
+                         "there is too much to learn at once; narrow it with --since or --limit");
+    return 0;
+}
+
+static int learn_sandbox(void *context, json_t *sandbox)
+{
+    struct lesson *lesson = context;
+    bool alerted = json_int_at(sandbox, "alerts"), has_gaps = json_int_at(sandbox, "gaps");
+    struct history_filter range = lesson->filter->range;
+    if ((alerted || has_gaps) && !lesson->learning->include_suspect) {
+        lesson->with_alerts += alerted;
+        lesson->with_gaps += !alerted;
+        return 0;
+    }
+    range.sandbox = json_int_at(sandbox, "sandbox");
+    lesson->learned++;
+    lesson->pace = (struct pace){0};
+    return history_walk(lesson->filter->db, &range, &(struct history_visitor){learn_event, .context = lesson},
+                        lesson->error);
+}
+
+int learn(struct filter *filter, const struct learning *learning, struct buf *out, struct error *error)
+{
+    static const char *const groupings[] = {"image", "namespace", "none"};
+    CLEANUP(lesson_done) struct lesson lesson = {filter, learning, {.limit = MEMORY_LIMIT}, .error = error};
+    struct workload *workload;
+    struct str by = str_of(learning->by);
+    int known = str_index(by, groupings, COUNT(groupings));
+    if ((known < 0 || !str_is(by, groupings[known])) &&
+        !(str_starts(by, STR(ANNOTATION)) && by.len > strlen(ANNOTATION)))
+        return error_set(error, "--by must be image, namespace, annotation:KEY or none, not '%s'",
+                         learning->by);
+    for (size_t i = 0; i < learning->existing->count; i++)
+        if (!find_workload(&lesson, &learning->existing->items[i], STR_NONE))
+            return error_errno(error, ENOMEM, "profiles");
+    TRY(list_sandboxes(filter, &(int64_t){0}, &(struct row_sink){learn_sandbox, .context = &lesson}, error));
+    if (lesson.with_alerts || lesson.with_gaps)
+        log_info("left out %zu sandboxes: %zu with alerts, %zu with gaps; --include-suspect takes them",
+                 lesson.with_alerts + lesson.with_gaps, lesson.with_alerts, lesson.with_gaps);
+    if (!lesson.learned || !workload_at(&lesson, 0))
+        return error_set(error, "there are no sandboxes to learn from");
+    log_info("learned from %zu sandboxes", lesson.learned);
+    buf_puts(out, "# A sandwatch profile. In a pattern, * stays within one part of a path, and a last /** "
+                  "takes all below.");
+    for (size_t i = 0; (workload = workload_at(&lesson, i)); i++)
+        workload_write(workload, &lesson.arena, out);
+    return out->failed ? error_errno(error, ENOMEM, "profiles") : 0;
+}

@@ -1,0 +1,14 @@
+/* Learns profiles from stored sandboxes. */
+#pragma once
+
+#include "detect/profile.h"
+#include "query/filter.h"
+
+struct learning {
+    const char *by; /* "image", "namespace", "annotation:KEY" or "none" */
+    bool include_suspect;
+    const struct profiles *existing;
+};
+
+/* Appends YAML. What was left out, and how far the result can be trusted, goes to the log. */
+int learn(struct filter *filter, const struct learning *learning, struct buf *out, struct error *error);

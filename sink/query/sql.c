@@ -1,0 +1,165 @@
+#include "query/sql.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/assets.h"
+
+#define QUERIES "schema/queries/"
+
+json_t *sql_saved_queries(void)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < asset_count; i++) {
+        struct str name = str_of(assets[i].name), text = str_skip(asset_text(&assets[i]), strlen("-- ")),
+                   parameter, description;
+        /* Each starts with "-- PARAMETER: description". */
+        if (str_starts(name, STR(QUERIES)) && str_split(&text, '\n', &description) &&
+            str_split(&description, ':', &parameter))
+            json_array_append_new(
+                list,
+                json_pack("{so,so,so}", "name",
+                          json_text(str_skip(str_head(name, name.len - strlen(".sql")), strlen(QUERIES))),
+                          "parameter", json_text(parameter), "description",
+                          json_text(str_trim(description))));
+    }
+    return list;
+}
+
+static int authorise(void *context, int action, const char *first, const char *second, const char *database,
+                     const char *view)
+{
+    static const char *const harmless[] = {"table_info", "table_xinfo",     "table_list",
+                                           "index_list", "integrity_check", "quick_check"};
+    static const char *const readable[] = {"user_version", "application_id", "page_count",
+                                           "page_size",    "freelist_count", "journal_mode"};
+    if (action == SQLITE_PRAGMA)
+        return str_index(str_of(first), harmless, COUNT(harmless)) >= 0 ||
+                       (!second && str_index(str_of(first), readable, COUNT(readable)) >= 0)
+                   ? SQLITE_OK
+                   : SQLITE_DENY;
+    /* SQLite announces its first use of a table-valued function such as json_each as a change of schema. */
+    bool declares_function = action == SQLITE_UPDATE && str_is(str_of(first), "sqlite_master");
+    return action == SQLITE_SELECT || action == SQLITE_READ || action == SQLITE_FUNCTION ||
+                   action == SQLITE_RECURSIVE || declares_function
+               ? SQLITE_OK
+               : SQLITE_DENY;
+}
+
+static int prepare(sqlite3 *db, const char *query, sqlite3_stmt **ret, struct error *error)
+{
+    STATEMENT_AUTO sqlite3_stmt *second = NULL;
+    const char *rest;
+    sqlite3_set_authorizer(db, authorise, NULL);
+    int code = sqlite3_prepare_v2(db, query, -1, ret, &rest);
+    if (code == SQLITE_AUTH || (*ret && !sqlite3_stmt_readonly(*ret) && !sqlite3_column_count(*ret)) ||
+        (code != SQLITE_OK && strstr(sqlite3_errmsg(db), "cannot modify")))
+        return error_set(error, "the store is read-only here: only SELECT is allowed");
+    if (code != SQLITE_OK)
+        return error_set(error, "%s", sqlite3_errmsg(db));
+    if (!*ret || sqlite3_prepare_v2(db, rest, -1, &second, NULL) != SQLITE_OK || second)
+        return error_set(error, "give exactly one statement");
+    return 0;
+}
+
+/* A JSON object cannot hold a name twice. */
+static json_t *column_names(sqlite3_stmt *statement)
+{
+    JSON_AUTO json_t *seen = json_object();
+    json_t *names = json_array();
+    for (int i = 0; i < sqlite3_column_count(statement); i++) {
+        json_t *name = json_text(str_of(sqlite3_column_name(statement, i)));
+        if (json_object_get(seen, json_string_value(name))) {
+            JSON_AUTO json_t *plain = name;
+            name = json_sprintf("%s:%d", json_string_value(plain), i + 1);
+        }
+        json_object_set_new(seen, json_string_value(name), json_true());
+        json_array_append_new(names, name);
+    }
+    return names;
+}
+
+int sql_run(sqlite3 *db, const char *query, const struct strings *parameters, json_t **ret_columns,
+            const struct row_sink *sink, struct error *error)
+{
+    STATEMENT_AUTO sqlite3_stmt *statement = NULL;
+    char name[96];
+    int more;
+    snprintf(name, sizeof name, QUERIES "%s.sql", query);
+    if (!asset_find(name).ptr && !query[strspn(query, "abcdefghijklmnopqrstuvwxyz-")] && strchr(query, '-'))
+        return error_set(error, "there is no saved query '%s'; `sandwatch sql` lists them", query);
+    TRY(prepare(db, asset_find(name).ptr ? asset_find(name).ptr : query, &statement, error));
+    if ((size_t)sqlite3_bind_parameter_count(statement) != parameters->count)
+        return error_set(error, "the query takes %d parameters, and was given %zu",
+                         sqlite3_bind_parameter_count(statement), parameters->count);
+    for (size_t i = 0; i < parameters->count; i++)
+        sqlite3_bind_text(statement, (int)i + 1, parameters->items[i], -1, SQLITE_STATIC);
+    *ret_columns = column_names(statement);
+    while ((more = statement_step(statement, error)) > 0) {
+        JSON_AUTO json_t *row = json_object();
+        for (size_t i = 0; i < json_array_size(*ret_columns); i++)
+            json_object_set_new(row, json_string_value(json_array_get(*ret_columns, i)),
+                                column_json(statement, (int)i));
+        TRY(sink->row(sink->context, row));
+    }
+    return more;
+}
+
+#define IN_SANDBOX "id BETWEEN ?1 << 32 AND (?1 << 32) + 4294967295"
+
+static int copy_table(sqlite3 *from, sqlite3 *to, const char *table, const char *where, int64_t key,
+                      struct error *error)
+{
+    CLEANUP(buf_done) struct buf select = {0}, insert = {0};
+    STATEMENT_AUTO sqlite3_stmt *rows = NULL, *copy = NULL;
+    int more;
+    buf_printf(&select, "SELECT %s.* FROM %s", table, where);
+    TRY(statement_start(from, &rows, buf_text(&select), CELLS(cell_int(key)), error));
+    buf_printf(&insert, "INSERT INTO %s VALUES (?", table);
+    for (int i = 1; i < sqlite3_column_count(rows); i++)
+        buf_puts(&insert, ",?");
+    buf_puts(&insert, ")");
+    while ((more = statement_step(rows, error)) > 0) {
+        TRY(statement_start(to, &copy, buf_text(&insert), NO_CELLS, error));
+        for (int i = 0; i < sqlite3_column_count(rows); i++)
+            sqlite3_bind_value(copy, i + 1, sqlite3_column_value(rows, i));
+        TRY(statement_step(copy, error));
+    }
+    return more;
+}
+
+static int copy_sandbox(sqlite3 *db, int64_t key, const char *path, struct error *error)
+{
+    static const char *const tables[][2] = {
+        {"store", "store"},
+        {"sandbox", "sandbox WHERE key = ?1"},
+        {"container", "container WHERE " IN_SANDBOX},
+        {"program", "program WHERE " IN_SANDBOX},
+        {"process", "process WHERE " IN_SANDBOX},
+        {"phrase", "phrase WHERE " IN_SANDBOX},
+        {"chunk", "chunk WHERE sandbox = ?1"},
+        {"event", "chunk CROSS JOIN event ON id BETWEEN first AND last WHERE sandbox = ?1"},
+        {"alert", "alert WHERE sandbox = ?1"},
+        {"gap", "gap WHERE sandbox = ?1"},
+    };
+    DATABASE_AUTO sqlite3 *copy = NULL;
+    TRY(database_open_writer(path, &copy, error));
+    TRY(database_run(copy, "PRAGMA journal_mode = DELETE; BEGIN; DELETE FROM store", error));
+    TRY(database_run(db, "BEGIN", error));
+    for (size_t i = 0; i < COUNT(tables); i++)
+        TRY(copy_table(db, copy, tables[i][0], tables[i][1], key, error));
+    TRY(database_run(db, "COMMIT", error));
+    return database_run(copy, "COMMIT", error);
+}
+
+int sql_export(sqlite3 *db, int64_t key, const char *path, struct error *error)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return error_errno(error, errno, "%s", path);
+    close(fd);
+    int r = copy_sandbox(db, key, path, error);
+    if (r < 0)
+        unlink(path);
+    return r;
+}

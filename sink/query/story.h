@@ -1,0 +1,13 @@
+/* One sandbox's whole story, as JSON; docs/console.md describes it. */
+#pragma once
+
+#include "store/database.h"
+
+/* Depth first, each with its "depth". */
+int story_processes(sqlite3 *db, int64_t key, json_t **ret, struct error *error);
+int story_load(sqlite3 *db, int64_t key, json_t **ret, struct error *error);
+
+/* report.c */
+void report_add_tree(struct buf *out, const json_t *processes);
+void report_add_text(struct buf *out, const json_t *story);
+void report_add_html(struct buf *out, const json_t *story);

@@ -1,0 +1,48 @@
+project('sandwatch', 'c', version: '0.1.0', meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2', 'b_pie=true', 'b_lto=true'])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-DSANDWATCH_VERSION="@0@"'.format(meson.project_version()), language: 'c')
+add_project_arguments(cc.get_supported_arguments(
+  '-Wshadow', '-Wvla', '-Wwrite-strings', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat-security',
+  # Callbacks share signatures, tables leave trailing members zero, and messages are cut to fit on purpose.
+  '-Wno-unused-parameter', '-Wno-missing-field-initializers', '-Wno-format-truncation',
+  '-fstack-protector-strong', '-fstack-clash-protection'), language: 'c')
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+if get_option('optimization') != '0' and get_option('b_sanitize') == 'none' and not get_option('fuzzers')
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+if get_option('fuzzers')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
+libraries = [dependency('threads'), dependency('libcurl', version: '>= 7.87')]
+foreach name : ['libprotobuf-c', 'libuv', 'sqlite3', 'yaml-0.1', 'libmicrohttpd', 'jansson', 'libpcre2-8', 'libsodium',
+                'libseccomp', 'zlib']
+  libraries += dependency(name)
+endforeach
+
+points = custom_target(input: 'schema/points.proto', output: ['points.pb-c.c', 'points.pb-c.h'],
+  command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@/schema', '--c_out=@OUTDIR@', 'points.proto'])
+
+assets = custom_target(output: 'assets.c',
+  input: files(
+    'rules/default.yaml', 'rules/strict.yaml', 'schema/migrations/001.sql', 'schema/opensearch-template.json',
+    'schema/queries/blind-spots.sql', 'schema/queries/busiest.sql', 'schema/queries/new-programs.sql',
+    'schema/queries/who-connected.sql', 'schema/queries/who-ran.sql', 'schema/queries/who-read.sql',
+    'schema/queries/who-wrote.sql', 'dashboards/report.css', 'dashboards/console/index.html',
+    'dashboards/console/sign-in.html', 'dashboards/console/style.css', 'dashboards/console/main.js',
+    'dashboards/console/pages.js', 'dashboards/console/sandbox.js', 'dashboards/console/widgets.js',
+  ),
+  command: [find_program('scripts/embed.py'), '@OUTPUT@', '@SOURCE_ROOT@', '@INPUT@'])
+
+subdir('sink')
+includes = include_directories('sink')
+core = declare_dependency(include_directories: includes, dependencies: libraries, sources: points[1],
+  link_with: static_library('sandwatch', sources, points, assets, include_directories: includes, dependencies: libraries))
+executable('sandwatch', main_source, dependencies: core, install: true)
+
+subdir('deploy')
+if get_option('tests') or get_option('fuzzers')
+  subdir('tests')
+endif

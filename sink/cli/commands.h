@@ -1,0 +1,32 @@
+/* The commands. Each returns 0, or a negative errno with the error set, unless it has been shown already. */
+#pragma once
+
+#include "pipeline/policy.h"
+
+struct invocation {
+    const struct arguments *arguments;
+    struct strings operands;
+    struct policy *policy; /* its config is loaded; the rest is compiled for commands that take --rules */
+    const struct config *config;
+    struct error *error;
+};
+
+/* For wrong usage, which has its own exit status. */
+#define usage_error(invocation, ...) (error_format((invocation)->error, __VA_ARGS__), -EUSERS)
+#define already_reported(invocation) ((invocation)->error->text[0] = '\0', -EINVAL)
+
+typedef int command_function(struct invocation *invocation);
+
+command_function command_run, command_session_config, command_status, command_control, command_setup,
+    command_doctor;
+command_function command_replay, command_backtest, command_record;
+command_function command_rules_check, command_rules_test, command_rules_list, command_rules_fields,
+    command_rules_explain;
+command_function command_sandboxes, command_events, command_alerts, command_tree, command_report, command_sql,
+    command_export;
+command_function command_learn, command_console;
+command_function command_outputs_list, command_outputs_test, command_outputs_resend;
+
+/* operate.c: asks the daemon. `target` may be NULL. */
+int ask_daemon(const struct config *config, const char *command, const char *target, json_t **ret,
+               struct error *error);

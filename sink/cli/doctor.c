@@ -1,0 +1,271 @@
+/* Checks a host, and says how to mend what is wrong. It changes nothing, and sends no alert. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "base/io.h"
+#include "base/path.h"
+#include "cli/engines.h"
+#include "cli/table.h"
+#include "daemon/confine.h"
+#include "daemon/daemon.h"
+#include "ingest/socket.h"
+#include "respond/action.h"
+#include "store/database.h"
+
+#define LOW_DISK ((int64_t)(64 * MIB))
+/* The inode that the kernel gives the first pid namespace. */
+#define HOST_PID_NAMESPACE 0xEFFFFFFC
+#define FLAG "pod-init-config"
+
+enum grade { GOOD, DOUBTFUL, BAD };
+
+struct examination {
+    const struct config *config;
+    struct setup setup;
+    json_t *status; /* NULL if the daemon is not running */
+    json_t *sessions_seen;
+    struct buf out;
+    size_t failures, roots;
+};
+
+static void examination_done(struct examination *exam)
+{
+    setup_done(&exam->setup);
+    json_decref(exam->status);
+    json_decref(exam->sessions_seen);
+    buf_done(&exam->out);
+}
+
+PRINTF(5)
+static void find(struct examination *exam, enum grade grade, const char *topic, const char *fix,
+                 const char *format, ...)
+{
+    static const char *const grades[] = {"ok", "warn", "FAIL"};
+    struct error finding;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(finding.text, sizeof finding.text, format, args);
+    va_end(args);
+    buf_printf(&exam->out, "%-4s  %-13s  ", grades[grade], topic);
+    text_add_printable(&exam->out, str_head(str_of(finding.text), strcspn(finding.text, "\n")));
+    buf_printf(&exam->out, grade == GOOD ? "\n" : "\n%21sfix: %s\n", "", fix);
+    exam->failures += grade == BAD;
+}
+
+static void on_version(void *context, const char *failure, int output)
+{
+    char text[128] = "";
+    if (failure || pread(output, text, sizeof text - 1, 0) < 0)
+        find(context, BAD, "runsc", "install a working runsc, or name it with --runsc", "it does not run: %s",
+             failure ? failure : "no output");
+    else
+        find(context, GOOD, "runsc", NULL, "%s", text);
+}
+
+static void check_runsc(struct examination *exam)
+{
+    char path[PATH_MAX];
+    struct command *command;
+    uv_loop_t loop;
+    if (!find_program(exam->config->runsc, path) || uv_loop_init(&loop) < 0) {
+        find(exam, BAD, "runsc", "install runsc, or name it with --runsc", "%s was not found",
+             exam->config->runsc);
+        return;
+    }
+    int r = command_start(&loop, (const char *[]){path, "--version", NULL}, 5 * SECOND, on_version, exam,
+                          &command);
+    if (r < 0)
+        on_version(exam, strerror(-r), -1);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    uv_loop_close(&loop);
+}
+
+static bool check_root(void *context, const char *root)
+{
+    struct examination *exam = context;
+    bool readable = access(root, R_OK | X_OK) == 0;
+    find(exam, readable ? GOOD : BAD, "roots", "run sandwatch as root", "%s%s", root,
+         readable ? "" : " cannot be read");
+    exam->roots++;
+    return false;
+}
+
+/* `text` follows the flag's name, in JSON, TOML, a script or a command line. */
+static void check_session_file(struct examination *exam, const char *user, const char *text)
+{
+    CLEANUP(buf_done) struct buf contents = {.limit = MIB}, current = {0};
+    struct path ours = beside_socket(exam->config, SESSION_SUFFIX), named;
+    text += strspn(text, " =\"',\n");
+    str_copy(named.text, sizeof named.text, str_head(str_of(text), strcspn(text, " \"',\n")));
+    if (!exam->setup.policy || json_object_get(exam->sessions_seen, named.text))
+        return;
+    json_object_set_new_nocheck(exam->sessions_seen, named.text, json_true());
+    policy_add_session(exam->setup.policy, &current);
+    int r = read_file(named.text, &contents);
+    if (exam->status) { /* the daemon may have been given rules that we were not */
+        buf_clear(&current);
+        (void)read_file(ours.text, &current);
+    }
+    JSON_AUTO json_t *theirs = json_parse(buf_str(&contents)), *wanted = json_parse(buf_str(&current));
+    const char *fix = "name the file that `sandwatch setup` shows, which the daemon keeps up to date";
+    if (strcmp(named.text, ours.text) == 0)
+        find(exam, r < 0 ? BAD : GOOD, "trace config", "start sandwatch, which writes it", "%s uses %s%s",
+             user, named.text, r < 0 ? ", which is missing" : "");
+    else if (json_equal(theirs, wanted))
+        find(exam, DOUBTFUL, "trace config", fix, "%s uses %s, a copy that will not follow the rules", user,
+             named.text);
+    else
+        find(exam, BAD, "trace config", fix, "%s uses %s, which is %s", user, named.text,
+             r < 0 ? "missing" : "a stale copy");
+}
+
+static void check_sandbox(void *context, struct identity *identity)
+{
+    CLEANUP(buf_done) struct buf cmdline = {.limit = MIB};
+    struct examination *exam = context;
+    char text[NAME_MAX + 16];
+    snprintf(text, sizeof text, "/proc/%d/cmdline", identity->pid);
+    (void)read_file(text, &cmdline);
+    snprintf(text, sizeof text, "sandbox %s", identity->id);
+    for (struct str rest = buf_str(&cmdline), word; str_split(&rest, '\0', &word);)
+        if (str_starts(word, STR("--" FLAG "=")) && word.len > strlen("--" FLAG "="))
+            check_session_file(exam, text, word.ptr + strlen("--" FLAG));
+}
+
+static void check_engines(struct examination *exam)
+{
+    for (const struct engine *engine = engines; engine < engines + COUNT(engines); engine++) {
+        CLEANUP(buf_done) struct buf contents = {.limit = MIB};
+        if (read_file(engine->file, &contents) < 0)
+            continue;
+        const char *flag = strstr(buf_text(&contents), FLAG);
+        if (flag)
+            check_session_file(exam, engine->file, flag + strlen(FLAG));
+        else if (strstr(buf_text(&contents), "runsc"))
+            find(exam, BAD, "trace config", "follow `sandwatch setup` for this engine",
+                 "%s runs runsc without --" FLAG, engine->file);
+    }
+    roots_visit(&exam->config->runsc_roots, check_root, exam);
+    if (!exam->roots)
+        find(exam, DOUBTFUL, "roots",
+             "start a sandbox; if one is running, name its runsc --root with --runsc-root",
+             "no runsc root exists yet, so nothing could be killed");
+    identity_scan(&exam->config->runsc_roots,
+                  &(struct identity_visitor){.visit = check_sandbox, .context = exam});
+}
+
+static void check_daemon(struct examination *exam)
+{
+    const json_t *status = exam->status, *output;
+    CLEANUP(closep) int fd = socket_connect(exam->config->socket);
+    size_t i;
+    find(exam, fd < 0 || !status ? BAD : GOOD, "socket",
+         "start or restart the daemon: systemctl restart sandwatch, or sandwatch run", "%s%s%s",
+         exam->config->socket,
+         fd < 0   ? ": "
+         : status ? ""
+                  : ": the daemon does not answer",
+         fd < 0 ? strerror(-fd) : "");
+    if (!status)
+        return;
+    int64_t unwatched = json_int_at(status, "sandboxes.unwatched"),
+            unverified = json_int_at(status, "sandboxes.unverified");
+    find(exam, unwatched ? BAD : GOOD, "coverage",
+         "`sandwatch status` names them, and `sandwatch attach ID` takes one on",
+         "%" PRId64 " sandboxes are watched, and %" PRId64 " are not",
+         json_int_at(status, "sandboxes.watched"), unwatched);
+    if (unverified)
+        find(exam, BAD, "identity", "add their runsc --root with --runsc-root",
+             "%" PRId64 " sandboxes have no state file under the roots, and cannot be killed", unverified);
+    if (json_is_true(json_at(status, "store.failing")))
+        find(exam, BAD, "store", "see the daemon's log; storing resumes by itself",
+             "events cannot be stored");
+    json_array_foreach (json_at(status, "outputs"), i, output) {
+        bool well = str_is(json_str_at(output, "state"), "ok");
+        find(exam,
+             !well                              ? BAD
+             : json_int_at(output, "set_aside") ? DOUBTFUL
+                                                : GOOD,
+             "outputs",
+             well ? "see `sandwatch outputs list`"
+                  : "check its address and credentials with `sandwatch outputs test`",
+             "%s: %s, %" PRId64 " waiting %s", json_str_at(output, "name").ptr,
+             json_str_at(output, "state").ptr, json_int_at(output, "waiting"),
+             json_str_at(output, "error").ptr);
+    }
+}
+
+static void check_kernel(struct examination *exam)
+{
+
+    struct stat namespace;
+    CLEANUP(closep) int pidfd = pidfd_pin(getpid());
+    bool hosts = stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino == HOST_PID_NAMESPACE;
+    bool works =
+        json_int_at(exam->status, "sandboxes.watched") > json_int_at(exam->status, "sandboxes.unverified");
+    find(exam,
+         hosts || works                                      ? GOOD
+         : json_int_at(exam->status, "sandboxes.unverified") ? BAD
+                                                             : DOUBTFUL,
+         "pid namespace", "run sandwatch in the host's: --pid=host, or hostPID: true", "%s",
+         hosts   ? "the host's"
+         : works ? "shared with the sandboxes"
+                 : "not the host's, so sandboxes outside it cannot be identified");
+    find(exam, pidfd < 0 ? BAD : GOOD, "kernel", "use Linux 5.3 or later", "pidfds %s",
+         pidfd < 0 ? "do not work" : "work");
+    find(exam, landlock_version() ? GOOD : DOUBTFUL, "confinement",
+         "use Linux 5.13 or later with Landlock enabled, and set --user", "Landlock is %savailable",
+         landlock_version() ? "" : "not ");
+}
+
+static void check_disk(struct examination *exam)
+{
+    const struct config *config = exam->config;
+    struct path folder;
+    struct statvfs disk = {0};
+    struct stat file = {0};
+    struct error error;
+    int r = database_inspect(config->db, &error);
+    if (r < 0 && r != -ENOENT)
+        find(exam, BAD, "store", "name another file with --db", "%s", error.text);
+    struct str nearest = str_of(config->db);
+    do {
+        nearest = path_directory(nearest);
+        str_copy(folder.text, sizeof folder.text, nearest.ptr ? nearest : STR("."));
+    } while (statvfs(folder.text, &disk) < 0 && nearest.len > 1);
+    stat(config->db, &file);
+    int64_t available = (int64_t)(disk.f_bavail * disk.f_frsize);
+    if (disk.f_flag & ST_RDONLY || access(folder.text, W_OK) < 0)
+        find(exam, BAD, "disk", "make it writable, or name another --db", "%s cannot be written to",
+             folder.text);
+    else
+        find(exam,
+             available < LOW_DISK                          ? BAD
+             : available + file.st_size < config->max_size ? DOUBTFUL
+                                                           : GOOD,
+             "disk", "free some space, or lower max_size", "%s is free in %s, and the store may grow to %s",
+             size_format(available).text, folder.text,
+             config->max_size ? size_format(config->max_size).text : "any size");
+}
+
+int command_doctor(struct invocation *invocation)
+{
+    CLEANUP(examination_done) struct examination exam = {invocation->config, .sessions_seen = json_object()};
+    struct error error;
+    if (setup_load(invocation->arguments, -1, false, &exam.setup, &error) < 0)
+        find(&exam, BAD, "config", "correct that file; `sandwatch run --check` shows more", "%s", error.text);
+    else
+        find(&exam, GOOD, "config", NULL, "%zu rules, %zu profiles, %zu outputs",
+             exam.setup.policy->rules->count, exam.setup.policy->profiles.count, exam.setup.outputs.count);
+    (void)ask_daemon(invocation->config, "status", NULL, &exam.status,
+                     &error); /* check_daemon reports a failure */
+    check_runsc(&exam);
+    check_engines(&exam);
+    check_kernel(&exam);
+    check_disk(&exam);
+    check_daemon(&exam);
+    TRY(print(&exam.out, invocation->error));
+    return exam.failures ? error_set(invocation->error, "%zu checks failed", exam.failures) : 0;
+}

@@ -1,0 +1,15 @@
+/* The container engines, and where each is told about us. */
+#pragma once
+
+#include "cli/commands.h"
+
+struct engine {
+    const char *name;
+    const char *file; /* the one that `setup` has the operator edit */
+    void (*add_instructions)(struct buf *out, const char *runsc, const char *session, const char *root);
+};
+
+extern const struct engine engines[3];
+
+/* The full path of a program that may be on PATH. False if there is none. */
+bool find_program(const char *name, char path[static PATH_MAX]);

@@ -1,0 +1,237 @@
+#include "cli/forensics.h"
+
+#include <poll.h>
+#include <signal.h>
+
+#include "cli/table.h"
+#include "http/server.h"
+#include "query/learn.h"
+#include "query/sql.h"
+#include "query/story.h"
+
+#define USUAL_TABLE_ROWS 100
+#define FOLLOW_INTERVAL_MS 200
+#define CONSOLE_ADDRESS "127.0.0.1:8077"
+
+int open_store(struct invocation *invocation, sqlite3 **ret)
+{
+    const char *path = invocation->config->db;
+    int r = database_inspect(path, invocation->error);
+    if (r == -ENOENT)
+        error_format(invocation->error, "%s: there is no store here; name one with --db", path);
+    return r < 0 ? r : database_open_reader(path, ret, invocation->error);
+}
+
+int open_filter(struct invocation *invocation, sqlite3 *db, struct filter *ret)
+{
+    const struct config *config = invocation->config;
+    struct policy *policy = invocation->policy;
+    if (config->where && !policy->rules)
+        TRY(ruleset_load(config, &policy->files, &policy->rules, invocation->error));
+    TRY(filter_init(ret, db,
+                    &(struct filter_text){config->sandbox, config->where, config->since, config->until},
+                    policy->rules, invocation->error));
+    ret->limit = MAX(config->limit, 0);
+    return 0;
+}
+
+/* False once nobody is reading. */
+static bool wait_for_more(void)
+{
+    return poll(&(struct pollfd){STDOUT_FILENO, 0, 0}, 1, FOLLOW_INTERVAL_MS) <= 0;
+}
+
+static int show_list(struct invocation *invocation, lister *list, const char *for_people,
+                     const char *for_programs, const char *json_part)
+{
+    DATABASE_AUTO sqlite3 *db = NULL;
+    CLEANUP(filter_done) struct filter filter = {0};
+    CLEANUP(table_done) struct table table = {0};
+    struct row_sink sink = {table_add, table_pause, &table};
+    int64_t cursor = 0;
+    TRY(table_init(&table, invocation, for_people, for_programs));
+    TRY(open_store(invocation, &db));
+    TRY(open_filter(invocation, db, &filter));
+    bool shortened = invocation->config->limit < 0 && table.format == FORMAT_TABLE;
+    filter.limit = shortened ? USUAL_TABLE_ROWS : filter.limit;
+    table.json_part = json_part;
+    do {
+        TRY(list(&filter, &cursor, &sink, invocation->error));
+        TRY(table_flush(&table));
+        filter.limit = 0;
+    } while (invocation->config->follow && wait_for_more());
+    if (shortened && table.rows >= USUAL_TABLE_ROWS)
+        log_info("these are the newest %d; --limit 0 shows all", USUAL_TABLE_ROWS);
+    return 0;
+}
+
+int command_sandboxes(struct invocation *invocation)
+{
+    return show_list(
+        invocation, list_sandboxes,
+        "key=sandbox id verified started=started_ns ended=ended_ns received alerts gaps pod image",
+        "sandbox id verified started_ns ended_ns received dropped stored folded consumed rejected alerts "
+        "gaps pod namespace image",
+        NULL);
+}
+
+int command_events(struct invocation *invocation)
+{
+    return show_list(
+        invocation, list_events, "event time=time_ns sandbox=id pid exe type detail",
+        "event sandbox id container_id time time_ns pid exe cmdline type path address port result detail",
+        NULL);
+}
+
+int command_alerts(struct invocation *invocation)
+{
+    return show_list(
+        invocation, list_alerts,
+        "time=time_ns sandbox=id priority rule action status=action_status count output",
+        "uuid sandbox id container_id time_ns rule priority action action_status count pid event output",
+        "alert");
+}
+
+static int open_sandbox(struct invocation *invocation, sqlite3 **ret_db, int64_t *ret_key)
+{
+    size_t count;
+    TRY(open_store(invocation, ret_db));
+    TRY(sandbox_resolve(*ret_db, invocation->operands.items[0], ret_key, &count, invocation->error));
+    if (count > 1)
+        log_info("%zu sandboxes have that name, and this is the newest; choose another by @KEY from "
+                 "`sandwatch sandboxes`",
+                 count);
+    return 0;
+}
+
+int command_tree(struct invocation *invocation)
+{
+    DATABASE_AUTO sqlite3 *db = NULL;
+    JSON_AUTO json_t *processes = NULL;
+    CLEANUP(table_done) struct table table = {0};
+    int64_t key;
+    TRY(table_init(&table, invocation,
+                   "depth pid ppid container_id exe cmdline uid started_ns ended_ns exit_status", NULL));
+    TRY(open_sandbox(invocation, &db, &key));
+    TRY(story_processes(db, key, &processes, invocation->error));
+    if (table.format == FORMAT_TABLE) {
+        report_add_tree(&table.out, processes);
+        return print(&table.out, invocation->error);
+    }
+    for (size_t i = 0; i < json_array_size(processes); i++)
+        TRY(table_add(&table, json_array_get(processes, i)));
+    return table_flush(&table);
+}
+
+int command_report(struct invocation *invocation)
+{
+    DATABASE_AUTO sqlite3 *db = NULL;
+    JSON_AUTO json_t *story = NULL;
+    CLEANUP(buf_done) struct buf out = {0};
+    enum format format;
+    int64_t key;
+    TRY(read_format(invocation, FORMAT_HTML, &format));
+    TRY(open_sandbox(invocation, &db, &key));
+    TRY(story_load(db, key, &story, invocation->error));
+    if (format == FORMAT_JSON)
+        return print_json(story, invocation->error);
+    (format == FORMAT_HTML ? report_add_html : report_add_text)(&out, story);
+    return print(&out, invocation->error);
+}
+
+int command_export(struct invocation *invocation)
+{
+    DATABASE_AUTO sqlite3 *db = NULL;
+    int64_t key;
+    TRY(open_sandbox(invocation, &db, &key));
+    return sql_export(db, key, invocation->operands.items[1], invocation->error);
+}
+
+struct sql_output {
+    struct table table;
+    int64_t limit;
+};
+
+static int stream_row(void *context, json_t *row)
+{
+    struct sql_output *output = context;
+    if (output->limit > 0 && (int64_t)output->table.rows == output->limit)
+        return -ECANCELED;
+    TRY(table_add(&output->table, row));
+    return table_pause(&output->table);
+}
+
+static void sql_output_done(struct sql_output *output)
+{
+    table_done(&output->table);
+}
+
+int command_sql(struct invocation *invocation)
+{
+    DATABASE_AUTO sqlite3 *db = NULL;
+    CLEANUP(sql_output_done) struct sql_output output = {.limit = invocation->config->limit};
+    struct table *table = &output.table;
+    const struct strings *operands = &invocation->operands;
+    TRY(table_init(table, invocation, "query=name parameter description", NULL));
+    if (!operands->count) {
+        JSON_AUTO json_t *saved = sql_saved_queries();
+        for (size_t i = 0; i < json_array_size(saved); i++)
+            TRY(table_add(table, json_array_get(saved, i)));
+        return table_flush(table);
+    }
+    TRY(open_store(invocation, &db));
+    json_decref(STEAL(table->columns));
+    table->plain_names = true;
+    int r = sql_run(db, operands->items[0], &(struct strings){operands->items + 1, operands->count - 1},
+                    &table->columns, &(struct row_sink){stream_row, .context = &output}, invocation->error);
+    return r < 0 && r != -ECANCELED ? r : table_flush(table);
+}
+
+int command_learn(struct invocation *invocation)
+{
+    const struct config *config = invocation->config;
+    const char *extend = config->extend;
+    DATABASE_AUTO sqlite3 *db = NULL;
+    CLEANUP(filter_done) struct filter filter = {0};
+    CLEANUP(profiles_done) struct profiles existing = {0};
+    CLEANUP(buf_done) struct buf out = {0};
+    TRY(profiles_load(&existing, &(struct strings){&extend, extend != NULL}, &invocation->policy->files,
+                      invocation->error));
+    TRY(open_store(invocation, &db));
+    TRY(open_filter(invocation, db, &filter));
+    TRY(learn(&filter, &(struct learning){config->by, config->include_suspect, &existing}, &out,
+              invocation->error));
+    return print(&out, invocation->error);
+}
+
+int command_console(struct invocation *invocation)
+{
+    const struct config *config = invocation->config;
+    DATABASE_AUTO sqlite3 *db = NULL;
+    CLEANUP(buf_done) struct buf link = {0};
+    struct http_server *server = NULL;
+    char generated[TOKEN_SIZE];
+    const char *token = generated;
+    sigset_t endings;
+    TRY(open_store(invocation, &db));
+    token_generate(generated);
+    if (config->token_file)
+        TRY(token_read(&invocation->policy->files, config->token_file, &token, invocation->error));
+    /* The config file's address is the daemon's, and in use. */
+    int fd = http_listen(arguments_have(invocation->arguments, "listen") ? config->listen : CONSOLE_ADDRESS,
+                         invocation->error),
+        number;
+    TRY(fd);
+    buf_printf(&link, "http://%s/%s%s\n", http_address(fd).text,
+               config->token_file ? "" : "?token=", config->token_file ? "" : token);
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    sigprocmask(SIG_BLOCK, &endings, NULL);
+    TRY(http_start(fd, config->db, token, NULL, &server, invocation->error));
+    int r = print(&link, invocation->error);
+    if (r == 0)
+        sigwait(&endings, &number);
+    http_stop(server);
+    return r;
+}

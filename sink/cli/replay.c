@@ -1,0 +1,164 @@
+/* replay and backtest: the pipeline, fed from the past. Neither acts nor delivers. */
+#include "base/io.h"
+#include "cli/forensics.h"
+#include "cli/table.h"
+#include "deliver/formats.h"
+#include "ingest/trace_file.h"
+#include "query/backtest.h"
+
+/* Alerts are held back so that their counts are final, but no more than this many. */
+#define HELD_LIMIT 4096
+
+struct rerun {
+    struct pipeline pipeline;
+    struct vitals vitals;
+    struct table table;
+    json_t *held;  /* by uuid, in order */
+    json_t *tally; /* by rule, for the sandbox in hand; NULL if alerts are printed instead */
+    int status;
+};
+
+static void rerun_done(struct rerun *rerun)
+{
+    pipeline_done(&rerun->pipeline);
+    table_done(&rerun->table);
+    json_decref(rerun->held);
+    json_decref(rerun->tally);
+}
+
+static void add_to_tally(json_t *tally, const json_t *alert)
+{
+    const char *rule = json_str_at(alert, "rule").ptr;
+    if (!json_object_get(tally, rule))
+        json_object_set_new(tally, rule,
+                            json_pack("{ss,sO,sO,sI,sO}", "rule", rule, "priority",
+                                      json_at(alert, "priority"), "action", json_at(alert, "action.type"),
+                                      "first_ns", (json_int_t)alert_time(alert), "output",
+                                      json_at(alert, "output")));
+    json_t *row = json_object_get(tally, rule);
+    json_put(row, "alerts", json_integer(json_int_at(row, "alerts") + 1));
+    json_put(row, "matches", json_integer(json_int_at(row, "matches") + json_int_at(alert, "count")));
+}
+
+static int release_alerts(struct rerun *rerun)
+{
+    const char *uuid;
+    json_t *alert;
+    json_object_foreach (rerun->held, uuid, alert)
+        if (rerun->tally)
+            add_to_tally(rerun->tally, alert);
+        else if (rerun->status == 0)
+            rerun->status = print_json(alert, rerun->table.error);
+    json_object_clear(rerun->held);
+    return rerun->status;
+}
+
+static void on_alert(struct feed *feed, json_t *alert, enum action action)
+{
+    struct rerun *rerun = feed->pipeline->context;
+    if (action != ACTION_ALERT)
+        alert_set_outcome(alert, &(struct outcome){STATUS_AUDIT}, 0);
+    if (recorder_alert(&feed->recorder, alert, true, true) < 0)
+        rerun->vitals.store_shed++;
+    if (json_object_size(rerun->held) >= HELD_LIMIT)
+        release_alerts(rerun);
+    json_object_set_new(rerun->held, json_str_at(alert, "uuid").ptr, alert);
+}
+
+static void on_repeat(struct feed *feed, const char *uuid, int64_t count)
+{
+    const struct rerun *rerun = feed->pipeline->context;
+    json_integer_set(json_at(json_object_get(rerun->held, uuid), "count"), count);
+}
+
+static void rerun_init(struct rerun *rerun, struct invocation *invocation)
+{
+    rerun->pipeline = (struct pipeline){
+        .vitals = &rerun->vitals, .on_alert = on_alert, .on_repeat = on_repeat, .context = rerun};
+    rerun->held = json_object();
+    rerun->table.error = invocation->error;
+    pipeline_use(&rerun->pipeline, invocation->policy);
+}
+
+static int replay_file(struct rerun *rerun, const char *path, struct error *error)
+{
+    CLEANUP(trace_file_done) struct trace_file trace = {0};
+    CLEANUP(feed_done) struct feed feed = {0};
+    int64_t rejected_before = rerun->vitals.rejected;
+    struct str packet;
+    int r;
+    TRY(trace_file_open(&trace, path, error));
+    feed_init(&feed, &rerun->pipeline, 0);
+    while ((r = trace_file_next(&trace, &packet, error)) > 0 && rerun->status == 0)
+        feed_packet(&feed, trace.oversized ? STR_NONE : packet, 0);
+    feed_end(&feed, 0);
+    if (rerun->vitals.rejected > rejected_before)
+        log_warning("%s: %" PRId64 " packets were rejected", path, rerun->vitals.rejected - rejected_before);
+    TRY(release_alerts(rerun));
+    return MIN(r, 0);
+}
+
+int command_replay(struct invocation *invocation)
+{
+    CLEANUP(closep) int lock = -1;
+    CLEANUP(rerun_done) struct rerun rerun = {0};
+    const char *db = invocation->config->db;
+    bool failed = false;
+    rerun_init(&rerun, invocation);
+    /* The config file's store is the daemon's, and no place for recordings. */
+    if (arguments_have(invocation->arguments, "db")) {
+        int r = database_inspect(db, invocation->error);
+        TRY(r == -ENOENT ? 0 : r);
+        (void)make_parent_folders(db, 0700); /* a failure shows in the next step */
+        TRY(lock = database_lock(db, invocation->error));
+        TRY(store_open(db, true, &rerun.vitals, &rerun.pipeline.store, invocation->error));
+    }
+    for (size_t i = 0; i < invocation->operands.count && rerun.status == 0; i++)
+        if (replay_file(&rerun, invocation->operands.items[i], invocation->error) < 0) {
+            log_failure(invocation->error);
+            failed = true;
+        }
+    if (store_close(rerun.pipeline.store) < 0 || rerun.vitals.store_shed)
+        return error_set(invocation->error, "%s: not everything could be stored", db);
+    return failed ? already_reported(invocation) : 0;
+}
+
+static int after_sandbox(void *context, const json_t *sandbox)
+{
+    struct rerun *rerun = context;
+    const char *rule;
+    json_t *row;
+    TRY(release_alerts(rerun));
+    json_object_foreach (rerun->tally, rule, row) {
+        json_object_set(row, "sandbox", json_at(sandbox, "sandbox"));
+        json_object_set(row, "id", json_at(sandbox, "id"));
+        TRY(table_add(&rerun->table, row));
+    }
+    json_object_clear(rerun->tally);
+    return table_pause(&rerun->table);
+}
+
+int command_backtest(struct invocation *invocation)
+{
+    DATABASE_AUTO sqlite3 *db = NULL;
+    CLEANUP(filter_done) struct filter filter = {0};
+    CLEANUP(rerun_done) struct rerun rerun = {0};
+    const struct ruleset *rules = invocation->policy->rules;
+    TRY(table_init(&rerun.table, invocation,
+                   "rule key=sandbox sandbox=id priority action alerts matches first=first_ns example=output",
+                   "rule sandbox id priority action alerts matches first_ns output"));
+    rerun_init(&rerun, invocation);
+    rerun.tally = rerun.table.format == FORMAT_JSON ? NULL : json_object();
+    TRY(open_store(invocation, &db));
+    TRY(open_filter(invocation, db, &filter));
+    TRY(backtest(&filter, &rerun.pipeline, after_sandbox, invocation->error));
+    TRY(table_flush(&rerun.table));
+    for (const struct rule *rule = rules->rules; rule < rules->rules + rules->count; rule++) {
+        CLEANUP(buf_done) struct buf caveat = {0};
+        if (rule->enabled && !rule->never_fires)
+            backtest_add_caveat(&caveat, rule);
+        if (caveat.len)
+            log_info("rule '%s' needs more than history may hold (%s)", rule->name, buf_text(&caveat));
+    }
+    return 0;
+}

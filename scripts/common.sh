@@ -1,0 +1,38 @@
+# Shared by the scripts here. It leaves the shell in the project's root.
+# shellcheck shell=bash
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+BUILD_PACKAGES=(gcc libc6-dev meson pkgconf python3 protobuf-c-compiler libprotobuf-c-dev libuv1-dev libsqlite3-dev
+    libyaml-dev libcurl4-openssl-dev libmicrohttpd-dev libjansson-dev libpcre2-dev libsodium-dev libseccomp-dev zlib1g-dev)
+
+say() {
+    printf '\n== %s\n' "$*"
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo --preserve-env=CI,DEBIAN_FRONTEND,SANDWATCH "$@"; fi
+}
+
+# Installs what is missing of the build's Debian packages and those named.
+need() {
+    local package missing=()
+    for package in "${BUILD_PACKAGES[@]}" "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    say "Installing missing packages: ${missing[*]}"
+    as_root apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive as_root apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# build FOLDER [MESON OPTION...] shows output only if it fails.
+build() {
+    local folder=$1 output
+    shift
+    if [[ -f $folder/build.ninja ]]; then set -- --reconfigure "$@"; fi
+    output=$(meson setup "$folder" "$@" 2>&1 && ninja -C "$folder" 2>&1) || {
+        echo "$output"
+        return 1
+    }
+}

@@ -1,0 +1,76 @@
+import contextlib
+import ctypes
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import LOOPBACK_POLICY, PROJECT, TRACES, Daemon, Receiver, sandwatch
+
+CLONE_NEWNET = 0x40000000
+
+
+def pytest_sessionstart():
+    """Each test process gets a network of its own, with only loopback. That also keeps parallel tests apart:
+    old runsc names a sandbox's abstract control socket by its id alone, whatever its root."""
+    if ctypes.CDLL(None).unshare(CLONE_NEWNET) != 0:
+        pytest.exit("the integration tests need root", 1)
+    subprocess.run(["busybox", "ip", "link", "set", "lo", "up"], check=True)
+
+
+@contextlib.contextmanager
+def scratch_folder():
+    """Short enough for a socket's path, and open to the sandbox's and the worker's users."""
+    folder = Path(tempfile.mkdtemp(prefix="sw-"))
+    folder.chmod(0o755)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture(autouse=True)
+def no_proxy(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+
+
+@pytest.fixture
+def folder():
+    with scratch_folder() as path:
+        yield path
+
+
+@pytest.fixture
+def start(folder):
+    """Starts a daemon, which must later stop cleanly."""
+    with contextlib.ExitStack() as stack:
+        def starter(*options, name="daemon", **more):
+            daemon = Daemon(folder / name, *options, **more)
+            stack.callback(daemon.close)
+            return daemon.start()
+        yield starter
+
+
+@pytest.fixture
+def receive():
+    with contextlib.ExitStack() as stack:
+        yield lambda *args, **more: stack.enter_context(contextlib.closing(Receiver(*args, **more)))
+
+
+@pytest.fixture(scope="session")
+def history():
+    """A store of every recording from the newer gVisor."""
+    with scratch_folder() as path:
+        traces = sorted((TRACES / "runsc-2026-08").glob("*.gz"))
+        sandwatch("replay", "--db", path / "history.db", "--rules", LOOPBACK_POLICY, *traces)
+        yield path / "history.db"
+
+
+@pytest.fixture
+def falco():
+    path = PROJECT.parent / "shared/falco"
+    if not path.is_dir():
+        pytest.skip("Falco's own rule files are not beside the project")
+    return path

@@ -1,0 +1,127 @@
+"""What an operator installs and points at the daemon."""
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import tarfile
+import urllib.parse
+
+import pytest
+import yaml
+
+from harness import PROJECT, eventually, fetch, free_port, sandwatch, write
+
+pytestmark = pytest.mark.tools
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=600, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_podman_set_up_from_our_instructions(start, folder):
+    daemon = start()
+    instructions = sandwatch("setup", "podman", "--socket", daemon.socket, "--runsc-root", daemon.root).stdout
+    told = shlex.split(next(line for line in instructions.splitlines() if line.strip().startswith("podman ")))
+    with tarfile.open(folder / "image.tar", "w") as image:
+        image.add(shutil.which("busybox"), "bin/busybox")
+        image.add(write(folder / "shadow", "root:*::\n"), "etc/shadow")
+    podman = ["podman", "--root", folder / "store", "--runroot", folder / "run", "--tmpdir", folder / "tmp", "--storage-driver", "vfs",
+              "--cgroup-manager", "cgroupfs", "--events-backend", "none", *told[1:told.index("run")],
+              "--runtime-flag", "network=none", "--runtime-flag", "ignore-cgroups"]
+    run(*podman, "import", folder / "image.tar", "localhost/box")
+    name = run(*podman, "run", "--detach", "--network", "none", "--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024", "localhost/box",
+               "/bin/busybox", "sh", "-c", "busybox sleep 1; /bin/busybox cat /etc/shadow; /bin/busybox sleep 60").strip()
+    try:
+        assert daemon.alert("sensitive-file-read", name)["action"]["status"] == "done"
+        assert run(*podman, "wait", name).strip() != "0"
+    finally:
+        run(*podman, "rm", "--force", name)
+
+
+def test_the_other_engines_instructions_parse(folder):
+    docker = sandwatch("setup", "docker", "--socket", folder / "s").stdout
+    runtime = json.loads(docker[docker.index("{"):docker.rindex("}") + 1])["runtimes"]["runsc"]
+    assert runtime["runtimeArgs"] == [f"--pod-init-config={folder}/s.pod-init.json"]
+    assert f'pod-init-config = "{folder}/s.pod-init.json"' in sandwatch("setup", "containerd", "--socket", folder / "s").stdout
+
+
+def test_doctor(start, folder):
+    daemon = start()
+    options = ["--socket", daemon.socket, "--db", daemon.db, "--runsc-root", daemon.root]
+    daemon.run("fresh", "read -t 100")
+    assert "FAIL" not in sandwatch("doctor", *options).stdout
+    daemon.session = write(folder / "copy.json", sandwatch("session-config", "--no-default-rules", "--socket", daemon.socket).stdout)
+    daemon.run("stale", "read -t 100")
+    assert "copy.json, which is a stale copy" in sandwatch("doctor", *options, status=1).stdout
+    daemon.stop()
+    text = sandwatch("doctor", *options, "--runsc", "/none", status=1).stdout
+    assert "FAIL  socket" in text and "FAIL  runsc" in text and text.count("fix:") >= text.count("FAIL")
+
+
+def test_prometheus_scrapes_and_answers_the_dashboard(start, folder, receive):
+    port, ours = free_port(), free_port()
+    daemon = start("--listen", ours, "--webhook", receive().url)
+    daemon.run("job", "cat /etc/shadow; read -t 100")
+    daemon.alert("sensitive-file-read")
+    metrics = fetch(f"http://127.0.0.1:{ours}/metrics")[1]
+    assert 'sandwatch_actions_total{action="kill",status="done"} 1' in metrics
+    run("promtool", "check", "metrics", input=metrics)
+    alerts = PROJECT / "dashboards/prometheus-alerts.yaml"
+    run("promtool", "check", "rules", alerts)
+    config = write(folder / "p.yaml", {"global": {"scrape_interval": "1s"}, "rule_files": [str(alerts)], "scrape_configs": [
+        {"job_name": "sandwatch", "static_configs": [{"targets": [f"127.0.0.1:{ours}"]}]}]})
+
+    def ask(expression):
+        expression = expression.replace("$__rate_interval", "1m").replace("$instance", ".*")
+        try:
+            status, body = fetch(f"http://127.0.0.1:{port}/api/v1/query?{urllib.parse.urlencode({'query': expression})}")
+        except OSError:
+            return None
+        assert status in (200, 503), body
+        return status == 200 and json.loads(body)["data"]["result"]
+
+    with subprocess.Popen(["prometheus", f"--config.file={config}", f"--storage.tsdb.path={folder}/data",
+                           f"--web.listen-address=127.0.0.1:{port}"], stderr=subprocess.DEVNULL) as prometheus:
+        try:
+            eventually(lambda: ask("rate(sandwatch_packets_total[1m])"), within=90)
+            panels = json.loads((PROJECT / "dashboards/grafana.json").read_text())["panels"]
+            assert [target["expr"] for panel in panels for target in panel["targets"] if not ask(target["expr"])] == []
+        finally:
+            prometheus.terminate()
+    for entry in yaml.safe_load(alerts.read_text())["groups"][0]["rules"]:
+        assert all(word.rstrip("[") in metrics for word in entry["expr"].replace("(", " ").replace("[", " ").replace("{", " ").split()
+                   if word.startswith("sandwatch_"))
+
+
+def test_the_package_does_the_main_job_without_the_checkout(start, folder):
+    source = folder / "source"
+    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=PROJECT).splitlines():
+        (source / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(PROJECT / name, source / name)
+    run(source / "scripts/package", folder, env={**os.environ, "DEB_BUILD_OPTIONS": "noopt parallel=2"})
+    shutil.rmtree(source)
+    package, = folder.glob("sandwatch_*.deb")
+    run("lintian", "--fail-on", "error", package)
+    run("dpkg-deb", "--extract", package, folder / "host")
+    binary = folder / "host/usr/bin/sandwatch"
+    for path in ("usr/share/man/man1/sandwatch.1.gz", "usr/share/bash-completion/completions/sandwatch"):
+        assert (folder / "host" / path).exists()
+    unit = write(folder / "sandwatch.service", (folder / "host/lib/systemd/system/sandwatch.service").read_text().replace("/usr/bin/sandwatch", str(binary)))
+    run("systemd-analyze", "verify", "--man=no", unit)
+    daemon = start("--config", folder / "host/etc/sandwatch/sandwatch.yaml", "--audit=false", "--user", "nobody", binary=binary)
+    daemon.run("job", "cat /etc/shadow; read -t 100")
+    assert daemon.alert("sensitive-file-read")["action"]["status"] == "done"
+
+
+def test_the_daemonset_has_what_identification_needs(folder):
+    documents = {entry["kind"]: entry for entry in yaml.safe_load_all((PROJECT / "deploy/kubernetes.yaml").read_text())}
+    pod = documents["DaemonSet"]["spec"]["template"]["spec"]
+    container, = pod["containers"]
+    host_paths = {volume["name"]: volume.get("hostPath", {}).get("path") for volume in pod["volumes"]}
+    assert pod["hostPID"] and {"/run/sandwatch", "/run/containerd/runsc", "/var/lib/sandwatch"} <= {
+        mount["mountPath"] for mount in container["volumeMounts"] if host_paths[mount["name"]] == mount["mountPath"]}
+    config = write(folder / "c.yaml", documents["ConfigMap"]["data"]["sandwatch.yaml"])
+    sandwatch(*container["args"], "--check", "--config", config, "--socket", folder / "s")

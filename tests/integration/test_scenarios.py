@@ -1,0 +1,68 @@
+"""Each scenario meets its verdict: live under runsc, and replayed from both gVisor versions."""
+import pytest
+
+from harness import LOOPBACK_POLICY, SCENARIOS, TRACES, eventually, expectation, query, replay
+from sandboxes import SECRET_VALUE
+from wire import read_trace
+
+NAMES = sorted(path.stem for path in SCENARIOS.glob("*.sh"))
+
+VARIATIONS = {
+    "through-proc-root": ("cat /proc/self/root/etc/shadow >/dev/null", "sensitive-file-read kill"),
+    "static-sendfile": ("ln -s /etc/shadow x; busybox cat x >/dev/null", "sensitive-file-read kill"),
+    "latin1-link": ("ln -s /etc/shadow $'\\xe9'; head $'\\xe9' >/dev/null", "sensitive-file-read kill"),
+    "borrowed-name": ("cp /usr/bin/cat useradd; ./useradd /etc/shadow >/dev/null", "sensitive-file-read kill"),
+    "shell-redirect": ("read -r line </root/.ssh/id_ed25519", "sensitive-file-read kill"),
+    "bad-environment": ("X=$'\\xe9' busybox true; echo", "trace-gap"),
+    "perl-script": ("printf '#!/usr/bin/perl\\nprint((getpwuid 0)[0])' >t; chmod +x t; ./t", "nokill"),
+    "path-search": ("PATH=/none:/nor:/usr/bin env true; python3 -c 'import subprocess; subprocess.run(\"true\")'", "quiet"),
+    "other-environment": ("cat /proc/1/environ >/dev/null; echo", "process-environment-read"),
+    "own-environment": ("cat /proc/self/environ >/dev/null; echo", "quiet"),
+    "mount": ("mount -t tmpfs none /tmp; echo", "escape-probe"),
+}
+
+
+def check_verdict(expected, alerts):
+    if expected == ["quiet"]:
+        assert alerts == []
+    elif expected[0] in ("nokill", "any"):
+        assert [alert for alert in alerts if alert["action"]["type"] != "alert"] == []
+    else:
+        fired = [alert["action"]["type"] for alert in alerts if alert["rule"] == expected[0]]
+        assert fired == ["kill" if "kill" in expected else "alert"]
+
+
+@pytest.mark.parametrize("version", ["runsc-2022-12", "runsc-2026-08"])
+@pytest.mark.parametrize("name", NAMES)
+def test_replayed(folder, name, version):
+    trace, db = TRACES / version / f"{name}.trace.gz", folder / "replay.db"
+    check_verdict(expectation(name), replay(trace, "--rules", LOOPBACK_POLICY, "--db", db))
+    assert query(db, "SELECT id, received, rejected FROM sandboxes") == [(name, len(read_trace(trace)), 0)]
+    assert SECRET_VALUE.encode() not in db.read_bytes()
+
+
+@pytest.mark.parametrize("name", NAMES + sorted(VARIATIONS))
+def test_live(start, receive, name):
+    script, expected = VARIATIONS.get(name) or ((SCENARIOS / f"{name}.sh").read_text(), " ".join(expectation(name)))
+    expected, webhook = expected.split(), receive()
+    daemon = start("--rules", LOOPBACK_POLICY, "--webhook", webhook.url)
+    bystander = daemon.run("bystander", "read -t 200") if "kill" in expected else None
+    sandbox = daemon.run(name, f"{script}\n{'read -t 100' if bystander else ''}\necho survived")
+    assert sandbox.ended(within=90)
+    daemon.await_end(name)
+    stored = daemon.query("SELECT uuid, action, action_status FROM alerts")
+    eventually(lambda: len(daemon.alerts()) == len(webhook.accepted()) == len(stored))
+
+    check_verdict(expected, daemon.alerts())
+    assert {alert["uuid"] for alert in webhook.accepted()} == {row[0] for row in stored}
+    assert ("survived" in sandbox.output()) == (bystander is None)
+    assert daemon.query("SELECT dropped, rejected FROM sandboxes WHERE id = ?", name) == [(0, 0)]
+    if bystander:
+        assert [row[2] for row in stored if row[1] == "kill"] == ["done"]
+        assert daemon.alert(expected[0])["sandbox"] == {"id": name, "verified": True}
+        assert not bystander.ended()
+    if expected == ["quiet"]:
+        assert daemon.gaps(name) == set()
+    daemon.stop()
+    for path in (daemon.db, daemon.folder / "stdout", daemon.folder / "stderr"):
+        assert SECRET_VALUE.encode() not in path.read_bytes()

@@ -82,8 +82,7 @@ static inline bool text_holds(enum comparator comparator, struct str text, const
                glob_match(other, text, false);
     case OP_IGLOB:
         return glob_match(other, text, true);
-    case OP_REGEX:
-        return regex_match(constant->regex, text) > 0;
+    
     case OP_PMATCH:
         return has_path_prefix(text, other);
     default:
@@ -99,6 +98,12 @@ static inline bool pair_holds(const struct node *node, const union scalar *value
     if (node->flags & FIELD_HOST_NAME) {
         const struct host_name *host = host_names_find(evaluation->names, other->text);
         return host && order_holds(node->comparator, !host_name_has(host, &value->ip));
+    }
+    if (constant->regex) {
+        int matched = regex_match(constant->regex, value->text);
+        if (matched < 0 && evaluation->undecided)
+            ++*evaluation->undecided;
+        return matched > 0;
     }
     if (type == VALUE_TEXT || type == VALUE_BYTES)
         return text_holds(node->comparator, value->text, constant);

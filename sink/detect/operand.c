@@ -55,16 +55,30 @@ static bool collect(const struct operand *operand, struct lookup *lookup, struct
     return ret->count > 0;
 }
 
+/* One argument alone, or the arguments without the name, may lack what marks them as secret. */
+static void mask_in_context(const struct evaluation *evaluation, struct str text, struct buf *out)
+{
+    CLEANUP(buf_done) struct buf whole = {0};
+    const struct program *program = evaluation->event->process ? evaluation->event->process->program : NULL;
+    if (!program || !text.len || !str_contains(program->args, text)) {
+        privacy_mask(evaluation->privacy, text, out);
+        return;
+    }
+    privacy_mask(evaluation->privacy, program->cmdline, &whole);
+    if (text.len == program->args.len)
+        buf_add(out, str_skip(buf_str(&whole), program->name.len + 1));
+    else
+        buf_add(out, str_contains(buf_str(&whole), text) ? text : STR("***"));
+}
+
 static bool make_presentable(const struct operand *operand, const struct evaluation *evaluation,
                              union scalar *item)
 {
     CLEANUP(buf_done) struct buf masked = {0};
     if (operand->flags & FIELD_HOST_NAME) {
         item->text = host_names_name_of(evaluation->names, &item->ip);
-    } else if (operand->flags & FIELD_ENVIRONMENT) {
-        item->text = privacy_keeps(evaluation->privacy, operand->arg) ? item->text : STR(WITHHELD);
     } else {
-        privacy_mask(evaluation->privacy, item->text, &masked);
+        mask_in_context(evaluation, item->text, &masked);
         item->text = arena_copy(evaluation->scratch, buf_str(&masked));
     }
     return item->text.ptr != NULL;
@@ -78,14 +92,16 @@ static bool evaluate_field(const struct operand *operand, const struct evaluatio
                             field->which};
     if (!field->get || !find_subject(operand, &lookup))
         return false;
-    if (operand->shape == SHAPE_ONE) {
+    if (evaluation->privacy && field->flags & FIELD_ENVIRONMENT && !privacy_keeps(evaluation->privacy, operand->arg)) {
+        *ret = (struct value){1, &ret->only, {.text = STR(WITHHELD)}};
+    } else if (operand->shape == SHAPE_ONE) {
         if (!field->get(&lookup))
             return false;
         *ret = (struct value){1, &ret->only, lookup.result};
     } else if (!collect(operand, &lookup, ret)) {
         return false;
     }
-    if (evaluation->privacy && field->flags & (FIELD_MASKED | FIELD_ENVIRONMENT | FIELD_HOST_NAME))
+    if (evaluation->privacy && field->flags & (FIELD_MASKED | FIELD_HOST_NAME))
         for (size_t i = 0; i < ret->count; i++)
             if (!make_presentable(operand, evaluation, &ret->items[i]))
                 return false;

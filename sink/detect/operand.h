@@ -32,6 +32,7 @@ struct evaluation {
     struct arena *scratch;
     const struct host_names *names;
     const struct privacy *privacy; /* set when the value is to be shown, not matched */
+    uint64_t *undecided; /* optional: counts the patterns that reached their limit, and so did not match */
 };
 
 /* False if the value is missing. */

@@ -131,10 +131,15 @@ static int note_lead_up(void *context, struct event *event, int64_t sandbox)
     return json_array_size(lead_up->events) > LEAD_UP_LENGTH || lead_up->searched >= LEAD_UP_SEARCH;
 }
 
-/* The first alerts are the ones that tell how it began. */
+/* The first alerts tell how it began. One that waited for its action was queued late, so they are sorted. */
 static int take_early_alert(void *array, json_t *row)
 {
-    return json_array_size(array) < ALERT_LIMIT ? append_row(array, row) : -ENOSPC;
+    size_t at = json_array_size(array);
+    if (at >= ALERT_LIMIT)
+        return -ENOSPC;
+    while (at && json_int_at(json_array_get(array, at - 1), "time_ns") > json_int_at(row, "time_ns"))
+        at--;
+    return json_array_insert(array, at, row) < 0 ? -ENOMEM : 0;
 }
 
 static int load_alerts(struct filter *filter, json_t *story, struct error *error)

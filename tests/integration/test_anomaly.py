@@ -72,8 +72,7 @@ def test_ceilings(folder):
 
 
 def test_suspect_runs_are_left_out_and_few_runs_are_doubted(folder):
-    gappy = job(2, "/etc/unseen")
-    gappy.dropped = 1
+    gappy = job(2, "/etc/unseen").by(77)
     profile, log = learn(folder, [job(0), job(1, "/etc/shadow"), gappy.open("/x")])
     assert "1 with alerts, 1 with gaps" in log and "too few runs" in log
     assert "shadow" not in profile.read_text() and "unseen" not in profile.read_text()

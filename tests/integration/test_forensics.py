@@ -69,7 +69,7 @@ def test_filters(history):
 
 @pytest.mark.parametrize("args, status, message", [
     (["events", "--sandbox", "ok-"], 1, "ambiguous"), (["report", "nothing"], 1, "no stored sandbox"),
-    (["events", "--since", "2026-02-30"], 1, "is not a time"), (["events", "--where", "fd.nam = x"], 1, "did you mean 'fd.name'"),
+    (["events", "--since", "2026-02-30"], 1, "is not a time"), (["events", "--where", "fd.naem = x"], 1, "did you mean 'fd.name'"),
     (["sql", "SELECT nope"], 1, "no such column: nope"), (["sql", "SELECT 1; SELECT 2"], 1, "one statement"),
     (["events", "--format", "xml"], 2, "format"), (["events", "--limit", "x"], 2, "--limit"), (["evnts"], 2, "did you mean 'events'"),
     (["tree"], 2, "usage"), (["alerts", "--audit"], 2, "does not apply"),

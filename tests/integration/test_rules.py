@@ -38,7 +38,7 @@ fd.name contains oneof (etc, usr) | proc.pname exists | not proc.aname[5] = sh |
 toupper(proc.name) = CAT | tolower(toupper(proc.name)) = cat | basename(fd.name) = a.conf | len(proc.name) = 3
 b64(proc.args[2]) = /etc | concat(fd.directory, "/", fd.filename) = val(fd.name) | join("-", (proc.pname, proc.name)) = sh-cat
 getopt(proc.args, "nf:") intersects (n) | getopt(proc.args, "nf:")[f] = in | getopt(("-a", "-bc"), "ab:") in (a, b, c)
-proc.cmdline = "cat -nf in put L2V0Yw==" | proc.args[1] = 'in put' | proc.env contains KEY= | proc.env[KEY] = hidden-value
+proc.cmdline = "cat -nf in put L2V0Yw==" | proc.args[1] = 'in put' | proc.env contains "KEY=" | proc.env[KEY] = hidden-value
 evt.arg.flags = "O_RDONLY" | evt.arg.fd = "<f>/etc/a.conf" | evt.res = SUCCESS | evt.is_open_read = true | user.name = root
 proc.cwd = /workspace/ | container.id != host | proc.name = "\\x63at" | proc.pid > val(proc.ppid) | not(fd.num<0)
 proc.name = x and fd.num = 0 or fd.num = 3 | fd.types intersects (file) | proc.vpid != 1"""
@@ -167,7 +167,7 @@ def test_a_start_with_no_arguments(folder):
 def test_container_ids_are_kept_whole(folder):
     ids = ["my_job", "a", "0123456789abX", "0123456789abY"]
     alerts = replay(*[Script(name).open("/etc/shadow").save(folder / name) for name in ids], "--db", folder / "db")
-    assert [row[0] for row in query(folder / "db", "SELECT id FROM sandboxes")] == [alert["container_id"] for alert in alerts] == ids
+    assert [row[0] for row in query(folder / "db", "SELECT id FROM sandboxes ORDER BY sandbox")] == [alert["container_id"] for alert in alerts] == ids
     assert alerts[3]["output_fields"]["container.id"] == "0123456789ab"
 
 
@@ -240,9 +240,10 @@ def test_bombs_are_refused(folder, text):
     assert "limit" in complaint(folder, text)
 
 
-def test_text_built_to_exhaust_a_pattern_still_gets_its_verdict(folder):
+def test_text_built_to_exhaust_a_pattern_gets_its_verdict_or_is_a_gap(folder):
     rules = [rule("regex", 'fd.name regex "/((a+)+b|a+c)"'), rule("glob", f'fd.name glob "{"*a" * 40}*b"')]
-    assert [alert["rule"] for alert in fired(folder, Script().open("/" + "a" * 200 + "c"), *rules)] == ["regex"]
+    script = Script().open("/" + "a" * 40 + "c").open("/" + "a" * 4000 + "c")
+    assert [alert["rule"] for alert in fired(folder, script, *rules, rule("gap", "evt.type = gap"))] == ["regex", "gap"]
 
 
 def test_every_shipped_rule_has_examples_that_hold():

@@ -58,7 +58,7 @@ static struct outcome too_late(const struct session *session)
 void outcomes_on_alert(struct feed *feed, json_t *alert, enum action action)
 {
     struct session *session = (struct session *)feed;
-    struct pending_alert pending = {alert, action, feed->arrival ? feed->arrival : clock_wall()};
+    struct pending_alert pending = {alert, action, alert_time(alert)};
     if (action == ACTION_ALERT) {
         publish(session, alert, true);
         return;

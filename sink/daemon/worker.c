@@ -230,7 +230,7 @@ static void on_tick(uv_timer_t *timer)
             sandbox->listing_asked_at = sandbox->now;
             channel_send(worker->channel, &MESSAGE(TO_SUPERVISOR_LIST, session->token, 0));
         }
-        session->feed.arrival = 0;
+        
         feed_tick(&session->feed, session->held.len ? session->held_arrival : now);
     }
     resolver_tick(worker);

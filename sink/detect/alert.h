@@ -24,7 +24,7 @@ struct outcome {
 /* Its action's status is "none" until alert_set_outcome. */
 json_t *alert_new(const struct rule *rule, const struct evaluation *evaluation, const struct privacy *privacy,
                   const char *hostname, const char *uuid);
-/* `seen` is when the offending packet reached us. */
+/* `seen` is the time of the offending event. */
 void alert_set_outcome(json_t *alert, const struct outcome *outcome, int64_t seen);
 void alert_set_sandbox(json_t *alert, const struct sandbox *sandbox, const struct container *container);
 /* One that no rule raised: a test, a heartbeat, or an operator's own action. */

@@ -12,11 +12,11 @@ from harness import LOOPBACK_POLICY, PROJECT, TRACES, Daemon, Receiver, sandwatc
 CLONE_NEWNET = 0x40000000
 
 
-def pytest_sessionstart():
+@pytest.fixture(scope="session", autouse=True)
+def own_network():
     """Each test process gets a network of its own, with only loopback. That also keeps parallel tests apart:
     old runsc names a sandbox's abstract control socket by its id alone, whatever its root."""
-    if ctypes.CDLL(None).unshare(CLONE_NEWNET) != 0:
-        pytest.exit("the integration tests need root", 1)
+    assert ctypes.CDLL(None).unshare(CLONE_NEWNET) == 0, "the integration tests need root"
     subprocess.run(["busybox", "ip", "link", "set", "lo", "up"], check=True)
 
 

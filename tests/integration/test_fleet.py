@@ -20,6 +20,7 @@ class OpenSearch:
         self.url = f"http://127.0.0.1:{self.port}"
         shutil.copytree(PREFIX / "libexec/opensearch/config", folder / "config")
         (folder / "logs").mkdir()
+        (PREFIX / "libexec/opensearch/plugins").mkdir(exist_ok=True)
         options = (folder / "config/jvm.options")
         options.write_text(options.read_text().replace("logs/", f"{folder}/logs/"))
         subprocess.run(["chown", "-R", "nobody", folder], check=True)

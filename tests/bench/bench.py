@@ -1,0 +1,182 @@
+"""Measures sandwatch beside a bare reader, in one run. docs/performance.md gives the method."""
+import contextlib
+import itertools
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "integration"))
+import wire  # noqa: E402
+from harness import BINARY, PROJECT, SCENARIOS, TRACES, Daemon, eventually, query, rule, write  # noqa: E402
+
+BUILD = TRACES / "runsc-2026-08/ok-c-build.trace.gz"
+SHORT = TRACES / "runsc-2026-08/ok-lookalikes.trace.gz"
+FALCO = PROJECT.parent / "shared/falco"
+names = itertools.count()
+
+
+def show(what, figure, target, met):
+    print(f"{'met ' if met else 'MISS'}  {what:<58} {figure:<46} target: {target}", flush=True)
+
+
+def cpu_seconds(pids):
+    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)  # each process's CPU clock, over all its threads
+
+
+def pss_megabytes(pids):
+    return sum(int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) for pid in pids) * 1024 / 1e6
+
+
+def load(socket, trace, *numbers):
+    return subprocess.Popen([BINARY.parent / "tests/load", socket, trace, *map(str, numbers)], stdout=subprocess.PIPE)
+
+
+@contextlib.contextmanager
+def running(folder, *options, **more):
+    with contextlib.closing(Daemon(folder / str(next(names)), "--max-size", "0", *options, **more)) as daemon:
+        daemon.start()
+        daemon.pids = [daemon.process.pid, daemon.status()["worker_pid"]]
+        yield daemon
+
+
+def settle(daemon, packets):
+    while (status := daemon.status())["packets"] < packets or status["sandboxes"]["watched"] or status["store"]["queued_bytes"]:
+        time.sleep(0.2)
+    assert (status["packets"], status["store"]["shed"], status["rejected"]) == (packets, 0, 0), status
+
+
+def cost(folder, *options, connections=16, rounds=2, **more):
+    """Microseconds of CPU for each packet, and the peak of memory."""
+    with running(folder, *options, **more) as daemon:
+        before, sender, peak = cpu_seconds(daemon.pids), load(daemon.socket, BUILD, connections, rounds), 0
+        while sender.poll() is None:
+            time.sleep(0.25)
+            peak = max(peak, pss_megabytes(daemon.pids))
+        packets = int(sender.stdout.read())
+        settle(daemon, packets)
+        return (cpu_seconds(daemon.pids) - before) / packets * 1e6, peak
+
+
+def bare_cost(folder):
+    socket = folder / f"bare{next(names)}"
+    with subprocess.Popen([BINARY.parent / "tests/bare-reader", socket]) as reader:
+        eventually(socket.exists)
+        before, packets = cpu_seconds([reader.pid]), int(load(socket, BUILD, 16, 2).communicate()[0])
+        spent = cpu_seconds([reader.pid]) - before
+        reader.kill()
+    return spent / packets * 1e6
+
+
+def measure_cpu(folder):
+    falco = ["--rules", FALCO / "falco_rules.yaml", "--rules", FALCO / "falco-incubating_rules.yaml"] if FALCO.is_dir() else None
+    trials = [(bare_cost(folder), *cost(folder), cost(folder, *falco)[0] if falco else 0) for _ in range(3)]
+    bare, ours, memory, with_falco = map(statistics.median, zip(*trials))
+    show("CPU per event, 16 sandboxes", f"{ours / bare:.2f} times ({ours:.2f} us, bare {bare:.2f} us)", "2.0 times", ours <= 2 * bare)
+    if falco:
+        show("the same with both Falco files", f"{with_falco / bare:.2f} times ({with_falco:.2f} us)", "2.5 times", with_falco <= 2.5 * bare)
+    else:
+        print("skip  the same with both Falco files: they are not beside the project")
+    show("memory, 16 busy sandboxes", f"{memory:.1f} MB", "40 MB", memory <= 40)
+
+
+def measure_scale(folder):
+    db = folder / "grown/history.db"
+    base = statistics.median(cost(folder, rounds=1)[0] for _ in range(3))
+    grown = [("events", cost(folder, rounds=10, db=db)[0]), ("sandboxes", cost(folder, connections=160, rounds=1)[0]),
+             ("stored history", statistics.median(cost(folder, rounds=1, db=db)[0] for _ in range(3)))]
+    for what, spent in grown:
+        show(f"cost per event with ten times the {what}", f"{spent / base - 1:+.0%}", "within 25%", spent <= 1.25 * base)
+
+
+def measure_memory(folder):
+    with running(folder) as daemon, contextlib.ExitStack() as stack:
+        packets = wire.read_trace(SHORT)[:200]
+        for _ in range(1000):
+            wire.send(stack.enter_context(wire.connect(daemon.socket)), packets)
+        eventually(lambda: daemon.query("SELECT sum(received) FROM sandboxes") == [(1000 * len(packets),)])
+        memory = pss_megabytes(daemon.pids)
+    show("memory, 1,000 connected", f"{memory:.1f} MB", "128 MB", memory <= 128)
+
+
+def measure_live(folder):
+    script = f"began=$EPOCHREALTIME\n{(SCENARIOS / 'ok-c-build.sh').read_text()}\necho $began $EPOCHREALTIME"
+    with running(folder) as daemon:
+        def seconds(traced):
+            sandbox = daemon.run(f"bench{os.getpid()}-{next(names)}x", script, traced=traced)
+            assert sandbox.ended(within=120)
+            began, ended = map(float, sandbox.output().split()[-2:])
+            return ended - began
+
+        slowdown = statistics.median(seconds(True) / seconds(False) for _ in range(7)) - 1
+        dropped = daemon.status()["dropped"]
+    show("live ok-c-build against untraced", f"{slowdown:+.1%}, {dropped} dropped", "5%, none dropped", slowdown <= 0.05 and not dropped)
+
+
+def measure_latency(folder):
+    """This process plays a verified sandbox, which a runsc that does nothing pauses again and again."""
+    rules = write(folder / "pause.yaml", [rule("mark", "evt.type = openat and fd.name = /mark", action="pause")])
+    with running(folder, "--rules", rules, "--runsc", "true") as daemon:
+        daemon.root.mkdir()
+        write(daemon.root / "box_sandbox:box.state", {"id": "box", "status": "created", "sandbox": {"pid": os.getpid()}})
+        script, flood = wire.Script(), load(daemon.socket, BUILD, 1, 2000)
+        with wire.connect(daemon.socket) as client:
+            wire.send(client, script.take())
+            for _ in range(300):
+                time.sleep(0.025)
+                script.clock = time.time_ns()
+                wire.send(client, script.open("/mark").take())
+            eventually(lambda: len(daemon.alerts("mark")) == 300)
+            assert flood.poll() is None
+            flood.kill()
+        delays = sorted(alert["action"]["start_delay_ms"] for alert in daemon.alerts("mark"))
+    show("packet to the start of the action in a flood, 99th percentile", f"{delays[296]:.2f} ms (median {delays[150]:.2f})", "5 ms", delays[296] <= 5)
+
+
+def measure_churn(folder):
+    with running(folder) as daemon:
+        memory, packets, began = [], 0, time.monotonic()
+        for _ in range(3):
+            packets += int(load(daemon.socket, SHORT, 1, 1200, 300).communicate()[0])  # it prints nothing if a handshake fails
+            memory.append(pss_megabytes(daemon.pids))
+        pace = 3600 / (time.monotonic() - began)
+        settle(daemon, packets)
+        whole = daemon.query("SELECT count(ended_ns), sum(received) FROM sandboxes") == [(3600, packets)]
+    show("300 short sandboxes a second", f"{pace:.0f}/s, {'nothing' if whole else 'SOME'} lost, {memory[1]:.1f} then {memory[2]:.1f} MB",
+         "nothing lost, no growth", whole and pace > 290 and memory[2] < memory[1] + 1)
+
+
+def measure_queries(folder):
+    db, traces = folder / "large.db", []
+    for name in ("ok-c-build", "ok-node", "ok-git"):
+        script = wire.Script(started=False)
+        script.packets = wire.read_trace(TRACES / f"runsc-2026-08/{name}.trace.gz")[:5200]
+        traces.append(script.save(folder / name))
+    subprocess.run([BINARY, "replay", "--db", db, *traces * 1650, *[TRACES / "runsc-2026-08/bad-secret-direct.trace.gz"] * 50],
+                   check=True, stdout=subprocess.DEVNULL)
+    (events, sandboxes), = query(db, "SELECT last_event, last_sandbox FROM store")
+    size = db.stat().st_size / events
+    show(f"bytes per stored event, {events:,} in {sandboxes:,} sandboxes", f"{size:.1f}", "60", size <= 60 and events >= 1e7)
+    for what, command, most in [("one sandbox's report", ["report", "@2500"], 100), ("the newest alerts", ["alerts"], 100),
+                                ("who read a rare file", ["sql", "who-read", "/etc/shadow"], 2000),
+                                ("who read a file that all read", ["sql", "who-read", "/job.sh"], 2000)]:
+        began = time.monotonic()
+        assert len(subprocess.check_output([BINARY, *command, "--db", db]).splitlines()) > 10
+        spent = (time.monotonic() - began) * 1000
+        show(what, f"{spent:.0f} ms", f"{most} ms", spent < most)
+
+
+def main():
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    for name in sys.argv[1:] or "cpu memory scale live latency churn queries".split():
+        with tempfile.TemporaryDirectory(prefix="sw-") as folder:
+            os.chmod(folder, 0o755)
+            globals()[f"measure_{name}"](Path(folder))
+
+
+if __name__ == "__main__":
+    main()

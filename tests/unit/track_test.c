@@ -1,0 +1,94 @@
+#include "decode/session.h"
+#include "ingest/trace_file.h"
+#include "track/track.h"
+#include "unit.h"
+
+static void feed(struct sandbox *sandbox, struct str packet, struct arena *arena)
+{
+    struct point point;
+    arena_reset(arena);
+    if (point_decode(packet, arena, &sandbox->arch, &point) == 0)
+        track_point(sandbox, &point, sandbox->now + 1);
+}
+
+static void every_message_decodes_and_survives_damage(void **state)
+{
+    CLEANUP(trace_file_done) struct trace_file trace = {0};
+    CLEANUP(arena_done) struct arena arena = {0};
+    struct sandbox sandbox;
+    struct error error;
+    struct str packet;
+    uint64_t types = 0;
+    sandbox_init(&sandbox, NULL, NULL);
+    assert_int_equal(trace_file_open(&trace, TRACES "/runsc-2026-08/every-point.trace.gz", &error), 0);
+    while (trace_file_next(&trace, &packet, &error) > 0) {
+        assert_int_equal(point_decode(packet, &arena, &sandbox.arch, &(struct point){0}), 0);
+        types |= UINT64_C(1) << packet.ptr[2];
+        feed(&sandbox, packet, &arena);
+        for (int i = 0; i < 8; i++) {
+            feed(&sandbox, str_head(packet, random_below((uint32_t)packet.len)), &arena);
+            ((unsigned char *)trace.record.data)[random_below((uint32_t)packet.len)] ^= 1u << random_below(8);
+            feed(&sandbox, packet, &arena);
+        }
+    }
+    assert_int_equal(__builtin_popcountll(types), 38);
+    sandbox_done(&sandbox);
+    assert_int_equal(sandbox.memory, 0);
+}
+
+static void syscall_numbers_follow_the_architecture(void **state)
+{
+    CLEANUP(arena_done) struct arena arena = {0};
+    CLEANUP(buf_done) struct buf text = {0};
+    JSON_AUTO json_t *session = session_config(&(struct trace_needs){.environment = false}, &(struct trace_sink){"/s"}, ARCH_ARM64);
+    enum arch arch = ARCH_X86_64;
+    struct point point;
+    assert_int_equal(point_decode(STR("\x08\0\x07\0\0\0\0\0\x18\x38"), &arena, &arch, &point), 0); /* Open{sysno: 56} */
+    assert_true(arch == ARCH_ARM64 && point.type == EVT_OPENAT);
+    assert_int_equal(event_type_of_sysno(56, ARCH_X86_64), EVT_CLONE);
+    json_add(&text, session);
+    assert_true(str_contains(buf_str(&text), STR("sysno/221/enter")) && !str_contains(buf_str(&text), STR("syscall/open/")));
+}
+
+static void an_endless_line_of_descent_takes_bounded_memory(void **state)
+{
+    CLEANUP(sandbox_done) struct sandbox sandbox;
+    sandbox_init(&sandbox, NULL, NULL);
+    for (int32_t pid = 1; pid < 20000; pid++) {
+        track_point(&sandbox, &(struct point){POINT_CLONE, .pid = pid, .tid = pid, .args = {0, pid + 1, pid + 1}}, pid);
+        track_point(&sandbox, &(struct point){POINT_PROCESS_EXIT, .pid = pid, .tid = pid}, pid);
+    }
+    assert_int_equal(sandbox.groups.count, 1);
+    assert_int_equal(group_find(&sandbox, 20000)->process->parent->parent->pid, 19998);
+    assert_in_range(sandbox.memory, 1, 32 * KIB);
+}
+
+static void note_type(void *log, struct event *event)
+{
+    buf_printf(log, "%s%s ", event_type_name(event->type), event->result < 0 ? "!" : "");
+}
+
+/* New gVisor reports success for an exec before it has looked for the file. */
+static void an_unreported_exec_is_judged_by_what_follows(void **state)
+{
+    CLEANUP(buf_done) struct buf log = {0};
+    CLEANUP(sandbox_done) struct sandbox sandbox;
+    sandbox_init(&sandbox, note_type, &log);
+    track_point(&sandbox, &(struct point){POINT_START, .pid = 1, .tid = 1}, 1);
+    buf_clear(&log);
+    for (int attempt = 0; attempt < 2; attempt++)
+        for (int exit = 0; exit < 2; exit++)
+            track_point(&sandbox, &(struct point){POINT_SYSCALL, EVT_EXECVE, .pid = 1, .tid = 1, .is_exit = exit, .path = attempt ? STR("/b/tool") : STR("/a/tool")}, 2);
+    track_point(&sandbox, &(struct point){POINT_RAW, EVT_ARCH_PRCTL, .pid = 1, .tid = 1}, 3);
+    assert_string_equal(buf_text(&log), "execve! execve gap ");
+    assert_str(group_find(&sandbox, 1)->process->program->path, "/b/tool");
+}
+
+int test_track(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_message_decodes_and_survives_damage), cmocka_unit_test(syscall_numbers_follow_the_architecture),
+        cmocka_unit_test(an_endless_line_of_descent_takes_bounded_memory), cmocka_unit_test(an_unreported_exec_is_judged_by_what_follows),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

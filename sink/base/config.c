@@ -38,18 +38,19 @@ static int find_setting(struct str name, bool as_key, const struct setting **ret
 
 static int parse_quantity(const struct setting *setting, const char *text, int64_t *ret, struct error *error)
 {
-    static const struct {
+    static const struct quantity {
         int (*parse)(struct str text, int64_t *ret);
         const char *description;
     } kinds[] = {
-        [SETTING_NUMBER] = {str_to_int, "a whole number"},
-        [SETTING_DURATION] = {duration_parse, "a duration with a unit, such as 30s or 7d"},
-        [SETTING_SIZE] = {size_parse, "a size, such as 500MB or 2GiB"},
+        {str_to_int, "a whole number"},
+        {duration_parse, "a duration with a unit, such as 30s or 7d"},
+        {size_parse, "a size, such as 500MB or 2GiB"},
     };
+    const struct quantity *kind = &kinds[setting->type - SETTING_NUMBER];
     int64_t least = 0;
-    if (kinds[setting->type].parse(str_of(text), ret) < 0 || *ret < 0)
-        return error_set(error, "'%s' is not %s", text, kinds[setting->type].description);
-    if (setting->least && kinds[setting->type].parse(str_of(setting->least), &least) == 0 && *ret < least)
+    if (kind->parse(str_of(text), ret) < 0 || *ret < 0)
+        return error_set(error, "'%s' is not %s", text, kind->description);
+    if (setting->least && kind->parse(str_of(setting->least), &least) == 0 && *ret < least)
         return error_set(error, "'%s' is less than the least allowed, %s", text, setting->least);
     return 0;
 }
@@ -106,6 +107,20 @@ static const char *given_value(const struct arguments *arguments, const char *na
 bool arguments_have(const struct arguments *arguments, const char *name)
 {
     return given_value(arguments, name) != NULL;
+}
+
+char **arguments_repeat(const struct arguments *arguments, const char *program, const char *word)
+{
+    size_t count = 0;
+    while (arguments->raw[count])
+        count++;
+    char **argv = calloc(count + 2, sizeof *argv);
+    if (!argv)
+        return NULL;
+    memcpy(argv + 1, arguments->raw, count * sizeof *argv);
+    argv[0] = (char *)program;
+    argv[1] = (char *)word;
+    return argv;
 }
 
 void arguments_done(struct arguments *arguments)

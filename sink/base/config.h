@@ -90,6 +90,8 @@ struct arguments {
 /* An error here is wrong usage. */
 int arguments_parse(int argc, char **argv, struct arguments *ret, struct error *error);
 bool arguments_have(const struct arguments *arguments, const char *name);
+/* The same command line for `program`, with `word` put first. It ends in NULL; free it. */
+char **arguments_repeat(const struct arguments *arguments, const char *program, const char *word);
 void arguments_done(struct arguments *arguments);
 
 int config_load(const struct arguments *arguments, struct files *files, struct config *ret,

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-static bool never_block;
+static _Atomic bool never_block;
 static atomic_uint dropped_lines;
 
 /* Declares `name`, holding the formatted arguments of the enclosing function. */
@@ -24,11 +24,11 @@ void error_format(struct error *error, const char *format, ...)
     *error = message;
 }
 
-int error_errno(struct error *error, int code, const char *format, ...)
+int error_format_errno(struct error *error, int code, const char *format, ...)
 {
     FORMAT_ARGUMENTS(message, format);
     error_format(error, "%s: %s", message.text, strerror(abs(code)));
-    return code ? -abs(code) : -EIO;
+    return code;
 }
 
 void error_prefix(struct error *error, const char *format, ...)

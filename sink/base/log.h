@@ -8,10 +8,17 @@ struct error {
     char text[1024];
 };
 
+static inline int failure_of(int code)
+{
+    return code < 0 ? code : code > 0 ? -code : -EIO;
+}
+
 void error_format(struct error *error, const char *format, ...) PRINTF(2);
 /* These yield the negative errno to return. error_errno appends that errno's description. */
 #define error_set(error, ...) (error_format((error), __VA_ARGS__), -EINVAL)
-int error_errno(struct error *error, int code, const char *format, ...) PRINTF(3);
+#define error_errno(...) failure_of(error_format_errno(__VA_ARGS__))
+/* Returns `code`, which may have either sign. */
+int error_format_errno(struct error *error, int code, const char *format, ...) PRINTF(3);
 void error_prefix(struct error *error, const char *format, ...) PRINTF(2);
 
 void log_info(const char *format, ...) PRINTF(1);

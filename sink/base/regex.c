@@ -79,7 +79,8 @@ int regex_match(struct regex *regex, struct str text)
 {
     int groups = search(regex, text, 0);
     if (groups < PCRE2_ERROR_NOMATCH) {
-        /* Text may be built to exhaust backtracking. The automaton has none, though its states are limited. */
+        /* Text may be built to exhaust backtracking. The automaton has none, though its states are limited.
+         */
         int states[AUTOMATON_STATES];
         groups = pcre2_dfa_match(regex->code, (PCRE2_SPTR)text.ptr, text.len, 0, 0, thread_groups(),
                                  regex->limits, states, COUNT(states));

@@ -43,7 +43,7 @@ int64_t clock_steady(void)
 
 void clock_sleep(int64_t duration)
 {
-    nanosleep(&(struct timespec){duration / SECOND, duration % SECOND}, NULL);
+    nanosleep(TIMESPEC(duration), NULL);
 }
 
 /* Takes a number and its unit off `*cursor`. */

@@ -1,6 +1,8 @@
 /* Clocks, and times, durations and sizes as people write them. Times are nanoseconds since the epoch. */
 #pragma once
 
+#include <time.h>
+
 #include "base/str.h"
 
 #define MICROSECOND INT64_C(1000)
@@ -17,6 +19,7 @@ struct formatted {
 int64_t clock_wall(void);
 int64_t clock_steady(void);
 void clock_sleep(int64_t duration);
+#define TIMESPEC(time) (&(struct timespec){(time) / SECOND, (time) % SECOND})
 
 /* "250ms", "1.5s", "1h30m", "7d". A unit is required, except for "0". */
 int duration_parse(struct str text, int64_t *ret);

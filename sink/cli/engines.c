@@ -40,14 +40,23 @@ static void add_shell_word(struct buf *out, const char *prefix, const char *text
 static void instruct_docker(struct buf *out, const char *runsc, const char *session, const char *root)
 {
     buf_puts(out, "1. Add this to " DOCKER_FILE ", keeping any other runtimes and runtimeArgs:\n\n"
-                  "    {\n      \"runtimes\": {\n        \"runsc\": {\n          \"path\": ");
+                  "    {\n"
+                  "      \"runtimes\": {\n"
+                  "        \"runsc\": {\n"
+                  "          \"path\": ");
     add_quoted(out, "", runsc);
     buf_puts(out, ",\n          \"runtimeArgs\": [");
     add_quoted(out, "--pod-init-config=", session);
     buf_puts(
         out,
-        "]\n        }\n      }\n    }\n\n2. Apply it:\n\n    systemctl reload docker\n\n"
-        "3. Start containers under gVisor:\n\n    docker run --runtime=runsc IMAGE\n\n"
+        "]\n"
+        "        }\n"
+        "      }\n"
+        "    }\n\n"
+        "2. Apply it:\n\n"
+        "    systemctl reload docker\n\n"
+        "3. Start containers under gVisor:\n\n"
+        "    docker run --runtime=runsc IMAGE\n\n"
         "Docker keeps runsc's state in /var/run/docker/runtime-runc/moby, one of the usual runsc roots.\n");
 }
 
@@ -57,14 +66,17 @@ static void instruct_containerd(struct buf *out, const char *runsc, const char *
     add_quoted(out, "", session);
     buf_puts(
         out,
-        "\n\n2. Add this to /etc/containerd/config.toml (with version = 3, the plugin is "
+        "\n\n"
+        "2. Add this to /etc/containerd/config.toml (with version = 3, the plugin is "
         "\"io.containerd.cri.v1.runtime\"):\n\n"
-        "    [plugins.\"io.containerd.grpc.v1.cri\".containerd.runtimes.runsc]\n      runtime_type = "
-        "\"io.containerd.runsc.v1\"\n"
+        "    [plugins.\"io.containerd.grpc.v1.cri\".containerd.runtimes.runsc]\n"
+        "      runtime_type = \"io.containerd.runsc.v1\"\n"
         "    [plugins.\"io.containerd.grpc.v1.cri\".containerd.runtimes.runsc.options]\n"
-        "      TypeUrl = \"io.containerd.runsc.v1.options\"\n      ConfigPath = \"" CONTAINERD_FILE "\"\n\n"
-        "3. Apply it:\n\n    systemctl restart containerd\n\n4. Give pods a RuntimeClass whose handler is "
-        "runsc.\n\n"
+        "      TypeUrl = \"io.containerd.runsc.v1.options\"\n"
+        "      ConfigPath = \"" CONTAINERD_FILE "\"\n\n"
+        "3. Apply it:\n\n"
+        "    systemctl restart containerd\n\n"
+        "4. Give pods a RuntimeClass whose handler is runsc.\n\n"
         "containerd keeps runsc's state in /run/containerd/runsc/NAMESPACE, one of the usual runsc roots.\n");
 }
 
@@ -81,9 +93,12 @@ static void instruct_podman(struct buf *out, const char *runsc, const char *sess
     add_shell_word(out, "", runsc);
     add_shell_word(out, "--pod-init-config=", session);
     add_shell_word(out, "--root=", root);
-    buf_puts(out, " \"$@\"\n\nand add this to /etc/containers/containers.conf:\n\n    [engine]\n    runtime "
-                  "= \"runsc-sandwatch\"\n"
-                  "    [engine.runtimes]\n    runsc-sandwatch = [\"" PODMAN_FILE "\"]\n");
+    buf_puts(out, " \"$@\"\n\n"
+                  "and add this to /etc/containers/containers.conf:\n\n"
+                  "    [engine]\n"
+                  "    runtime = \"runsc-sandwatch\"\n"
+                  "    [engine.runtimes]\n"
+                  "    runsc-sandwatch = [\"" PODMAN_FILE "\"]\n");
 }
 
 const struct engine engines[] = {
@@ -113,8 +128,9 @@ int command_setup(struct invocation *invocation)
             !str_is(str_of(root), "/var/run/runsc"))
             root = config->runsc_roots.items[i];
     engine->add_instructions(&out, runsc, beside_socket(config, SESSION_SUFFIX).text, root);
-    buf_puts(&out, "\nStart sandwatch first: it writes that file and keeps it up to date, so name the file "
-                   "and not a copy.\n"
+    buf_puts(&out, "\n"
+                   "Start sandwatch first: it writes that file and keeps it up to date, so name the file and "
+                   "not a copy.\n"
                    "Then check it all with `sandwatch doctor`.\n");
     return print(&out, invocation->error);
 }

@@ -71,8 +71,7 @@ static void list_commands(FILE *out, const char *family)
     char form[64];
     fputs("sandwatch is a runtime monitor for gVisor sandboxes.\n\nUsage: sandwatch COMMAND [OPTION...]\n",
           out);
-    FOR_EACH_COMMAND(command)
-    {
+    FOR_EACH_COMMAND (command) {
         if (family && !str_starts(str_of(command->name), str_of(family)))
             continue;
         if (command->heading && !family)
@@ -103,8 +102,7 @@ static void describe_command(const struct command *command)
 /* Sets the operands to the words after its name. */
 static const struct command *find_command(const struct strings *words, struct strings *operands)
 {
-    FOR_EACH_COMMAND(command)
-    {
+    FOR_EACH_COMMAND (command) {
         struct str rest = str_of(command->name), word;
         size_t used = 0;
         bool same = true;
@@ -130,8 +128,8 @@ static int no_such_command(struct invocation *invocation)
                                              arguments->words.count > 1 ? "there is no such command" : "");
     }
     suggestion_offer(&suggestion, "rules");
-    FOR_EACH_COMMAND(command)
-    suggestion_offer(&suggestion, command->name);
+    FOR_EACH_COMMAND (command)
+        suggestion_offer(&suggestion, command->name);
     return usage_error(invocation, "unknown command '%s'%s", first,
                        suggestion.best ? suggestion_phrase(&suggestion) : "; see `sandwatch --help`");
 }

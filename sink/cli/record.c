@@ -106,9 +106,9 @@ static int serve(struct studio *studio)
             studio->takes[i] = studio->takes[studio->count];
         }
         CLEANUP(closep)
-        int fd =
-            studio->polled[LISTENER].revents ? accept4(studio->polled[LISTENER].fd, NULL, NULL, SOCK_CLOEXEC)
-                                             : -1;
+        int fd = studio->polled[LISTENER].revents
+                     ? accept4(studio->polled[LISTENER].fd, NULL, NULL, SOCK_CLOEXEC)
+                     : -1;
         if (fd >= 0 && !stopping && studio->count < COUNT(studio->polled)) {
             studio->takes[studio->count] = (struct take){.file = -1};
             studio->polled[studio->count++] = (struct pollfd){steal_fd(&fd), POLLIN};

@@ -153,7 +153,7 @@ int command_backtest(struct invocation *invocation)
     TRY(open_filter(invocation, db, &filter));
     TRY(backtest(&filter, &rerun.pipeline, after_sandbox, invocation->error));
     TRY(table_flush(&rerun.table));
-    for (const struct rule *rule = rules->rules; rule < rules->rules + rules->count; rule++) {
+    FOR_EACH_RULE (rule, rules) {
         CLEANUP(buf_done) struct buf caveat = {0};
         if (rule->enabled && !rule->never_fires)
             backtest_add_caveat(&caveat, rule);

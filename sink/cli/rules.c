@@ -4,9 +4,6 @@
 #include "detect/script.h"
 #include "pipeline/pipeline.h"
 
-#define FOR_EACH_RULE(rule, set)                                                                             \
-    for (const struct rule *(rule) = (set)->rules; (rule) < (set)->rules + (set)->count; (rule)++)
-
 static void add_rule_line(struct buf *out, const struct rule *rule, const char *verb, const char *reason)
 {
     CLEANUP(buf_done) struct buf line = {0};
@@ -23,8 +20,7 @@ int command_rules_check(struct invocation *invocation)
     size_t enabled = 0, dead = 0;
     for (struct str rest = buf_str(&rules->warnings), line; str_split(&rest, '\n', &line);)
         log_warning("%.*s", STR_ARG(line));
-    FOR_EACH_RULE(rule, rules)
-    {
+    FOR_EACH_RULE (rule, rules) {
         if (rule->enabled && (rule->never_fires || rule->weakened))
             add_rule_line(&out, rule, rule->never_fires ? "can never fire: " : "",
                           rule->never_fires ? rule->never_fires : rule->weakened);
@@ -45,8 +41,7 @@ int command_rules_list(struct invocation *invocation)
     CLEANUP(table_done) struct table table = {0};
     TRY(table_init(&table, invocation, "rule priority action state source",
                    "rule priority action state source desc note"));
-    FOR_EACH_RULE(rule, invocation->policy->rules)
-    {
+    FOR_EACH_RULE (rule, invocation->policy->rules) {
         json_t *tags = json_array();
         for (size_t i = 0; i < rule->tags.count; i++)
             json_array_append_new(tags, json_text(str_of(rule->tags.items[i])));
@@ -175,8 +170,7 @@ int command_rules_test(struct invocation *invocation)
     CLEANUP(score_done) struct score score = {0};
     const struct yaml *group;
     size_t untested = 0;
-    FOR_EACH_RULE(rule, invocation->policy->rules)
-    {
+    FOR_EACH_RULE (rule, invocation->policy->rules) {
         untested += rule->enabled && !rule->examples->count;
         YAML_FOREACH (group, rule->enabled ? rule->examples : NULL) {
             TRY(test_examples(invocation, rule, group, true, &score));

@@ -17,21 +17,16 @@
 #define ACCESS_FS_REFER (UINT64_C(1) << 13)
 #define ACCESS_FS_TRUNCATE (UINT64_C(1) << 14)
 
-static const char allowed_calls[] = "read write readv writev pread64 pwrite64 lseek close dup open openat "
-                                    "access faccessat faccessat2 stat lstat fstat "
-                                    "newfstatat statx statfs fstatfs readlink readlinkat getdents64 getcwd "
-                                    "fsync fdatasync ftruncate unlink unlinkat rename "
-                                    "renameat renameat2 mmap munmap mremap mprotect madvise brk futex "
-                                    "set_robust_list rseq sched_yield sched_getaffinity "
-                                    "rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack restart_syscall "
-                                    "exit exit_group getpid getppid gettid getuid "
-                                    "geteuid getgid getegid getrandom getrusage uname sysinfo clock_gettime "
-                                    "clock_getres gettimeofday nanosleep "
-                                    "clock_nanosleep poll ppoll select pselect6 epoll_create1 epoll_ctl "
-                                    "epoll_wait epoll_pwait eventfd2 pipe pipe2 "
-                                    "connect bind accept accept4 shutdown getsockname getpeername getsockopt "
-                                    "setsockopt sendto sendmsg sendmmsg recvfrom "
-                                    "recvmsg recvmmsg";
+static const char allowed_calls[] =
+    "read write readv writev pread64 pwrite64 lseek close dup open openat access faccessat faccessat2 "
+    "stat lstat fstat newfstatat statx statfs fstatfs readlink readlinkat getdents64 getcwd fsync "
+    "fdatasync ftruncate unlink unlinkat rename renameat renameat2 mmap munmap mremap mprotect madvise "
+    "brk futex set_robust_list rseq sched_yield sched_getaffinity rt_sigaction rt_sigprocmask "
+    "rt_sigreturn sigaltstack restart_syscall exit exit_group getpid getppid gettid getuid geteuid getgid "
+    "getegid getrandom getrusage uname sysinfo clock_gettime clock_getres gettimeofday nanosleep "
+    "clock_nanosleep poll ppoll select pselect6 epoll_create1 epoll_ctl epoll_wait epoll_pwait eventfd2 "
+    "pipe pipe2 connect bind accept accept4 shutdown getsockname getpeername getsockopt setsockopt sendto "
+    "sendmsg sendmmsg recvfrom recvmsg recvmmsg";
 
 /* Each is allowed with this value in this argument. */
 static const struct {

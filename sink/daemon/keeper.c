@@ -109,14 +109,10 @@ static void on_worker_exit(uv_process_t *process, int64_t status, int signal)
 
 int keeper_start(struct supervisor *supervisor, struct error *error)
 {
-    CLEANUP(buf_done) struct buf argv = {0};
-    const char *first[] = {supervisor->arguments->raw[0], "worker"}, *end = NULL;
+    CLEANUP(freep)
+    char **argv = arguments_repeat(supervisor->arguments, supervisor->arguments->raw[0], "worker");
     int pair[2];
-    BUF_PUSH(&argv, first);
-    for (char **word = supervisor->arguments->raw + 1; *word; word++)
-        BUF_PUSH(&argv, *word);
-    BUF_PUSH(&argv, end);
-    if (argv.failed || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+    if (!argv || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return error_errno(error, errno, "cannot start a worker");
     CLEANUP(closep) int ours = pair[0], theirs = pair[1];
     const int inherited[WORKER_FD_END] = {-1,
@@ -132,8 +128,8 @@ int keeper_start(struct supervisor *supervisor, struct error *error)
         stdio[i] =
             (uv_stdio_container_t){inherited[i] < 0 ? UV_IGNORE : UV_INHERIT_FD, .data.fd = inherited[i]};
     /* This is our own program even after the file has been replaced. */
-    uv_process_options_t options = {on_worker_exit, "/proc/self/exe", BUF_ITEMS(&argv, char *),
-                                    .stdio_count = COUNT(stdio), .stdio = stdio};
+    uv_process_options_t options = {on_worker_exit, "/proc/self/exe", argv, .stdio_count = COUNT(stdio),
+                                    .stdio = stdio};
     uv_process_t *worker = calloc(1, sizeof *worker);
     int r = worker ? uv_spawn(&supervisor->loop, worker, &options) : -ENOMEM;
     if (r < 0) {

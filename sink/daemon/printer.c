@@ -84,8 +84,7 @@ void printer_stop(struct printer *printer)
     printer->stopping = true;
     pthread_cond_signal(&printer->news);
     pthread_mutex_unlock(&printer->lock);
-    if (pthread_timedjoin_np(printer->thread, NULL,
-                             &(struct timespec){deadline / SECOND, deadline % SECOND}) != 0) {
+    if (pthread_timedjoin_np(printer->thread, NULL, TIMESPEC(deadline)) != 0) {
         pthread_cancel(printer->thread);
         pthread_join(printer->thread, NULL);
     }

@@ -67,7 +67,7 @@ static void hold(struct session *session, struct str packet)
         return;
     }
     memcpy(room, &len, sizeof len);
-    if (packet.len)
+    if (packet.ptr)
         memcpy(room + sizeof len, packet.ptr, packet.len);
 }
 

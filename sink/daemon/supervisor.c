@@ -137,15 +137,10 @@ static void on_upgrade_checked(void *context, const char *failure, int output)
 /* Once it has replaced us, a program that rejects our configuration would take every connection with it. */
 static void begin_upgrade(struct supervisor *supervisor)
 {
-    CLEANUP(buf_done) struct buf argv = {0};
-    const char *first[] = {supervisor->program, "--check"}, *end = NULL;
-    BUF_PUSH(&argv, first);
-    for (char **word = supervisor->arguments->raw + 1; *word; word++)
-        BUF_PUSH(&argv, *word);
-    BUF_PUSH(&argv, end);
-    int r = argv.failed ? -ENOMEM
-                        : command_start(&supervisor->loop, BUF_ITEMS(&argv, const char *), STOP_PATIENCE,
-                                        on_upgrade_checked, supervisor, &supervisor->upgrade_check);
+    CLEANUP(freep) char **argv = arguments_repeat(supervisor->arguments, supervisor->program, "--check");
+    int r = !argv ? -ENOMEM
+                  : command_start(&supervisor->loop, (const char *const *)argv, STOP_PATIENCE,
+                                  on_upgrade_checked, supervisor, &supervisor->upgrade_check);
     if (r < 0)
         log_error("not upgrading: %s: %s", supervisor->program, strerror(-r));
 }

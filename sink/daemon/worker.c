@@ -147,28 +147,32 @@ static int apply_setup(struct worker *worker, struct error *error)
                           &worker->couriers, error);
 }
 
+static int replace_setup(struct worker *worker, int exported, struct error *error)
+{
+    struct setup new = {0}, old = worker->setup;
+    if (exported < 0)
+        return error_errno(error, EMFILE, "cannot reload");
+    TRY(setup_load(worker->arguments, exported, false, &new, error));
+    couriers_stop(STEAL(worker->couriers), 0);
+    worker->setup = new;
+    int r = apply_setup(worker, error);
+    setup_done(&old);
+    return r;
+}
+
 /* The supervisor has checked these very files, so a failure is ours, and a successor may do better. */
 static void reload(struct worker *worker, int exported)
 {
-    CLEANUP(setup_done) struct setup old = {0};
-    struct setup new;
+    const struct setup *setup = &worker->setup;
     struct error error;
-    int r = exported < 0 ? error_errno(&error, EMFILE, "cannot reload")
-                         : setup_load(worker->arguments, exported, false, &new, &error);
-    if (r == 0) {
-        couriers_stop(STEAL(worker->couriers), 0);
-        old = worker->setup;
-        worker->setup = new;
-        r = apply_setup(worker, &error);
-    }
-    if (r < 0) {
+    if (replace_setup(worker, exported, &error) < 0) {
         log_failure(&error);
         uv_stop(&worker->loop);
         return;
     }
     counter_add(&worker->vitals->reloads, 1);
-    log_info("reloaded: %zu rules, %zu profiles, %zu outputs", new.policy->rules->count,
-             new.policy->profiles.count, new.outputs.count);
+    log_info("reloaded: %zu rules, %zu profiles, %zu outputs", setup->policy->rules->count,
+             setup->policy->profiles.count, setup->outputs.count);
 }
 
 static void on_general_message(struct worker *worker, struct message *message, const json_t *payload)
@@ -230,7 +234,7 @@ static void on_tick(uv_timer_t *timer)
             sandbox->listing_asked_at = sandbox->now;
             channel_send(worker->channel, &MESSAGE(TO_SUPERVISOR_LIST, session->token, 0));
         }
-        
+
         feed_tick(&session->feed, session->held.len ? session->held_arrival : now);
     }
     resolver_tick(worker);

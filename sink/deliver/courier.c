@@ -276,8 +276,7 @@ static void *deliver_forever(void *context)
                         courier->generation ? store_last_alert_place(all->store) - courier->settled.alert
                                             : 1);
         while (!all->stopping && (wait >= 0 || commits == all->commits) && clock_steady() < deadline &&
-               pthread_cond_timedwait(&all->news, &lock,
-                                      &(struct timespec){deadline / SECOND, deadline % SECOND}) == 0);
+               pthread_cond_clockwait(&all->news, &lock, CLOCK_MONOTONIC, TIMESPEC(deadline)) == 0);
     }
     pthread_mutex_unlock(&lock);
     return NULL;
@@ -331,14 +330,10 @@ int couriers_start(const struct outputs *outputs, int64_t heartbeat, struct stor
                    struct vitals *vitals, struct couriers **ret, struct error *error)
 {
     struct couriers *couriers = calloc(1, sizeof *couriers + outputs->count * sizeof *couriers->items);
-    pthread_condattr_t steady;
     int r = 0;
     if (!couriers)
         return error_errno(error, ENOMEM, "cannot start the outputs");
-    *couriers = (struct couriers){store, vitals, heartbeat};
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&couriers->news, &steady);
+    *couriers = (struct couriers){store, vitals, heartbeat, .news = PTHREAD_COND_INITIALIZER};
     register_outputs(outputs, store);
     store_on_commit(store, on_commit, couriers);
     for (size_t i = 0; i < outputs->count && r == 0; i++) {

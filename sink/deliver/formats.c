@@ -5,11 +5,6 @@
 
 enum { OCSF_FINDINGS = 2, OCSF_DETECTION_FINDING = 2004, OCSF_CREATE = 1, OCSF_NEW = 1, OCSF_RULE = 1 };
 
-int64_t alert_time(const json_t *alert)
-{
-    return json_integer_value(json_object_get(json_at(alert, "output_fields"), "evt.time"));
-}
-
 static int priority_of(const json_t *alert)
 {
     int priority = str_index(json_str_at(alert, "priority"), priority_names, PRIORITY_COUNT);

@@ -7,4 +7,3 @@ json_t *format_alert(json_t *alert, enum alert_format format);
 /* `id` is the document's. `sandbox_uid` is unique across hosts. */
 json_t *format_event_ecs(const struct event *event, const char *dataset, const char *hostname, const char *id,
                          const char *sandbox_uid);
-int64_t alert_time(const json_t *alert);

@@ -123,3 +123,8 @@ void alert_set_outcome(json_t *alert, const struct outcome *outcome, int64_t see
     if (outcome->detail[0])
         json_put(alert, "action.detail", json_text(str_of(outcome->detail)));
 }
+
+int64_t alert_time(const json_t *alert)
+{
+    return json_integer_value(json_object_get(json_at(alert, "output_fields"), "evt.time"));
+}

@@ -30,3 +30,4 @@ void alert_set_sandbox(json_t *alert, const struct sandbox *sandbox, const struc
 /* One that no rule raised: a test, a heartbeat, or an operator's own action. */
 json_t *alert_of_our_own(const char *name, enum priority priority, enum action action, const char *message,
                          const char *hostname);
+int64_t alert_time(const json_t *alert);

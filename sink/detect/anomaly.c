@@ -27,7 +27,7 @@ static struct str describe_socket(const struct file *file, const struct endpoint
 
 bool observe(const struct event *event, struct observation *ret)
 {
-    ret->subject = STR_NONE;
+    ret->subject = ret->parent = STR_NONE;
     if (!event->process || event->traits & EVENT_OUTCOME || (event->result < 0 && event->type != EVT_CONNECT))
         return false;
     if (event_type_is_exec(event->type)) {

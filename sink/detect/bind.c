@@ -99,7 +99,8 @@ static int bind_call(struct binder *binder, struct operand *call)
     if (!transformer)
         return FAIL(binder, call->name, "unknown transformer '%.*s'%s", STR_ARG(call->name),
                     suggestion_phrase(&suggestion));
-    if (call->input_count < transformer->least_inputs || call->input_count > transformer->most_inputs)
+    if (!call->inputs || call->input_count < transformer->least_inputs ||
+        call->input_count > transformer->most_inputs)
         return FAIL(binder, call->name, "wrong number of arguments for %s", transformer->name);
     bool picks_options = str_is(call->name, "getopt");
     if (call->arg.ptr && (!picks_options || call->arg.len != 1))
@@ -113,7 +114,7 @@ static int bind_call(struct binder *binder, struct operand *call)
 
 static int bind_operand(struct binder *binder, struct operand *operand)
 {
-    if (operand->name.ptr && !operand->is_call)
+    if (!operand->is_call && operand->name.ptr)
         return bind_field(binder, operand);
     for (size_t i = 0; i < operand->input_count; i++) {
         struct operand *input = operand->inputs[i];

@@ -165,8 +165,8 @@ static int compile_window(struct unit *unit, const struct yaml *map, const char 
 static int compile_step(struct unit *unit, struct str condition, struct buf *nodes, struct rule *rule)
 {
     CLEANUP(buf_done)
-    struct buf text = {.limit = CONDITION_TEXT_LIMIT},
-               exceptions = {.limit = CONDITION_TEXT_LIMIT}, fields = {0};
+    struct buf text = {.limit = CONDITION_TEXT_LIMIT}, exceptions = {.limit = CONDITION_TEXT_LIMIT},
+               fields = {0};
     struct operand *unused;
     TRY(exceptions_expand(unit->item, &exceptions, &fields, unit->error));
     for (size_t i = 0; i < NODE_COUNT(&fields); i++)

@@ -71,7 +71,8 @@ bool detect_event(struct detector *detector, struct detection *detection, const 
 {
     const struct buf *triggers = &detector->rules->triggers[event->type];
     const struct trigger *trigger = BUF_ITEMS(triggers, const struct trigger);
-    struct evaluation evaluation = {event, &detector->scratch, detector->names, .undecided = &detection->windows.evicted};
+    struct evaluation evaluation = {event, &detector->scratch, detector->names,
+                                    .undecided = &detection->windows.evicted};
     const struct rule *fired = NULL;
     for (size_t left = BUF_COUNT(triggers, struct trigger); left; left--, trigger++) {
         const struct rule *rule = trigger->rule;

@@ -103,7 +103,7 @@ int ruleset_index(struct ruleset *ruleset, struct error *error)
     for (unsigned type = 0; type < event_type_count(); type++)
         if (can_be_fed(type))
             type_set_add(&feedable, type);
-    for (struct rule *rule = ruleset->rules; rule < ruleset->rules + ruleset->count; rule++) {
+    FOR_EACH_RULE (rule, ruleset) {
         CLEANUP(verdict_done) struct verdict verdict = {0};
         for (size_t step = 0; step < rule->step_count; step++)
             settle_types(&ruleset->language, &feedable, &rule->steps[step], &verdict);

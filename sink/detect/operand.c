@@ -92,7 +92,8 @@ static bool evaluate_field(const struct operand *operand, const struct evaluatio
                             field->which};
     if (!field->get || !find_subject(operand, &lookup))
         return false;
-    if (evaluation->privacy && field->flags & FIELD_ENVIRONMENT && !privacy_keeps(evaluation->privacy, operand->arg)) {
+    if (evaluation->privacy && field->flags & FIELD_ENVIRONMENT &&
+        !privacy_keeps(evaluation->privacy, operand->arg)) {
         *ret = (struct value){1, &ret->only, {.text = STR(WITHHELD)}};
     } else if (operand->shape == SHAPE_ONE) {
         if (!field->get(&lookup))

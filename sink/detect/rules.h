@@ -83,6 +83,9 @@ struct ruleset {
     struct buf warnings; /* lines of "FILE:LINE: text" */
 };
 
+#define FOR_EACH_RULE(rule, set)                                                                             \
+    for (struct rule * (rule) = (set)->rules; (rule) && (rule) < (set)->rules + (set)->count; (rule)++)
+
 /* The default pack, unless it is turned off, then each path in the config. `files` must outlast the result.
  */
 int ruleset_load(const struct config *config, struct files *files, struct ruleset **ret, struct error *error);

@@ -34,7 +34,7 @@ struct feed {
     struct sandbox sandbox;
     struct detection detection;
     struct recorder recorder;
-    
+
     bool asks_questions, begun, has_repeats;
     enum fate fate;
     struct str wanted_container; /* with WANT_CONTAINER */
@@ -45,8 +45,8 @@ void pipeline_use(struct pipeline *pipeline, const struct policy *policy);
 void pipeline_done(struct pipeline *pipeline);
 
 void feed_init(struct feed *feed, struct pipeline *pipeline, int64_t token);
-/* `arrival` is 0 in a replay. A missing packet is one that was too large. Unless the result is WANT_NOTHING, the packet has not been
- * taken, and is to be fed again once the want has been answered or given up on. */
+/* `arrival` is 0 in a replay. A missing packet is one that was too large. Unless the result is WANT_NOTHING,
+ * the packet has not been taken, and is to be fed again once the want has been answered or given up on. */
 enum track_want feed_packet(struct feed *feed, struct str packet, int64_t arrival);
 /* Notes the time, and that the sandbox exists. */
 void feed_begin(struct feed *feed, int64_t time);

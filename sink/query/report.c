@@ -27,6 +27,8 @@ static void end_line(struct page *page, enum style style)
                                           {"<p>", "</p>"},
                                           {"<p class=alarm>", "</p>"},
                                           {"<p class=faint>", "</p>"}};
+    while (str_ends(buf_str(&page->line), STR(" ")))
+        buf_truncate(&page->line, page->line.len - 1);
     buf_puts(page->out, page->html ? tags[style][0] : style == HEADING ? "\n" : "");
     (page->html ? text_add_html : text_add_printable)(page->out, buf_str(&page->line));
     buf_printf(page->out, "%s\n", page->html ? tags[style][1] : "");
@@ -56,9 +58,9 @@ static void add_summary(struct page *page, const json_t *story)
              TEXT(container, "name"), TEXT(container, "image"));
     LINE(page, PLAIN, "  Started    %s, and %s%s", time_local(started, "%F %T %Z", 0).text,
          ended ? "ran for " : "is still running", ended ? duration_format(ended - started).text : "");
-    LINE(page, gaps ? ALARM : PLAIN, "  Record     %" PRId64 " trace points, %" PRId64 " alerts, %s",
+    LINE(page, gaps ? ALARM : PLAIN, "  Record     %" PRId64 " trace points, %" PRId64 " alert%s, %s",
          json_int_at(sandbox, "received"), json_int_at(sandbox, "alerts"),
-         gaps ? "INCOMPLETE: see the gaps below" : "no gaps");
+         json_int_at(sandbox, "alerts") == 1 ? "" : "s", gaps ? "INCOMPLETE: see the gaps below" : "no gaps");
 }
 
 static void add_response(struct page *page, const json_t *action)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/assets.h"
+#include "store/row.h"
 
 #define QUERIES "schema/queries/"
 
@@ -104,8 +105,6 @@ int sql_run(sqlite3 *db, const char *query, const struct strings *parameters, js
     }
     return more;
 }
-
-#define IN_SANDBOX "id BETWEEN ?1 << 32 AND (?1 << 32) + 4294967295"
 
 static int copy_table(sqlite3 *from, sqlite3 *to, const char *table, const char *where, int64_t key,
                       struct error *error)

@@ -23,7 +23,9 @@ static void activity_done(struct activity *activity)
 static void increase(json_t *object, const char *name, int64_t amount)
 {
     json_t *number = json_object_get(object, name);
-    json_integer_set(number, (json_int_t)((uint64_t)json_integer_value(number) + (uint64_t)amount));
+    json_int_t sum;
+    if (!__builtin_add_overflow(json_integer_value(number), amount, &sum))
+        json_integer_set(number, sum);
 }
 
 /* What every program reads, and nobody asks about. */
@@ -196,8 +198,8 @@ int story_load(sqlite3 *db, int64_t key, json_t **ret, struct error *error)
     json_put(story, "files", values_of(activity.files));
     json_put(story, "omitted", json_integer(activity.omitted));
     TRY(load_rows(db, key, story, "gaps",
-                  "SELECT from_ns, to_ns, cause, nullif(lost, 0) AS lost FROM gap WHERE sandbox = ? ORDER BY "
-                  "1 LIMIT 1000",
+                  "SELECT from_ns, to_ns, cause, nullif(lost, 0) AS lost FROM gap WHERE sandbox = ?"
+                  " ORDER BY 1 LIMIT 1000",
                   error));
     *ret = STEAL(story);
     return 0;

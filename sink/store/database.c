@@ -195,7 +195,8 @@ int database_open_reader(const char *path, sqlite3 **ret, struct error *error)
 
 static void bind_cells(sqlite3_stmt *statement, struct cells cells)
 {
-    for (int i = 0; i < MIN((int)cells.count, sqlite3_bind_parameter_count(statement)); i++) {
+    int parameters = sqlite3_bind_parameter_count(statement);
+    for (int i = 0; (size_t)i < cells.count && i < parameters; i++) {
         const struct cell *cell = &cells.items[i];
         if (cell->kind == CELL_INT)
             sqlite3_bind_int64(statement, i + 1, cell->number);

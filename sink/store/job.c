@@ -24,8 +24,8 @@ static const char *const sql[STATEMENT_COUNT] = {
         " folded = folded + ?11, consumed = consumed + ?12, rejected = rejected + ?13,"
         " dropped = max(dropped, ?14), drop_counter = ?15, last_row = max(last_row, ?16),"
         " last_object = max(last_object, ?17), last_phrase = max(last_phrase, ?18),"
-        " phrase_floor = iif(?20 > 0, ?19, phrase_floor), bytes = bytes + ?20, id = iif(verified > ?4 OR ?3 "
-        "= '', id, ?3)",
+        " phrase_floor = iif(?20 > 0, ?19, phrase_floor), bytes = bytes + ?20,"
+        " id = iif(verified > ?4 OR ?3 = '', id, ?3)",
     [PUT_CONTAINER] = "INSERT OR REPLACE INTO container VALUES (?,?,?,?,?)",
     [PUT_PROGRAM] = "INSERT OR REPLACE INTO program VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
     [PUT_PROCESS] = "INSERT OR REPLACE INTO process VALUES (?,?,?,?,?,?,?,?,?,?,?,NULL,NULL,NULL)",
@@ -39,8 +39,8 @@ static const char *const sql[STATEMENT_COUNT] = {
         " ON CONFLICT (uuid) DO UPDATE SET place = ?2, status = ?8, count = max(count, ?9), body = ?14",
     [CHARGE_ALERT] = "UPDATE sandbox SET alerts = alerts + 1, bytes = bytes + ?2 WHERE key = ?1",
     [SET_ALERT_COUNT] = "UPDATE alert SET count = max(count, ?2) WHERE uuid = ?1",
-    [PUT_GAP] = "INSERT INTO gap VALUES (?1,?2,?3,?4,?5) ON CONFLICT DO UPDATE SET to_ns = max(to_ns, ?4), "
-                "lost = lost + ?5",
+    [PUT_GAP] = "INSERT INTO gap VALUES (?1,?2,?3,?4,?5)"
+                " ON CONFLICT DO UPDATE SET to_ns = max(to_ns, ?4), lost = lost + ?5",
     [KEEP_OUTPUTS] = "DELETE FROM output WHERE name NOT IN (SELECT value FROM json_each(?))",
     [ADD_OUTPUT] = "INSERT OR IGNORE INTO output VALUES (?,?,0)",
     [PUT_OUTPUT] = "INSERT OR REPLACE INTO output VALUES (?,?,?)",

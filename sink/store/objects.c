@@ -94,8 +94,8 @@ static int load_process(struct object_reader *reader, struct stored_objects *obj
     if (*ret || !number || !generations)
         return 0;
     int found = fetch(reader->db, &reader->process,
-                      "SELECT pid, ppid, sid, uid, gid, started_ns, parent, program, container, cwd FROM "
-                      "process WHERE id = ?",
+                      "SELECT pid, ppid, sid, uid, gid, started_ns, parent, program, container, cwd"
+                      " FROM process WHERE id = ?",
                       object_id(objects->key, number), error);
     if (found <= 0)
         return found;

@@ -1,5 +1,7 @@
 #include "store/recorder.h"
 
+#include "detect/alert.h"
+
 #define CHUNK_ROWS 512
 #define CHUNK_STATEMENT_BYTES (48 * KIB)
 #define PHRASE_CACHE_LIMIT 3000
@@ -359,17 +361,17 @@ int64_t recorder_alert(struct recorder *recorder, const json_t *alert, bool is_n
     json_add(&body, alert);
     if (!recorder->announced)
         submit(recorder, LANE_VITAL, &(struct job){0}, 0);
-    job_add(
-        &job, PUT_ALERT,
-        CELLS(cell_text(json_str_at(alert, "uuid")),
-              cell_nonzero(final ? store_new_alert_place(recorder->store) : 0), cell_int(key_of(recorder)),
-              cell_int(json_integer_value(json_object_get(json_at(alert, "output_fields"), "evt.time"))),
-              cell_text(json_str_at(alert, "rule")), cell_text(json_str_at(alert, "priority")),
-              cell_text(json_str_at(alert, "action.type")), cell_text(json_str_at(alert, "action.status")),
-              cell_int(json_int_at(alert, "count")), cell_text(json_str_at(alert, "container_id")),
-              cell_nonzero(json_int_at(json_array_get(json_at(alert, "ancestry"), 0), "pid")),
-              cell_int((int64_t)recorder->last_row), cell_text(json_str_at(alert, "output")),
-              cell_text(buf_str(&body))));
+    job_add(&job, PUT_ALERT,
+            CELLS(cell_text(json_str_at(alert, "uuid")),
+                  cell_nonzero(final ? store_new_alert_place(recorder->store) : 0),
+                  cell_int(key_of(recorder)), cell_int(alert_time(alert)),
+                  cell_text(json_str_at(alert, "rule")), cell_text(json_str_at(alert, "priority")),
+                  cell_text(json_str_at(alert, "action.type")),
+                  cell_text(json_str_at(alert, "action.status")), cell_int(json_int_at(alert, "count")),
+                  cell_text(json_str_at(alert, "container_id")),
+                  cell_nonzero(json_int_at(json_array_get(json_at(alert, "ancestry"), 0), "pid")),
+                  cell_int((int64_t)recorder->last_row), cell_text(json_str_at(alert, "output")),
+                  cell_text(buf_str(&body))));
     if (is_new)
         job_add(&job, CHARGE_ALERT, CELLS(cell_int(recorder->key), cell_int((int64_t)body.len)));
     int64_t ticket = store_submit(recorder->store, LANE_VITAL, &job);

@@ -3,7 +3,6 @@
 #define STEP_TIME (20 * MILLISECOND)
 #define CHUNKS_PER_TRIM 16
 #define ALERTS_PER_TRIM "256"
-#define IN_SANDBOX "id BETWEEN ?1 << 32 AND (?1 << 32) + 4294967295"
 #define IS_UNDELIVERED                                                                                       \
     "(a.place IS NULL OR a.place > (SELECT min(alert) FROM output)"                                          \
     " OR EXISTS (SELECT 1 FROM output o JOIN rejection r ON r.output = o.name AND r.place = a.place))"

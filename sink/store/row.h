@@ -35,6 +35,9 @@ static inline int64_t object_id(int64_t sandbox, uint32_t number)
     return (int64_t)((uint64_t)sandbox << 32 | number);
 }
 
+/* SQL that selects the objects of sandbox ?1. */
+#define IN_SANDBOX "id BETWEEN ?1 << 32 AND (?1 << 32) + 4294967295"
+
 enum coverage { COVERAGE_NONE, COVERAGE_PARTIAL, COVERAGE_WHOLE };
 
 /* How many events of this type become rows, when they arrive at all. */

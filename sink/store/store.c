@@ -48,7 +48,7 @@ struct store {
 
 static void wait_until(struct store *store, pthread_cond_t *condition, int64_t deadline)
 {
-    pthread_cond_timedwait(condition, &store->lock, &(struct timespec){deadline / SECOND, deadline % SECOND});
+    pthread_cond_clockwait(condition, &store->lock, CLOCK_MONOTONIC, TIMESPEC(deadline));
 }
 
 static int note_wal_size(void *context, sqlite3 *db, const char *name, int pages)
@@ -63,8 +63,8 @@ static int connect_once(struct store *store, struct error *error)
     TRY(database_open_writer(store->path, &store->connection.db, error));
     TRY(database_integers(
         store->connection.db, /* The subqueries only probe the busiest tables for damage. */
-        "SELECT last_event, last_sandbox, last_alert, (SELECT max(id) FROM event) + (SELECT max(id) FROM "
-        "alert)"
+        "SELECT last_event, last_sandbox, last_alert,"
+        " (SELECT max(id) FROM event) + (SELECT max(id) FROM alert)"
         " + (SELECT count(*) FROM sandbox WHERE (alerts > 0) IN (0, 1) AND ended_ns IS NULL) FROM store",
         NO_CELLS, last, COUNT(last), error));
     sqlite3_wal_hook(store->connection.db, note_wal_size, store);
@@ -250,14 +250,13 @@ int store_open(const char *path, bool patient, struct vitals *vitals, struct sto
     struct store *store = calloc(1, sizeof *store);
     if (!store)
         return error_errno(error, ENOMEM, "%s", path);
-    *store = (struct store){strdup(path), patient, vitals,
-                            .lanes = {{.tail = &store->lanes[0].head}, {.tail = &store->lanes[1].head}}};
-    pthread_condattr_t steady;
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_mutex_init(&store->lock, NULL);
-    pthread_cond_init(&store->work, &steady);
-    pthread_cond_init(&store->committed, &steady);
+    *store = (struct store){strdup(path),
+                            patient,
+                            vitals,
+                            .lanes = {{.tail = &store->lanes[0].head}, {.tail = &store->lanes[1].head}},
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .work = PTHREAD_COND_INITIALIZER,
+                            .committed = PTHREAD_COND_INITIALIZER};
     r = store->path ? connect_writer(store, error) : error_errno(error, ENOMEM, "%s", path);
     if (r == 0 && (r = pthread_create(&store->thread, NULL, write_forever, store)))
         r = error_errno(error, r, "cannot start the store's thread");

@@ -28,7 +28,8 @@ int main(int argc, char **argv)
     struct epoll_event ready[256];
     struct error error;
     int listener = argc == 2 ? socket_listen(argv[1], &error) : -1, epoll = epoll_create1(0);
-    if (listener < 0 || batch_init(&batch) < 0 || epoll_ctl(epoll, EPOLL_CTL_ADD, listener, &(struct epoll_event){EPOLLIN, {.fd = listener}}) < 0)
+    if (listener < 0 || batch_init(&batch) < 0 ||
+        epoll_ctl(epoll, EPOLL_CTL_ADD, listener, &(struct epoll_event){EPOLLIN, {.fd = listener}}) < 0)
         return 1;
     for (int count; (count = epoll_wait(epoll, ready, COUNT(ready), -1)) >= 0;) {
         bool saturated = false;

@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "integration"))
 import wire  # noqa: E402
-from harness import BINARY, PROJECT, SCENARIOS, TRACES, Daemon, eventually, query, rule, write  # noqa: E402
+from harness import BINARY, PROJECT, SCENARIOS, TRACES, Daemon, eventually, expectation, query, rows, rule, sandwatch, write  # noqa: E402
 
 BUILD = TRACES / "runsc-2026-08/ok-c-build.trace.gz"
 SHORT = TRACES / "runsc-2026-08/ok-lookalikes.trace.gz"
@@ -168,6 +168,29 @@ def measure_queries(folder):
         assert len(subprocess.check_output([BINARY, *command, "--db", db]).splitlines()) > 10
         spent = (time.monotonic() - began) * 1000
         show(what, f"{spent:.0f} ms", f"{most} ms", spent < most)
+
+
+def measure_anomalies(folder):
+    """Not a cost, and so run only when asked for."""
+    departures = {"program": "nproc", "destination": ": </dev/tcp/127.0.0.1/4444", "write": "echo >/etc/planted"}
+
+    def kinds_raised(daemon, script):
+        name = f"bench{os.getpid()}-{next(names)}x"
+        assert daemon.run(name, script).ended(within=200)
+        daemon.await_end(name)
+        return {alert["output_fields"].get("anomaly.kind") for alert in rows("alerts", "--db", daemon.db, "--sandbox", name)}
+
+    for path in sorted(SCENARIOS.glob("*.sh")):
+        if expectation(path.stem) != ["quiet"]:
+            continue
+        with running(folder) as daemon:
+            for _ in range(5):
+                kinds_raised(daemon, path.read_text())
+            profile = sandwatch("learn", "--db", daemon.db).stdout
+        with running(folder, "--profile", write(folder / "profile.yaml", profile)) as daemon:
+            alarms = sum(bool(kinds_raised(daemon, path.read_text())) for _ in range(20))
+            found = sum(kind in kinds_raised(daemon, f"{path.read_text()}\n{line}") for kind, line in departures.items())
+        show(f"{path.stem}, in {len(profile.splitlines())} lines", f"{alarms} of 20 false, {found} of 3 found", "0 and 3", (alarms, found) == (0, 3))
 
 
 def main():

@@ -21,8 +21,8 @@ static int shake_hands(const char *path)
     char reply[16];
     CLEANUP(closep) int fd = socket_connect(path);
     TRY(fd);
-    if (send(fd, handshake_reply().ptr, handshake_reply().len, 0) < 0 || poll(&(struct pollfd){fd, POLLIN, 0}, 1, PATIENCE_MS) <= 0 ||
-        recv(fd, reply, sizeof reply, 0) <= 0)
+    if (send(fd, handshake_reply().ptr, handshake_reply().len, 0) < 0 ||
+        poll(&(struct pollfd){fd, POLLIN, 0}, 1, PATIENCE_MS) <= 0 || recv(fd, reply, sizeof reply, 0) <= 0)
         return -EPROTO;
     return steal_fd(&fd);
 }
@@ -41,7 +41,8 @@ static int play_round(const char *path, size_t connections)
         for (size_t i = 0; i < connections; i++) {
             if (!polled[i].revents)
                 continue;
-            int count = sendmmsg(polled[i].fd, messages + sent[i], (unsigned)MIN(packet_count - sent[i], 256), MSG_DONTWAIT);
+            int count = sendmmsg(polled[i].fd, messages + sent[i], (unsigned)MIN(packet_count - sent[i], 256),
+                                 MSG_DONTWAIT);
             if (count < 0 && errno != EAGAIN)
                 return -errno;
             sent[i] += (size_t)MAX(count, 0);
@@ -61,8 +62,9 @@ int main(int argc, char **argv)
     struct error error;
     struct str packet;
     int64_t connections, rounds, pace = 0, began = clock_steady();
-    if (argc < 5 || trace_file_open(&trace, argv[2], &error) < 0 || str_to_int(str_of(argv[3]), &connections) < 0 ||
-        connections > CONNECTION_LIMIT || str_to_int(str_of(argv[4]), &rounds) < 0 || (argc > 5 && str_to_int(str_of(argv[5]), &pace) < 0))
+    if (argc < 5 || trace_file_open(&trace, argv[2], &error) < 0 ||
+        str_to_int(str_of(argv[3]), &connections) < 0 || connections > CONNECTION_LIMIT ||
+        str_to_int(str_of(argv[4]), &rounds) < 0 || (argc > 5 && str_to_int(str_of(argv[5]), &pace) < 0))
         return 2;
     for (; packet_count < PACKET_LIMIT && trace_file_next(&trace, &packet, &error) > 0; packet_count++) {
         packets[packet_count] = (struct iovec){(void *)arena_copy(&arena, packet).ptr, packet.len};

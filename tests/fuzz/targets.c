@@ -9,7 +9,9 @@
 #include "pipeline/pipeline.h"
 #include "query/lists.h"
 
-#define SCRIPT STR("fork; exec /usr/bin/cat -n a; open /etc/shadow; read /x; connect 192.0.2.1:80; dup 0 1; call mount; exit")
+#define SCRIPT                                                                                               \
+    STR("fork; exec /usr/bin/cat -n a; open /etc/shadow; read /x; connect 192.0.2.1:80; dup 0 1; call "      \
+        "mount; exit")
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -37,11 +39,16 @@ static struct input_file as_file(struct str input)
 /* NULL if it is refused. */
 static struct policy *load_policy(const char *option, const char *path, bool with_default_pack)
 {
-    const char *argv[] = {"sandwatch", "--config=/dev/null", with_default_pack ? "--keep-env=HOME" : "--no-default-rules", option, path, NULL};
+    const char *argv[] = {"sandwatch",
+                          "--config=/dev/null",
+                          with_default_pack ? "--keep-env=HOME" : "--no-default-rules",
+                          option,
+                          path,
+                          NULL};
     CLEANUP(arguments_done) struct arguments arguments = {0};
     CLEANUP(policy_freep) struct policy *policy = NULL;
-    bool loaded = arguments_parse(COUNT(argv), (char **)argv, &arguments, &error) == 0 && policy_new(&arguments, -1, &policy, &error) == 0 &&
-                  policy_compile(policy, &error) == 0;
+    bool loaded = arguments_parse(COUNT(argv), (char **)argv, &arguments, &error) == 0 &&
+                  policy_new(&arguments, -1, &policy, &error) == 0 && policy_compile(policy, &error) == 0;
     return loaded ? STEAL(policy) : NULL;
 }
 
@@ -136,18 +143,22 @@ static void fuzz_config(struct str input)
     CLEANUP(arguments_done) struct arguments arguments = {0};
     CLEANUP(policy_freep) struct policy *policy = NULL;
     const char *argv[] = {"sandwatch", "--no-default-rules", "--config", file.path, NULL};
-    if (arguments_parse(COUNT(argv), (char **)argv, &arguments, &error) < 0 || policy_new(&arguments, -1, &policy, &error) < 0)
+    if (arguments_parse(COUNT(argv), (char **)argv, &arguments, &error) < 0 ||
+        policy_new(&arguments, -1, &policy, &error) < 0)
         return;
     policy->files.sealed = true; /* it may name any file on this machine */
     if (policy_compile(policy, &error) == 0)
         outputs_load(policy, &(struct outputs){0}, &error);
 }
 
-/* What a compromised worker could send. No descriptor here is a pidfd, and no root exists, so nothing is harmed. */
+/* What a compromised worker could send. No descriptor here is a pidfd, and no root exists, so nothing is
+ * harmed. */
 static void fuzz_channel(struct str input)
 {
-    static const struct config config = {.socket = "/nonexistent/socket", .runsc = "/nonexistent/runsc", .audit = true};
-    static struct supervisor supervisor = {.config = &config, .vitals = &vitals, .watched_folder = -1, .phase = RUNNING, .worker_ready = true};
+    static const struct config config = {
+        .socket = "/nonexistent/socket", .runsc = "/nonexistent/runsc", .audit = true};
+    static struct supervisor supervisor = {
+        .config = &config, .vitals = &vitals, .watched_folder = -1, .phase = RUNNING, .worker_ready = true};
     static bool started;
     if (!started)
         started = uv_loop_init(&supervisor.loop) == 0;
@@ -167,8 +178,10 @@ static void fuzz_channel(struct str input)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const char *const names[] = {"packets", "trace", "rules", "condition", "profile", "config", "channel"};
-    static void (*const targets[])(struct str input) = {fuzz_packets, fuzz_trace, fuzz_rules, fuzz_condition, fuzz_profile, fuzz_config, fuzz_channel};
+    static const char *const names[] = {"packets", "trace",  "rules",  "condition",
+                                        "profile", "config", "channel"};
+    static void (*const targets[])(struct str input) = {
+        fuzz_packets, fuzz_trace, fuzz_rules, fuzz_condition, fuzz_profile, fuzz_config, fuzz_channel};
     int target = str_index(str_of(getenv("FUZZ_TARGET")), names, COUNT(names));
     if (target < 0)
         abort();

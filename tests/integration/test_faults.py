@@ -10,7 +10,6 @@ import time
 
 import pytest
 
-import wire
 from harness import eventually, fetch, free_port, query, rule, sandwatch, write
 from wire import Script
 

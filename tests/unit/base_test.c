@@ -44,7 +44,8 @@ static void map_agrees_with_an_array(void **state)
 
 static void glob_agrees_with_fnmatch(void **state)
 {
-    static const char *const elements[] = {"a", "b", "/", "*", "*", "?", "[ab]", "[!a]", "[a-c]", "\\*", "[[:digit:]]", "[]a]"};
+    static const char *const elements[] = {"a",    "b",    "/",     "*",   "*",           "?",
+                                           "[ab]", "[!a]", "[a-c]", "\\*", "[[:digit:]]", "[]a]"};
     static const char *const letters[] = {"a", "b", "/", "*", "1", "]", "c"};
     char pattern[96], text[16];
     for (int i = 0; i < 100000; i++) {
@@ -98,7 +99,10 @@ static void quantities_parse(void **state)
 static void networks_hold_their_addresses(void **state)
 {
     struct ip network, inside, outside;
-    assert_int_equal(ip_parse(STR("172.16.0.0/12"), &network) + ip_parse(STR("::ffff:172.31.255.1"), &inside) + ip_parse(STR("172.32.0.1"), &outside), 0);
+    assert_int_equal(ip_parse(STR("172.16.0.0/12"), &network) +
+                         ip_parse(STR("::ffff:172.31.255.1"), &inside) +
+                         ip_parse(STR("172.32.0.1"), &outside),
+                     0);
     assert_true(ip_within(&inside, &network) && !ip_within(&outside, &network));
     assert_true(ip_parse(STR("10.0.0.0/33"), &network) < 0);
 }
@@ -106,8 +110,9 @@ static void networks_hold_their_addresses(void **state)
 int test_base(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(map_agrees_with_an_array), cmocka_unit_test(glob_agrees_with_fnmatch), cmocka_unit_test(paths_are_tidied),
-        cmocka_unit_test(any_bytes_make_valid_json_and_safe_text), cmocka_unit_test(quantities_parse), cmocka_unit_test(networks_hold_their_addresses),
+        cmocka_unit_test(map_agrees_with_an_array), cmocka_unit_test(glob_agrees_with_fnmatch),
+        cmocka_unit_test(paths_are_tidied),         cmocka_unit_test(any_bytes_make_valid_json_and_safe_text),
+        cmocka_unit_test(quantities_parse),         cmocka_unit_test(networks_hold_their_addresses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

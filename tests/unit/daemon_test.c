@@ -57,9 +57,11 @@ static void the_kill_limit_slides(void **state)
 static void facts_split_the_image_and_leave_out_the_environment(void **state)
 {
     CLEANUP(buf_done) struct buf text = {0};
-    JSON_AUTO json_t *spec = json_pack("{s{s[s],s{s[ss]}},s{ss,ss},s[{ss,ss,s[ss]}]}", "process", "env", "K=hidden", "capabilities", "effective", "CAP_KILL", "CAP_CHOWN",
-        "annotations", "io.kubernetes.cri.image-name", "host:5000/a/b:1.2@sha256:ff", "applied", "{\"env\":\"hidden\"}",
-        "mounts", "source", "/data", "destination", "/in", "options", "rbind", "ro");
+    JSON_AUTO json_t *spec = json_pack(
+        "{s{s[s],s{s[ss]}},s{ss,ss},s[{ss,ss,s[ss]}]}", "process", "env", "K=hidden", "capabilities",
+        "effective", "CAP_KILL", "CAP_CHOWN", "annotations", "io.kubernetes.cri.image-name",
+        "host:5000/a/b:1.2@sha256:ff", "applied", "{\"env\":\"hidden\"}", "mounts", "source", "/data",
+        "destination", "/in", "options", "rbind", "ro");
     JSON_AUTO json_t *facts = spec_facts(spec);
     assert_str(json_str_at(facts, "repository"), "host:5000/a/b");
     assert_str(json_str_at(facts, "tag"), "1.2");
@@ -72,7 +74,8 @@ static void facts_split_the_image_and_leave_out_the_environment(void **state)
 
 int test_daemon(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(the_worker_can_write_its_state_and_little_else), cmocka_unit_test(the_kill_limit_slides),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(the_worker_can_write_its_state_and_little_else),
+                                       cmocka_unit_test(the_kill_limit_slides),
                                        cmocka_unit_test(facts_split_the_image_and_leave_out_the_environment)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

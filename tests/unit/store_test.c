@@ -27,7 +27,8 @@ static void a_job_is_stored_whole_or_not_at_all(void **state)
         assert_int_equal(database_run(connection.db, sql, &error), 0);
         r = job_apply(&job, &connection, &(int64_t){0}, &error);
         database_run(connection.db, r < 0 ? "ROLLBACK" : "COMMIT", &error);
-        database_integers(connection.db, "SELECT count(*) FROM events WHERE path = '/a\xef\xbf\xbd'", NO_CELLS, &count, 1, &error);
+        database_integers(connection.db, "SELECT count(*) FROM events WHERE path = '/a\xef\xbf\xbd'",
+                          NO_CELLS, &count, 1, &error);
         assert_int_equal(count, r < 0 ? 0 : ROWS);
     }
     assert_true(failures > 5);

@@ -40,14 +40,17 @@ static void syscall_numbers_follow_the_architecture(void **state)
 {
     CLEANUP(arena_done) struct arena arena = {0};
     CLEANUP(buf_done) struct buf text = {0};
-    JSON_AUTO json_t *session = session_config(&(struct trace_needs){.environment = false}, &(struct trace_sink){"/s"}, ARCH_ARM64);
+    JSON_AUTO json_t *session =
+        session_config(&(struct trace_needs){.environment = false}, &(struct trace_sink){"/s"}, ARCH_ARM64);
     enum arch arch = ARCH_X86_64;
     struct point point;
-    assert_int_equal(point_decode(STR("\x08\0\x07\0\0\0\0\0\x18\x38"), &arena, &arch, &point), 0); /* Open{sysno: 56} */
+    assert_int_equal(point_decode(STR("\x08\0\x07\0\0\0\0\0\x18\x38"), &arena, &arch, &point),
+                     0); /* Open{sysno: 56} */
     assert_true(arch == ARCH_ARM64 && point.type == EVT_OPENAT);
     assert_int_equal(event_type_of_sysno(56, ARCH_X86_64), EVT_CLONE);
     json_add(&text, session);
-    assert_true(str_contains(buf_str(&text), STR("sysno/221/enter")) && !str_contains(buf_str(&text), STR("syscall/open/")));
+    assert_non_null(strstr(buf_text(&text), "sysno/221/enter"));
+    assert_null(strstr(buf_text(&text), "syscall/open/"));
 }
 
 static void an_endless_line_of_descent_takes_bounded_memory(void **state)
@@ -55,7 +58,8 @@ static void an_endless_line_of_descent_takes_bounded_memory(void **state)
     CLEANUP(sandbox_done) struct sandbox sandbox;
     sandbox_init(&sandbox, NULL, NULL);
     for (int32_t pid = 1; pid < 20000; pid++) {
-        track_point(&sandbox, &(struct point){POINT_CLONE, .pid = pid, .tid = pid, .args = {0, pid + 1, pid + 1}}, pid);
+        track_point(&sandbox,
+                    &(struct point){POINT_CLONE, .pid = pid, .tid = pid, .args = {0, pid + 1, pid + 1}}, pid);
         track_point(&sandbox, &(struct point){POINT_PROCESS_EXIT, .pid = pid, .tid = pid}, pid);
     }
     assert_int_equal(sandbox.groups.count, 1);
@@ -78,7 +82,10 @@ static void an_unreported_exec_is_judged_by_what_follows(void **state)
     buf_clear(&log);
     for (int attempt = 0; attempt < 2; attempt++)
         for (int exit = 0; exit < 2; exit++)
-            track_point(&sandbox, &(struct point){POINT_SYSCALL, EVT_EXECVE, .pid = 1, .tid = 1, .is_exit = exit, .path = attempt ? STR("/b/tool") : STR("/a/tool")}, 2);
+            track_point(&sandbox,
+                        &(struct point){POINT_SYSCALL, EVT_EXECVE, .pid = 1, .tid = 1, .is_exit = exit,
+                                        .path = attempt ? STR("/b/tool") : STR("/a/tool")},
+                        2);
     track_point(&sandbox, &(struct point){POINT_RAW, EVT_ARCH_PRCTL, .pid = 1, .tid = 1}, 3);
     assert_string_equal(buf_text(&log), "execve! execve gap ");
     assert_str(group_find(&sandbox, 1)->process->program->path, "/b/tool");
@@ -87,8 +94,10 @@ static void an_unreported_exec_is_judged_by_what_follows(void **state)
 int test_track(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_message_decodes_and_survives_damage), cmocka_unit_test(syscall_numbers_follow_the_architecture),
-        cmocka_unit_test(an_endless_line_of_descent_takes_bounded_memory), cmocka_unit_test(an_unreported_exec_is_judged_by_what_follows),
+        cmocka_unit_test(every_message_decodes_and_survives_damage),
+        cmocka_unit_test(syscall_numbers_follow_the_architecture),
+        cmocka_unit_test(an_endless_line_of_descent_takes_bounded_memory),
+        cmocka_unit_test(an_unreported_exec_is_judged_by_what_follows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

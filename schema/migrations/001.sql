@@ -106,6 +106,7 @@ LEFT JOIN container c ON c.id = (s.key << 32) + p.container
 WHERE p.replaced_by IS NULL;
 
 -- File kinds 3 and 4 are IP sockets; types 5 to 14 are reads and writes.
+-- NOT INDEXED keeps SQLite from building an index over every event for the sake of one query.
 CREATE VIEW events AS
 SELECT k.sandbox, c.name AS container_id, k.start_ns + e.offset_ns AS time_ns, p.pid, g.path AS exe, t.name AS type,
        f.value AS path,
@@ -120,7 +121,7 @@ SELECT k.sandbox, c.name AS container_id, k.start_ns + e.offset_ns AS time_ns, p
        iif(e.type BETWEEN 5 AND 14, e.arg0, NULL) AS bytes,
        iif(e.type BETWEEN 5 AND 14, e.arg1, NULL) AS calls
 FROM chunk k
-CROSS JOIN event e ON e.id BETWEEN k.first AND k.last
+CROSS JOIN event e NOT INDEXED ON e.id BETWEEN k.first AND k.last
 LEFT JOIN phrase f ON f.id = (k.sandbox << 32) + e.path
 LEFT JOIN event_type t ON t.id = e.type
 LEFT JOIN phrase o ON o.id = (k.sandbox << 32) + e.other

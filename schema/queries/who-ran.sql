@@ -1,6 +1,8 @@
 -- PATH: who ran this program; * and ? are wildcards
-SELECT p.started_ns, s.key AS sandbox, s.id, p.pid, g.path AS exe, g.name || ' ' || g.args AS cmdline
-FROM program g
-CROSS JOIN process p ON p.id BETWEEN g.id AND g.id | 4294967295 AND p.program = g.id & 4294967295
-JOIN sandbox s ON s.key = g.id >> 32
-WHERE g.path GLOB ?1 GROUP BY g.id ORDER BY 1;
+SELECT min(p.started_ns) AS started_ns, s.key AS sandbox, s.id, p.pid, g.path AS exe,
+       g.name || iif(g.args <> '', ' ' || g.args, '') AS cmdline
+FROM sandbox s
+CROSS JOIN process p NOT INDEXED ON p.id BETWEEN s.key << 32 AND (s.key << 32) + 4294967295
+CROSS JOIN program g ON g.id = (s.key << 32) + p.program AND g.path GLOB ?1
+WHERE s.key IN (SELECT id >> 32 FROM program WHERE path GLOB ?1)
+GROUP BY g.id ORDER BY 1;

@@ -7,8 +7,11 @@
 #define LARGE_PACKET (2 * KIB)
 #define ANSWER_PATIENCE SECOND
 #define HEAVY_SENDER_MEMORY (250 * MILLISECOND)
-/* Waking for each packet costs four times as much as letting a few gather. */
-#define NAP MILLISECOND
+/* Waking costs as much as reading dozens of packets, and takes the processor from a sandbox. The long nap is
+ * for a pace that is far from filling a sender's queue. */
+#define SHORT_NAP MILLISECOND
+#define LONG_NAP (3 * MILLISECOND)
+#define FEW_PACKETS (BATCH_PACKETS / 2)
 #define OVERSIZED UINT32_MAX
 
 static void on_readable(uv_poll_t *poll, int status, int events);
@@ -134,8 +137,7 @@ static void receive(struct session *session)
     }
     counter_add(&worker->vitals->packets, batch->count);
     counter_add(&worker->vitals->events, (int64_t)(session->feed.sandbox.events - events_before));
-    worker->received = true;
-    worker->saturated |= batch->count == BATCH_PACKETS || session->at_end;
+    worker->largest_batch = MAX(worker->largest_batch, session->at_end ? BATCH_PACKETS : batch->count);
     if (session->at_end && !session->parked_until)
         finish_stream(session);
 }
@@ -219,7 +221,7 @@ void reader_start(struct session *session, int fd)
 void reader_nap(uv_check_t *check)
 {
     struct worker *worker = check->data;
-    if (worker->received && !worker->saturated)
-        clock_sleep(NAP);
-    worker->received = worker->saturated = false;
+    if (worker->largest_batch && worker->largest_batch < BATCH_PACKETS)
+        clock_sleep(worker->largest_batch < FEW_PACKETS ? LONG_NAP : SHORT_NAP);
+    worker->largest_batch = 0;
 }

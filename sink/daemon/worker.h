@@ -52,8 +52,8 @@ struct worker {
     LIST_HEAD(, session) parked;
     uv_timer_t tick, parking_timer;
     uv_check_t nap;
-    bool received, saturated; /* in this turn of the loop */
-    bool lingers;             /* gives outputs a moment before it exits */
+    unsigned largest_batch; /* in this turn of the loop */
+    bool lingers;           /* gives outputs a moment before it exits */
 };
 
 /* reader.c */

@@ -71,9 +71,10 @@ struct node {
     uint64_t lengths;             /* a bit for each length, modulo 64, among the texts of an `in` */
     const struct type_set *types; /* if the event's type alone decides: the types for which it holds */
 
+    uint64_t memo_bit; /* 0 if it has none */
     const struct origin *origin;
     struct str source;
-    uint32_t weight, depth;
+    uint32_t weight, depth, uses;
     unsigned flags; /* of every field inside it */
 };
 

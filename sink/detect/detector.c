@@ -72,7 +72,7 @@ bool detect_event(struct detector *detector, struct detection *detection, const 
     const struct buf *triggers = &detector->rules->triggers[event->type];
     const struct trigger *trigger = BUF_ITEMS(triggers, const struct trigger);
     struct evaluation evaluation = {event, &detector->scratch, detector->names,
-                                    .undecided = &detection->windows.evicted};
+                                    .undecided = &detection->windows.evicted, .memo = &(struct memo){0}};
     const struct rule *fired = NULL;
     for (size_t left = BUF_COUNT(triggers, struct trigger); left; left--, trigger++) {
         const struct rule *rule = trigger->rule;

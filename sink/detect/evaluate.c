@@ -148,13 +148,25 @@ static bool comparison_holds(const struct node *node, const struct evaluation *e
     return for_all;
 }
 
+static bool comparison_holds_once(const struct node *node, const struct evaluation *evaluation)
+{
+    struct memo *memo = evaluation->memo;
+    if (!memo || !node->memo_bit)
+        return comparison_holds(node, evaluation);
+    if (!(memo->known & node->memo_bit)) {
+        memo->known |= node->memo_bit;
+        memo->held |= comparison_holds(node, evaluation) ? node->memo_bit : 0;
+    }
+    return memo->held & node->memo_bit;
+}
+
 bool condition_holds(const struct node *node, const struct evaluation *evaluation)
 {
     while (node->kind == NODE_MACRO)
         node = node->children[0];
     if (node->kind == NODE_COMPARE)
         return node->types ? type_set_has(node->types, evaluation->event->type)
-                           : comparison_holds(node, evaluation);
+                           : comparison_holds_once(node, evaluation);
     if (node->kind == NODE_NOT)
         return !condition_holds(node->children[0], evaluation);
     bool decisive = node->kind == NODE_OR;

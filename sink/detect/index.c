@@ -96,10 +96,21 @@ static int add_triggers(struct ruleset *ruleset, const struct rule *rule, size_t
     return 0;
 }
 
+/* A comparison earns a bit of the memo when a macro brings it in again, for as long as there are bits. */
+static void share_results(struct node *node, uint64_t *next_bit)
+{
+    for (size_t i = 0; node->kind != NODE_COMPARE && i < node->count; i++)
+        share_results(node->children[i], next_bit);
+    if (node->kind == NODE_COMPARE && !node->types && ++node->uses == 2) {
+        node->memo_bit = *next_bit;
+        *next_bit <<= 1;
+    }
+}
+
 int ruleset_index(struct ruleset *ruleset, struct error *error)
 {
     struct type_set feedable = {0};
-    uint64_t read_bit = 1;
+    uint64_t read_bit = 1, memo_bit = 1;
     for (unsigned type = 0; type < event_type_count(); type++)
         if (can_be_fed(type))
             type_set_add(&feedable, type);
@@ -115,9 +126,11 @@ int ruleset_index(struct ruleset *ruleset, struct error *error)
             rule->read_bit = read_bit;
             read_bit <<= 1;
         }
-        for (size_t step = rule->step_count; step--;)
+        for (size_t step = rule->step_count; step--;) {
+            share_results(rule->steps[step].condition, &memo_bit);
             if (add_triggers(ruleset, rule, step) < 0)
                 return yaml_error(error, rule->definition, "the rules are too large");
+        }
         ruleset->needs.environment |= (rule->flags & FIELD_ENVIRONMENT) != 0;
         ruleset->needs.binary_info |= ((rule->flags | rule->output.flags) & FIELD_BINARY_INFO) != 0;
         ruleset->needs.binary_hash |= ((rule->flags | rule->output.flags) & FIELD_BINARY_HASH) != 0;

@@ -27,12 +27,18 @@ struct value {
     union scalar only; /* where `items` points if there is one */
 };
 
+/* The results, for one event, of comparisons that several rules share. Each has a bit. */
+struct memo {
+    uint64_t known, held;
+};
+
 struct evaluation {
     const struct event *event;
     struct arena *scratch;
     const struct host_names *names;
     const struct privacy *privacy; /* set when the value is to be shown, not matched */
     uint64_t *undecided; /* optional: counts the patterns that reached their limit, and so did not match */
+    struct memo *memo;   /* optional */
 };
 
 /* False if the value is missing. */

@@ -74,7 +74,7 @@ def bare_cost(folder):
 
 def measure_cpu(folder):
     falco = ["--rules", FALCO / "falco_rules.yaml", "--rules", FALCO / "falco-incubating_rules.yaml"] if FALCO.is_dir() else None
-    trials = [(bare_cost(folder), *cost(folder), cost(folder, *falco)[0] if falco else 0) for _ in range(3)]
+    trials = [(bare_cost(folder), *cost(folder), cost(folder, *falco)[0] if falco else 0) for _ in range(7)]
     bare, ours, memory, with_falco = map(statistics.median, zip(*trials))
     show("CPU per event, 16 sandboxes", f"{ours / bare:.2f} times ({ours:.2f} us, bare {bare:.2f} us)", "2.0 times", ours <= 2 * bare)
     if falco:
@@ -85,12 +85,12 @@ def measure_cpu(folder):
 
 
 def measure_scale(folder):
+    """Each trial is set against a base taken just before it, since the machine's speed drifts."""
     db = folder / "grown/history.db"
-    base = statistics.median(cost(folder, rounds=1)[0] for _ in range(3))
-    grown = [("events", cost(folder, rounds=10, db=db)[0]), ("sandboxes", cost(folder, connections=160, rounds=1)[0]),
-             ("stored history", statistics.median(cost(folder, rounds=1, db=db)[0] for _ in range(3)))]
-    for what, spent in grown:
-        show(f"cost per event with ten times the {what}", f"{spent / base - 1:+.0%}", "within 25%", spent <= 1.25 * base)
+    for what, options in [("events", {"rounds": 10, "db": db}), ("sandboxes", {"connections": 160, "rounds": 1}),
+                          ("stored history", {"rounds": 1, "db": db})]:
+        growth = statistics.median(1 / cost(folder, rounds=1)[0] * cost(folder, **options)[0] for _ in range(5)) - 1
+        show(f"cost per event with ten times the {what}", f"{growth:+.0%}", "within 25%", growth <= 0.25)
 
 
 def measure_memory(folder):
@@ -112,9 +112,12 @@ def measure_live(folder):
             began, ended = map(float, sandbox.output().split()[-2:])
             return ended - began
 
-        slowdown = statistics.median(seconds(True) / seconds(False) for _ in range(7)) - 1
+        pairs = [{traced: seconds(traced) for traced in (n % 2, 1 - n % 2)} for n in range(24)]
         dropped = daemon.status()["dropped"]
-    show("live ok-c-build against untraced", f"{slowdown:+.1%}, {dropped} dropped", "5%, none dropped", slowdown <= 0.05 and not dropped)
+    slowdowns = [pair[True] / pair[False] - 1 for pair in pairs]
+    slowdown, error = statistics.mean(slowdowns), statistics.stdev(slowdowns) / len(pairs) ** 0.5
+    show("live ok-c-build against untraced", f"{slowdown:+.1%} (standard error {error:.1%}), {dropped} dropped", "5%, none dropped",
+         slowdown <= 0.05 and not dropped)
 
 
 def measure_latency(folder):
@@ -134,7 +137,7 @@ def measure_latency(folder):
             assert flood.poll() is None
             flood.kill()
         delays = sorted(alert["action"]["start_delay_ms"] for alert in daemon.alerts("mark"))
-    show("packet to the start of the action in a flood, 99th percentile", f"{delays[296]:.2f} ms (median {delays[150]:.2f})", "5 ms", delays[296] <= 5)
+    show("packet to action in a flood, 99th percentile", f"{delays[296]:.2f} ms (median {delays[150]:.2f})", "5 ms", delays[296] <= 5)
 
 
 def measure_churn(folder):

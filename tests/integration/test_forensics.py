@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import BINARY, LOOPBACK_POLICY, SCENARIOS, TRACES, eventually, query, replay, rows, rule, sandwatch, write
+from harness import BINARY, LOOPBACK_POLICY, PROJECT, SCENARIOS, TRACES, eventually, query, replay, rows, rule, sandwatch, write
 from sandboxes import SECRET_VALUE, Sandbox
 from wire import Script
 
@@ -91,6 +91,13 @@ def test_saved_queries(history):
     assert [row["port"] for row in rows("sql", "who-connected", "127.0.0.9", "--db", history)] == [4444]
     for saved in rows("sql"):
         assert rows("sql", saved["name"], *["*"] * bool(saved["parameter"]), "--db", history)
+
+
+def test_no_query_indexes_every_event(history):
+    saved = [path.read_text().replace("?1", "'/x'") for path in (PROJECT / "schema/queries").glob("*.sql")]
+    typed = [f"SELECT * FROM events WHERE sandbox = 1 AND {test}" for test in ("type = 'connect'", "path = '/x'", "pid = 2")]
+    for statement in saved + typed:
+        assert "AUTOMATIC" not in str(query(history, f"EXPLAIN QUERY PLAN {statement}")), statement
 
 
 def test_an_export_tells_the_same_story(history, folder):

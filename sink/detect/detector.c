@@ -51,10 +51,10 @@ static void fire(struct detector *detector, struct detection *detection, const s
     detector->on_match(context, rule, evaluation, firing);
 }
 
-/* A rule sees a connect once: as it begins, unless the rule needs its result. */
-static bool is_its_turn(const struct rule *rule, const struct event *event)
+static bool is_its_turn(const struct trigger *trigger, const struct event *event)
 {
-    return !(event->traits & (rule->flags & FIELD_RESULT ? EVENT_ATTEMPT : EVENT_OUTCOME));
+    return (event->traits & (trigger->required_traits | trigger->excluded_traits)) ==
+           trigger->required_traits;
 }
 
 static bool is_first_sight_of_file(const struct rule *rule, const struct event *event)
@@ -76,10 +76,11 @@ bool detect_event(struct detector *detector, struct detection *detection, const 
     const struct rule *fired = NULL;
     for (size_t left = BUF_COUNT(triggers, struct trigger); left; left--, trigger++) {
         const struct rule *rule = trigger->rule;
+        if (rule == fired || !is_its_turn(trigger, event))
+            continue;
         if (detector->scratch.total > SCRATCH_KEPT)
             arena_reset(&detector->scratch);
-        if (rule == fired || !is_its_turn(rule, event) || !condition_holds(trigger->condition, &evaluation) ||
-            !is_first_sight_of_file(rule, event))
+        if (!condition_holds(trigger->condition, &evaluation) || !is_first_sight_of_file(rule, event))
             continue;
         if (rule->within && !windows_advance(&detection->windows, rule, trigger->step, &evaluation))
             continue;

@@ -76,15 +76,28 @@ static void give_reasons(struct arena *arena, struct rule *rule, const struct ve
         rule->beyond_history = arena_copy(arena, buf_str(&survey->unstored)).ptr;
 }
 
+/* Whether the condition can hold only where file.read has a value. */
+static bool needs_file_read(const struct node *node)
+{
+    if (node->kind == NODE_COMPARE)
+        return node->left->flags & FIELD_FILE_READ;
+    size_t needing = 0;
+    for (size_t i = 0; node->kind != NODE_NOT && i < node->count; i++)
+        needing += needs_file_read(node->children[i]);
+    return node->kind == NODE_OR ? needing == node->count : needing > 0;
+}
+
 static int add_triggers(struct ruleset *ruleset, const struct rule *rule, size_t step)
 {
     const struct type_set *types = &rule->steps[step].types;
     const struct node *condition = rule->steps[step].condition;
-    unsigned specialised = 0;
+    unsigned specialised = 0, required = needs_file_read(condition) ? EVENT_READS_FILE : 0;
+    /* A rule sees a connect once: as it begins, unless the rule needs its result. */
+    unsigned excluded = rule->flags & FIELD_RESULT ? EVENT_ATTEMPT : EVENT_OUTCOME;
     for (unsigned type = 0; type < event_type_count(); type++) {
         if (!type_set_has(types, type))
             continue;
-        struct trigger trigger = {rule, condition, step};
+        struct trigger trigger = {rule, condition, step, required, excluded};
         if (condition->weight <= SPECIALISE_WEIGHT_LIMIT && specialised++ < SPECIALISE_TYPE_LIMIT)
             trigger.condition = condition_specialise(&ruleset->language, condition, type);
         BUF_PUSH(&ruleset->triggers[type], trigger);

@@ -69,6 +69,7 @@ struct trigger {
     const struct rule *rule;
     const struct node *condition;
     size_t step;
+    unsigned required_traits, excluded_traits; /* of the event: a quick test that comes first */
 };
 
 struct ruleset {

@@ -3,11 +3,12 @@
 #include "base/text.h"
 
 #define CELL_LIMIT 24
-#define ROW_COLUMNS 11
+#define ROW_COLUMNS 10
 #define ROWS_PER_INSERT 32
 #define ROW_STORED_SIZE 36
 
-#define ROW_VALUES "(?,?,?,?,?,?,?,?,?,?,?)"
+#define ROW_VALUES "?,?,?,?,?,?,?,?,?,?"
+#define NEXT_ROW "(NULL," ROW_VALUES ")"
 #define TWICE(values) values "," values
 #define EVENT_AT_ROW                                                                                         \
     "(SELECT first + ?2 - first_row FROM (SELECT * FROM chunk WHERE sandbox = ?1 AND first_row <= ?2"        \
@@ -48,8 +49,9 @@ static const char *const sql[STATEMENT_COUNT] = {
     [CLEAR_REJECTION] = "DELETE FROM rejection WHERE output = ? AND place = ?",
     [RESEND_REJECTIONS] = "UPDATE rejection SET resend = 1 WHERE ?1 IN ('', output)",
     [PUT_CHUNK] = "INSERT OR REPLACE INTO chunk VALUES (?,?,?,?,?,?,?,?,?,?)",
-    [PUT_ROW] = "INSERT OR IGNORE INTO event VALUES " ROW_VALUES,
-    [PUT_ROWS] = "INSERT OR IGNORE INTO event VALUES " TWICE(TWICE(TWICE(TWICE(TWICE(ROW_VALUES))))),
+    /* An event that is given no id takes the one after the highest, which saves SQLite a search. */
+    [PUT_ROW] = "INSERT OR REPLACE INTO event VALUES (?," ROW_VALUES ")",
+    [PUT_ROWS] = "INSERT OR IGNORE INTO event VALUES " TWICE(TWICE(TWICE(TWICE(TWICE(NEXT_ROW))))),
 };
 
 /* A statement is its number and its count of cells, a byte each. A cell is its kind, then a number, or a
@@ -102,15 +104,14 @@ void connection_done(struct connection *connection)
     *connection = (struct connection){0};
 }
 
-static void bind_row(sqlite3_stmt *statement, int at, int64_t id, const struct row *row)
+static void bind_row(sqlite3_stmt *statement, int at, const struct row *row)
 {
-    const int64_t values[ROW_COLUMNS] = {id,           row->offset,  row->process, row->type,
-                                         row->result,  row->traits,  row->path,    row->other,
-                                         row->args[0], row->args[1], row->args[2]};
+    const int64_t values[ROW_COLUMNS] = {row->offset, row->process, row->type,    row->result,  row->traits,
+                                         row->path,   row->other,   row->args[0], row->args[1], row->args[2]};
     for (int i = 0; i < ROW_COLUMNS; i++)
         sqlite3_bind_int64(statement, at + i, values[i]);
     if (row->result == ROW_NO_RESULT)
-        sqlite3_bind_null(statement, at + 4);
+        sqlite3_bind_null(statement, at + 3);
 }
 
 static int apply_rows(const struct job *job, struct connection *connection, int64_t *last_event,
@@ -126,12 +127,17 @@ static int apply_rows(const struct job *job, struct connection *connection, int6
                              cell_int(chunk->last_phrase), cell_int(chunk->alerted),
                              cell_int(job_stored_size(job))),
                        error));
-    while (left) {
-        enum statement which = left >= ROWS_PER_INSERT ? PUT_ROWS : PUT_ROW;
-        TRY(statement_start(connection->db, &connection->statements[which], sql[which], NO_CELLS, error));
-        for (int i = 0; i < (which == PUT_ROWS ? ROWS_PER_INSERT : 1); i++, left--)
-            bind_row(connection->statements[which], 1 + i * ROW_COLUMNS, ++*last_event, row++);
+    /* The first row goes alone, to set the id that the rest follow. */
+    for (bool first = true; left; first = false) {
+        int count = first || left < ROWS_PER_INSERT ? 1 : ROWS_PER_INSERT;
+        enum statement which = count == 1 ? PUT_ROW : PUT_ROWS;
+        TRY(statement_start(connection->db, &connection->statements[which], sql[which],
+                            count == 1 ? CELLS(cell_int(*last_event + 1)) : NO_CELLS, error));
+        for (int i = 0; i < count; i++)
+            bind_row(connection->statements[which], (count == 1) + 1 + i * ROW_COLUMNS, row++);
         TRY(statement_step(connection->statements[which], error));
+        *last_event += count;
+        left -= count;
     }
     return 0;
 }

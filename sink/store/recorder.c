@@ -2,7 +2,8 @@
 
 #include "detect/alert.h"
 
-#define CHUNK_ROWS 512
+/* One row, then whole batches (see job.c), in a buffer of 32 KiB. */
+#define CHUNK_ROWS 481
 #define CHUNK_STATEMENT_BYTES (48 * KIB)
 #define PHRASE_CACHE_LIMIT 3000
 /* Gaps of one cause that come closer together than this share a row. */
@@ -263,7 +264,7 @@ enum fate recorder_add(struct recorder *recorder, const struct event *event, boo
         job_add(&recorder->job, END_PROCESS,
                 CELLS(id_cell(recorder, event->process->stored_as), cell_int(event->time),
                       cell_int(exit_status_of(event->args[0]))));
-    if (recorder->job.rows.len >= (CHUNK_ROWS - 1) * sizeof(struct row) ||
+    if (recorder->job.rows.len >= CHUNK_ROWS * sizeof(struct row) ||
         recorder->job.statements.len >= CHUNK_STATEMENT_BYTES) {
         recorder_flush(recorder);
         recorder->last_full_chunk = clock_steady();

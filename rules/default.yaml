@@ -213,8 +213,11 @@
     proc.stdin.type in (ipv4, ipv6)
     and (proc.stdout.type in (ipv4, ipv6) or proc.stderr.type in (ipv4, ipv6))
 
+# BusyBox starts its shell through /proc/self/exe, and then only argv[0] tells.
 - macro: is_shell_program
-  condition: basename(proc.exepath) in (shell_program_names) or proc.name in (shell_program_names)
+  condition: >
+    basename(proc.exepath) in (shell_program_names) or proc.name in (shell_program_names)
+    or (basename(proc.exepath) = busybox and basename(proc.exe) in (shell_program_names))
 
 - rule: reverse-shell
   desc: A shell started with its input and output on a network connection.

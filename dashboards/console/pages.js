@@ -7,7 +7,7 @@ import {
 /** @typedef {import("./widgets.js").Column} Column */
 
 const PAGE_SIZE = 200;
-const filters = { sandbox: "Sandbox, container or pod", since: "Since, such as 1h", until: "Until" };
+const filters = { sandbox: "Sandbox or pod", since: "Since, such as 1h", until: "Until" };
 
 /** @type {Column[]} */
 const alertColumns = [

@@ -10,7 +10,7 @@
  */
 export function visible(text) {
   const spell = (/** @type {string} */ character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return text.replace(/[\p{Cc}\u200e\u200f\u2028-\u202e\u2066-\u2069]/gu, spell);
+  return text.replaceAll("\n", "\\n").replace(/[\p{Cc}\u200e\u200f\u2028-\u202e\u2066-\u2069]/gu, spell);
 }
 
 /**
@@ -129,9 +129,10 @@ export function actionBadge(action, status) {
   return action !== "alert" && badge(`${action}: ${status}`, status === "done" ? "good" : "caution");
 }
 
-/** The output, less the time and priority that it starts with. @param {Row} alert */
+/** The output, less the time and priority before it and the workload after it. @param {Row} alert */
 export function message(alert) {
-  return alert.output.replace(/^\S+ \S+ /, "");
+  const end = alert.output.lastIndexOf(` container_id=${alert.container_id?.slice(0, 12)}`);
+  return alert.output.slice(0, end < 0 ? undefined : end).replace(/^\S+ \S+ /, "");
 }
 
 /** @type {Column[]} */

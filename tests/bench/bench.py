@@ -1,6 +1,7 @@
 """Measures sandwatch beside a bare reader, in one run. docs/performance.md gives the method."""
 import contextlib
 import itertools
+import json
 import os
 import resource
 import statistics
@@ -12,7 +13,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "integration"))
 import wire  # noqa: E402
-from harness import BINARY, PROJECT, SCENARIOS, TRACES, Daemon, eventually, expectation, query, rows, rule, sandwatch, write  # noqa: E402
+from harness import BINARY, PROJECT, SCENARIOS, TRACES, Daemon, eventually, expectation, fetch, query, rows, rule, sandwatch, write  # noqa: E402
+from test_fleet import OpenSearch  # noqa: E402
 
 BUILD = TRACES / "runsc-2026-08/ok-c-build.trace.gz"
 SHORT = TRACES / "runsc-2026-08/ok-lookalikes.trace.gz"
@@ -194,6 +196,27 @@ def measure_anomalies(folder):
             alarms = sum(bool(kinds_raised(daemon, path.read_text())) for _ in range(20))
             found = sum(kind in kinds_raised(daemon, f"{path.read_text()}\n{line}") for kind, line in departures.items())
         show(f"{path.stem}, in {len(profile.splitlines())} lines", f"{alarms} of 20 false, {found} of 3 found", "0 and 3", (alarms, found) == (0, 3))
+
+
+def measure_fleet(folder):
+    """What a real OpenSearch spends on shipped history. Run only when asked for, after scripts/test has installed it."""
+    server = OpenSearch(folder)
+    output = {"type": "opensearch", "url": server.url, "ship": {"events": True}}
+
+    def held():
+        fetch(f"{server.url}/_refresh", method="POST")
+        return json.loads(fetch(f"{server.url}/sandwatch-*/_stats/docs,store")[1])["_all"]["primaries"]
+
+    try:
+        server.start()
+        with running(folder, "--config", write(folder / "c.yaml", {"outputs": [output]})) as daemon:
+            settle(daemon, int(load(daemon.socket, BUILD, 4, 3).communicate()[0]))
+            (events,), = daemon.query("SELECT count(*) FROM events")
+            eventually(lambda: time.sleep(3) or held().get("docs", {}).get("count") == events, within=600)
+            fetch(f"{server.url}/_flush", method="POST")
+            print(f"{events:,} records take {held()['store']['size_in_bytes'] / events:.0f} bytes each in OpenSearch")
+    finally:
+        server.stop()
 
 
 def main():

@@ -13,6 +13,7 @@ VARIATIONS = {
     "latin1-link": ("ln -s /etc/shadow $'\\xe9'; head $'\\xe9' >/dev/null", "sensitive-file-read kill"),
     "borrowed-name": ("cp /usr/bin/cat useradd; ./useradd /etc/shadow >/dev/null", "sensitive-file-read kill"),
     "shell-redirect": ("read -r line </root/.ssh/id_ed25519", "sensitive-file-read kill"),
+    "busybox-shell": ("busybox nc -l -p 4444 -e sleep 9 & sleep 1; busybox sh -c 'nc 127.0.0.1 4444 -e sh'", "reverse-shell kill"),
     "bad-environment": ("X=$'\\xe9' busybox true; echo", "trace-gap"),
     "perl-script": ("printf '#!/usr/bin/perl\\nprint((getpwuid 0)[0])' >t; chmod +x t; ./t", "nokill"),
     "path-search": ("PATH=/none:/nor:/usr/bin env true; python3 -c 'import subprocess; subprocess.run(\"true\")'", "quiet"),

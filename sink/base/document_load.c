@@ -25,8 +25,11 @@ static int syntax_error(const struct loader *loader)
         return error_set(loader->error, "%s:%zu: %s; save the file as UTF-8", loader->file->path, number,
                          parser->problem);
     }
-    for (size_t i = 0; i < number && str_split(&rest, '\n', &line); i++)
-        ;
+    /* A no-break space after a key is noticed only on a later line. */
+    for (size_t i = 1; i <= number && str_split(&rest, '\n', &line); i++)
+        if (str_contains(line, STR(":\xc2\xa0")) || str_starts(str_trim(line), STR("\xc2\xa0")))
+            return error_set(loader->error, "%s:%zu: a no-break space stands where YAML needs a plain one",
+                             loader->file->path, i);
     if (str_contains(str_head(line, parser->problem_mark.column + 1), STR("\t")))
         return error_set(loader->error, "%s:%zu: a tab is used for indentation; YAML needs spaces",
                          loader->file->path, number);

@@ -1,14 +1,16 @@
 """Two hosts ship to a real OpenSearch."""
 import json
 import os
+import re
 import shutil
 import subprocess
+import urllib.parse
 import urllib.request
 from pathlib import Path
 
 import pytest
 
-from harness import eventually, fetch, free_port, write
+from harness import PROJECT, eventually, fetch, free_port, write
 from wire import Script
 
 PREFIX = Path("/var/tmp/sandwatch-opensearch")
@@ -97,5 +99,9 @@ def test_one_query_hunts_across_hosts_through_an_outage(start, folder, opensearc
     assert sorted((doc["host"]["name"], doc["container"]["id"]) for doc in found) == [(host, f"job{n}") for host in hosts for n in range(3)]
     assert len(opensearch.search("sandwatch-events-*")) == 2 * 3 * 201
     assert len(opensearch.search("sandwatch-processes-*", **{"process.executable": "/usr/bin/tool", "event.action": "execve"})) == 6
+    hunts = dict(re.findall(r"^\| (.+) \| `(.*:.*)` \|$", (PROJECT / "docs/fleet.md").read_text(), re.MULTILINE))
+    replies = {question: fetch(f"{opensearch.url}/sandwatch-*/_count?q={urllib.parse.quote(hunt)}") for question, hunt in hunts.items()}
+    assert {status for status, _ in replies.values()} == {200}
+    assert [json.loads(replies[question][1])["count"] for question in ("Who read this file?", "Which kills did not happen?")] == [6, 6]
     stored = [row[0] for daemon in hosts.values() for row in daemon.query("SELECT uuid FROM alerts")]
     assert sorted(doc["event"]["id"] for doc in opensearch.search("sandwatch-alerts-*")) == sorted(stored)

@@ -215,7 +215,7 @@ def test_files_load_as_people_save_them(folder, change):
 
 @pytest.mark.parametrize("old, new, message", [
     ("  desc", "\tdesc", "r.yaml:4: a tab"), ("  output: o", "  desc: e", "r.yaml:6: duplicate key 'desc'"),
-    ("action", "acton", "r.yaml:8: unknown key 'acton'; did you mean 'action'?"),
+    ("desc: ", "desc:\xa0", "r.yaml:4: a no-break space"), ("action", "acton", "r.yaml:8: unknown key 'acton'; did you mean 'action'?"),
     ("proc.name", "proc.nmae", "r.yaml:5: rule 'r': unknown field 'proc.nmae'; did you mean 'proc.name'?"),
     ("openat", "opnat", "did you mean 'openat'?"), ("warning", "loud", "r.yaml:7: 'priority' must be one of"),
     ("(names)", "(names", "expected ',' or ')'"), ("proc.name in (names)", "fd.sport = high", "not a valid port"),

@@ -26,14 +26,14 @@
   items: [/etc/shadow, /etc/shadow-, /etc/gshadow, /etc/gshadow-, /etc/security/opasswd]
 
 # Readers are trusted by the path of their executable: any program can take any name.
-- list: account_tool_paths
+- list: system_program_folders
+  items: [/bin, /sbin, /usr/bin, /usr/sbin]
+
+- list: account_tool_files
   items:
-    [/usr/bin/passwd, /usr/bin/chage, /usr/bin/chfn, /usr/bin/chsh, /usr/bin/gpasswd, /usr/bin/newgrp, /usr/bin/su,
-     /usr/bin/sudo, /usr/bin/login, /usr/bin/systemd-sysusers, /usr/sbin/useradd, /usr/sbin/userdel, /usr/sbin/usermod,
-     /usr/sbin/groupadd, /usr/sbin/groupdel, /usr/sbin/groupmod, /usr/sbin/adduser, /usr/sbin/deluser,
-     /usr/sbin/chpasswd, /usr/sbin/pwck, /usr/sbin/grpck, /usr/sbin/pwconv, /usr/sbin/grpconv, /usr/sbin/unix_chkpwd,
-     /usr/sbin/runuser, /usr/sbin/sshd, /usr/sbin/cron, /usr/sbin/update-passwd, /sbin/unix_chkpwd, /sbin/runuser,
-     /bin/su, /bin/login, /bin/systemd-sysusers]
+    [passwd, chage, chfn, chsh, gpasswd, newgrp, su, sudo, login, runuser, systemd-sysusers, useradd, userdel, usermod,
+     groupadd, groupdel, groupmod, adduser, deluser, addgroup, delgroup, chpasswd, pwck, grpck, pwconv, grpconv,
+     unix_chkpwd, sshd, cron, update-passwd]
 
 - list: package_tool_paths
   items:
@@ -54,17 +54,30 @@
 - macro: by_package_tool
   condition: proc.exepath in (package_tool_paths) or proc.aexepath in (package_tool_paths)
 
+- macro: by_account_tool
+  condition: proc.exepath pmatch (system_program_folders) and basename(proc.exepath) in (account_tool_files)
+
+# BusyBox chooses its tool by argv[0]. A container's first program may be known only by its bare name. One that
+# `runsc exec` started may end before it can be named, and then only its way of opening the file tells.
+- macro: likely_by_account_tool
+  condition: >
+    (proc.exepath in (/bin/busybox, /usr/bin/busybox) and basename(proc.exe) in (account_tool_files))
+    or (proc.ppid = 0 and proc.exepath in (account_tool_files))
+    or (proc.ppid = 0 and not proc.exepath exists and evt.arg.flags contains O_NONBLOCK)
+
 - macro: routine_account_read
   condition: >
     file.read in (password_file_paths)
-    and (proc.exepath in (account_tool_paths) or by_package_tool)
+    and (by_account_tool or by_package_tool)
 
 # Ordinary tools do these, and an attacker can make them do so too.
 - macro: plausible_secret_read
   condition: >
     proc.exepath in (trusted_secret_readers)
     or (file.read = /etc/shadow and (file.is_account_lookup = true or proc.exepath glob "/usr/*bin/perl*"))
-    or (file.read glob anyof ("*/.ssh/*", "/etc/ssh/*") and proc.exepath in (ssh_tool_paths))
+    or (file.read in (password_file_paths) and likely_by_account_tool)
+    or (file.read glob anyof ("*/.ssh/*", "/etc/ssh/*")
+        and (proc.exepath in (ssh_tool_paths) or (proc.ppid = 0 and proc.exepath = ssh)))
 
 - rule: sensitive-file-read
   desc: A process read password hashes, a private key or cloud credentials.
@@ -81,6 +94,7 @@
       - open notes.txt; read /root/.aws/credentials
       - open notes.txt; close /home/dev/.ssh/id_ed25519
       - exec /tmp/passwd; open /etc/shadow
+      - exec /bin/busybox cat; open /etc/shadow
       - exec /usr/bin/perl; open /root/.ssh/id_rsa
     no_match:
       - open /root/.aws/credentials ENOENT
@@ -88,6 +102,7 @@
       - open /root/.ssh/id_rsa.pub
       - open /root/.aws/credentials O_WRONLY|O_CREAT
       - exec /usr/sbin/useradd; open /etc/shadow O_RDWR
+      - exec /usr/bin/useradd; open /etc/shadow O_RDWR
       - exec /usr/bin/perl; open /etc/shadow
 
 - rule: sensitive-file-read-by-tool

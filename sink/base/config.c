@@ -195,7 +195,8 @@ static int apply_key(struct config *config, const struct yaml *key, const struct
     return 0;
 }
 
-static int apply_document(struct config *config, const struct yaml *document, struct error *error)
+static int apply_document(struct config *config, const struct yaml *document, bool lenient,
+                          struct error *error)
 {
     if (document->kind != YAML_MAP && document->kind != YAML_NULL)
         return yaml_error(error, document, "a config file is a mapping of keys to values");
@@ -203,10 +204,15 @@ static int apply_document(struct config *config, const struct yaml *document, st
         const struct yaml *key = yaml_key(document, i), *value = yaml_value(document, i);
         if (str_is(key->text, "outputs") && config->outputs)
             return yaml_error(error, key, "duplicate key 'outputs'");
+        int r = 0;
         if (str_is(key->text, "outputs"))
             config->outputs = value;
         else if (!str_starts(key->text, STR("x-"))) /* a place for anchors */
-            TRY(apply_key(config, key, value, error));
+            r = apply_key(config, key, value, error);
+        if (r < 0 && !lenient)
+            return r;
+        if (r < 0)
+            log_warning("%s", error->text);
     }
     return 0;
 }
@@ -238,7 +244,7 @@ static int apply_file(struct config *config, const struct arguments *arguments, 
     TRY(r);
     TRY(yaml_load(&config->arena, config->file, source, &documents, error));
     YAML_FOREACH (document, documents)
-        TRY(apply_document(config, document, error));
+        TRY(apply_document(config, document, arguments->lenient, error));
     return 0;
 }
 

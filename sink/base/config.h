@@ -84,6 +84,7 @@ struct arguments {
     struct strings words; /* all that is not an option */
     bool help, version;
     bool as_root; /* decides the default paths, and so must not change when privileges are dropped */
+    bool lenient; /* a bad key in the config file is only a warning */
     char **raw;
 };
 

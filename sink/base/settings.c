@@ -57,7 +57,7 @@ const struct setting settings[] = {
     {"where", "CONDITION", SETTING_TEXT, SET_FILTER, AT(where), .help = "a condition in the rule language"},
     {"since", "TIME", SETTING_TEXT, SET_FILTER, AT(since), .help = "10m (ago), RFC 3339, or a date"},
     {"until", "TIME", SETTING_TEXT, SET_FILTER, AT(until), .help = "likewise"},
-    {"limit", "N", SETTING_NUMBER, SET_LIMIT, AT(limit), .help = "only the newest N rows; 0 for all"},
+    {"limit", "N", SETTING_NUMBER, SET_LIMIT, AT(limit), .help = "only the newest N rows, or a query's first; 0 for all"},
     {"follow", NULL, SETTING_FLAG, SET_FOLLOW, AT(follow), .option_only = true, .help = "wait for new rows"},
     {"by", "GROUPING", SETTING_TEXT, SET_LEARN, AT(by), "image", .option_only = true,
      .help = "a profile per image, namespace or annotation:KEY, or none"},

@@ -179,6 +179,8 @@ static int dispatch(struct arguments *arguments, struct error *error)
         return 0;
     }
     TRY(check_usage(command, &invocation));
+    /* A slip in the config must not keep a responder from the daemon or the store. */
+    arguments->lenient = !(command->groups & SET_PROFILE);
     TRY(policy_new(arguments, -1, &policy, error));
     invocation.policy = policy;
     TRY(prepare(command, &invocation));

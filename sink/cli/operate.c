@@ -1,6 +1,8 @@
 /* Running the daemon, and talking to it. */
 #include <poll.h>
+#include <pwd.h>
 
+#include "cli/engines.h"
 #include "cli/table.h"
 #include "daemon/daemon.h"
 #include "ingest/socket.h"
@@ -8,9 +10,26 @@
 #define REPLY_LIMIT (128 * KIB)
 #define REPLY_PATIENCE_MS 30000
 
+static int check_host_settings(const struct config *config, struct error *error)
+{
+    struct endpoint unused;
+    if (config->user && !getpwnam(config->user))
+        return error_set(error, "user: there is no user '%s'", config->user);
+    if (config->listen && endpoint_parse(str_of(config->listen), &unused) < 0)
+        return error_set(error, "listen: '%s' is not ADDRESS:PORT", config->listen);
+    if (config->max_size && config->max_size < (int64_t)MIB)
+        return error_set(error, "max_size: give at least 1MiB, or 0 for no limit");
+    return 0;
+}
+
 int command_run(struct invocation *invocation)
 {
     CLEANUP(setup_done) struct setup setup = {0};
+    char runsc[PATH_MAX];
+    TRY(check_host_settings(invocation->config, invocation->error));
+    if (!find_program(invocation->config->runsc, runsc))
+        log_warning("cannot find %s, so sandboxes can be killed but not paused, attached or listed",
+                    invocation->config->runsc);
     if (!invocation->config->check)
         return supervisor_run(invocation->arguments, invocation->error);
     TRY(setup_load(invocation->arguments, -1, false, &setup, invocation->error));

@@ -96,8 +96,13 @@ static void conclude(struct watch *watch, enum errand errand, const char *failur
                                              : STATUS_FAILED,
                               watch->attach_began, clock_wall(), "runsc"};
     snprintf(outcome.detail, sizeof outcome.detail, "%s", failure ? failure : "");
-    if (outcome.status == STATUS_FAILED)
+    if (outcome.status == STATUS_FAILED && !watch->attach_failed)
         log_warning("cannot attach to sandbox %s: %s", watch->identity.id, failure);
+    /* It still streams, but without points that the rules need. Each new try extends the gap. */
+    if (outcome.status == STATUS_FAILED && watch->was_outdated && watch->stream_count) {
+        watch->outdated = true;
+        watch_tell_gap(watch, GAP_RECONFIGURED, watch->attach_began);
+    }
     watch->attach_failed = failure != NULL;
     watch_report(watch, ACTION_ATTACH, &outcome);
 }
@@ -143,6 +148,7 @@ static void start_errand(struct watch *watch)
     enum errand errand = watch->wants_attach ? ERRAND_ATTACH : ERRAND_LIST;
     bool paused;
     if (errand == ERRAND_ATTACH) {
+        watch->was_outdated = watch->outdated;
         watch->wants_attach = watch->outdated = false;
         watch->attach_began = clock_wall();
     } else {

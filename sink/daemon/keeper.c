@@ -8,6 +8,8 @@
 #define STOP_PATIENCE (10 * SECOND)
 #define LONGEST_BACKOFF (2 * SECOND)
 #define CRASH_LIMIT 3
+/* A worker can die for other reasons while it reads a sandbox, so old crashes are forgiven. */
+#define CRASH_MEMORY (10 * MINUTE)
 
 static void handle_act(struct watch *watch, const struct message *message)
 {
@@ -76,7 +78,11 @@ static void free_handle(uv_handle_t *handle)
 static void blame(struct supervisor *supervisor)
 {
     struct watch *watch = watch_find(supervisor, supervisor->vitals->busy_with);
-    if (watch && ++watch->crashes >= CRASH_LIMIT)
+    if (!watch)
+        return;
+    watch->crashes = clock_steady() - watch->last_crash < CRASH_MEMORY ? watch->crashes + 1 : 1;
+    watch->last_crash = clock_steady();
+    if (watch->crashes >= CRASH_LIMIT)
         watch_cut_off(watch);
 }
 

@@ -2,9 +2,10 @@
 #include "daemon/worker.h"
 
 /* A turn that takes longer than this ends early, and is paid for by waiting. */
-#define TURN_BUDGET (500 * MICROSECOND)
+#define TURN_BUDGET MILLISECOND
 #define TURN_PENALTY 4
 #define LARGE_PACKET (2 * KIB)
+#define PACKETS_PER_LOOK 8
 #define ANSWER_PATIENCE SECOND
 #define HEAVY_SENDER_MEMORY (250 * MILLISECOND)
 /* Waking costs as much as reading dozens of packets, and takes the processor from a sandbox. The long nap is
@@ -51,10 +52,10 @@ static bool feed_one(struct session *session, struct str packet, int64_t arrival
     return false;
 }
 
-/* Only a large packet can be slow, so only then is the clock worth reading. */
-static bool overran(struct session *session, struct str packet, int64_t began)
+/* The clock is read after each large packet, and now and then among small ones. */
+static bool overran(struct session *session, struct str packet, unsigned count, int64_t began)
 {
-    int64_t spent = packet.len > LARGE_PACKET ? clock_steady() - began : 0;
+    int64_t spent = packet.len > LARGE_PACKET || count % PACKETS_PER_LOOK == 0 ? clock_steady() - began : 0;
     if (spent > TURN_BUDGET)
         park(session, spent * TURN_PENALTY);
     return spent > TURN_BUDGET;
@@ -78,7 +79,7 @@ static void hold(struct session *session, struct str packet)
 static bool feed_held(struct session *session, bool may_wait)
 {
     int64_t began = clock_steady();
-    while (session->held_offset < session->held.len) {
+    for (unsigned count = 1; session->held_offset < session->held.len; count++) {
         uint32_t len;
         memcpy(&len, session->held.data + session->held_offset, sizeof len);
         struct str packet = len == OVERSIZED
@@ -87,7 +88,7 @@ static bool feed_held(struct session *session, bool may_wait)
         if (!feed_one(session, packet, session->held_arrival))
             return false;
         session->held_offset += sizeof len + packet.len;
-        if (may_wait && overran(session, packet, began))
+        if (may_wait && overran(session, packet, count, began))
             return false;
     }
     buf_done(&session->held);
@@ -133,7 +134,7 @@ static void receive(struct session *session)
         if (session->parked_until || !feed_one(session, packet, session->held_arrival))
             hold(session, packet);
         else
-            overran(session, packet, began);
+            overran(session, packet, i + 1, began);
     }
     counter_add(&worker->vitals->packets, batch->count);
     counter_add(&worker->vitals->events, (int64_t)(session->feed.sandbox.events - events_before));

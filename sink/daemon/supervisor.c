@@ -42,14 +42,20 @@ static bool differ(const char *a, const char *b)
     return !str_equal(str_of(a), str_of(b));
 }
 
+static int check_fixed_settings(const struct config *old, const struct config *config, struct error *error)
+{
+    if (old && (differ(old->socket, config->socket) || differ(old->db, config->db) ||
+                differ(old->listen, config->listen) || differ(old->user, config->user)))
+        return error_set(error, "socket, db, listen and user cannot change without a restart");
+    return 0;
+}
+
 /* Takes the setup if all goes well. Only its config is kept: the rules are the worker's business. */
 static int adopt_setup(struct supervisor *supervisor, struct setup *setup, struct error *error)
 {
     CLEANUP(buf_done) struct buf session = {0};
-    const struct config *config = &setup->policy->config, *old = supervisor->config;
-    if (old && (differ(old->socket, config->socket) || differ(old->db, config->db) ||
-                differ(old->listen, config->listen) || differ(old->user, config->user)))
-        return error_set(error, "socket, db, listen and user cannot change without a restart");
+    const struct config *config = &setup->policy->config;
+    TRY(check_fixed_settings(supervisor->config, config, error));
     CLEANUP(closep) int exported = files_export(&setup->policy->files);
     if (exported < 0)
         return error_errno(error, exported, "cannot pass on the configuration");
@@ -137,6 +143,14 @@ static void on_upgrade_checked(void *context, const char *failure, int output)
 /* Once it has replaced us, a program that rejects our configuration would take every connection with it. */
 static void begin_upgrade(struct supervisor *supervisor)
 {
+    CLEANUP(policy_freep) struct policy *policy = NULL;
+    struct error error;
+    /* A config that we cannot read may be meant for the new program, which is about to check it. */
+    if (policy_new(supervisor->arguments, -1, &policy, &error) == 0 &&
+        check_fixed_settings(supervisor->config, &policy->config, &error) < 0) {
+        log_error("not upgrading: %s", error.text);
+        return;
+    }
     CLEANUP(freep) char **argv = arguments_repeat(supervisor->arguments, supervisor->program, "--check");
     int r = !argv ? -ENOMEM
                   : command_start(&supervisor->loop, (const char *const *)argv, STOP_PATIENCE,
@@ -196,13 +210,14 @@ static int start_listening(struct supervisor *supervisor, struct error *error)
 {
     const struct config *config = supervisor->config;
     struct stat status;
-    if (supervisor->control_listener < 0)
+    if (supervisor->control_listener < 0) {
         TRY(supervisor->control_listener = socket_listen(beside_socket(config, CONTROL_SUFFIX).text, error));
+        control_start(supervisor);
+    }
     if (supervisor->listener < 0)
         TRY(supervisor->listener = socket_listen(config->socket, error));
     supervisor->socket_inode = stat(config->socket, &status) == 0 ? status.st_ino : 0;
     counter_set(&supervisor->vitals->listening, true);
-    control_start(supervisor);
     admission_start(supervisor);
     return 0;
 }
@@ -380,6 +395,8 @@ static int start(struct supervisor *supervisor, struct error *error)
     TRY(adopt_setup(supervisor, &setup, error));
     if (inheritance)
         upgrade_take_sandboxes(supervisor, inheritance);
+    if (supervisor->control_listener >= 0) /* so that operators are heard even if no worker can start */
+        control_start(supervisor);
     uv_timer_start(&supervisor->tick, on_tick, 0, TICK_MS);
     log_never_block();
     return keeper_start(supervisor, error);

@@ -43,10 +43,11 @@ struct watch {
     enum gap_cause blind_cause;
     bool blindness_reported;
     unsigned crashes;
+    int64_t last_crash;
 
     /* Other runs of runsc take turns, a few at a time. */
     enum errand { ERRAND_NONE, ERRAND_ATTACH, ERRAND_LIST } errand;
-    bool wants_attach, wants_listing, attach_failed;
+    bool wants_attach, wants_listing, attach_failed, was_outdated;
     bool outdated; /* its trace session lacks points that the rules now need */
     int64_t attach_began;
     struct command *runsc;
@@ -131,6 +132,7 @@ void watch_verify(struct watch *watch, struct identity *identity);
 void watch_add_stream(struct watch *watch, struct stream stream);
 void watch_drained(struct watch *watch);
 void watch_go_blind(struct watch *watch, enum gap_cause cause, int64_t since);
+void watch_tell_gap(const struct watch *watch, enum gap_cause cause, int64_t since);
 void watch_cut_off(struct watch *watch);
 /* Tells a new worker all about it. */
 void watch_introduce(struct watch *watch);

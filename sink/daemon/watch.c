@@ -8,6 +8,7 @@
 
 /* A sandbox that is exiting closes its connection a moment before it is gone. */
 #define DETACHMENT_GRACE (2 * SECOND)
+#define ATTACH_RETRY_INTERVAL (5 * SECOND)
 
 static uint64_t name_key(const char *root, const char *id)
 {
@@ -66,10 +67,14 @@ static void tell_identity(const struct watch *watch)
                      : NULL);
 }
 
+void watch_tell_gap(const struct watch *watch, enum gap_cause cause, int64_t since)
+{
+    channel_send_json(channel_of(watch), MESSAGE(TO_WORKER_GAP, watch->token, cause), json_integer(since));
+}
+
 static void tell_blindness(const struct watch *watch)
 {
-    channel_send_json(channel_of(watch), MESSAGE(TO_WORKER_GAP, watch->token, watch->blind_cause),
-                      json_integer(watch->blind_since));
+    watch_tell_gap(watch, watch->blind_cause, watch->blind_since);
 }
 
 static void offer_stream(struct watch *watch)
@@ -280,7 +285,8 @@ void watches_tick(struct supervisor *supervisor)
     struct watch *watch;
     MAP_FOREACH (watch, &supervisor->watches) {
         bool running = supervisor->phase == RUNNING && !watch->ended && watch->identity.id;
-        if (running && watch->outdated && watch->stream_count)
+        if (running && watch->outdated && watch->stream_count &&
+            (!watch->attach_failed || now - watch->attach_began > ATTACH_RETRY_INTERVAL))
             watch_attach(watch);
         if (running && watch->blind_since && !watch->blindness_reported && !watch->wants_attach &&
             !watch_is_busy(watch) &&

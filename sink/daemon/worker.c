@@ -150,12 +150,17 @@ static int apply_setup(struct worker *worker, struct error *error)
 static int replace_setup(struct worker *worker, int exported, struct error *error)
 {
     struct setup new = {0}, old = worker->setup;
+    struct session *session;
     if (exported < 0)
         return error_errno(error, EMFILE, "cannot reload");
     TRY(setup_load(worker->arguments, exported, false, &new, error));
     couriers_stop(STEAL(worker->couriers), 0);
     worker->setup = new;
     int r = apply_setup(worker, error);
+    /* A kill that was only audited must not hold back a real one. */
+    if (old.policy->config.audit && !new.policy->config.audit)
+        MAP_FOREACH (session, &worker->sessions)
+            detection_rearm(&session->feed.detection, 0);
     setup_done(&old);
     return r;
 }

@@ -152,8 +152,9 @@ static void load_heartbeat(struct courier *courier)
                  vitals->store_failing ? "; the store is failing" : "");
     JSON_AUTO json_t *alert = alert_of_our_own("heartbeat", PRIORITY_INFORMATIONAL, ACTION_ALERT,
                                                message.text, courier->output->hostname);
-    (void)parcel_add_alert(&courier->parcel, courier->output, alert, 0); /* another will follow */
-    courier->next_heartbeat = clock_steady() + courier->all->heartbeat;
+    /* The interval starts once it has been sent, or else a slow receiver would get nothing but heartbeats. */
+    if (parcel_add_alert(&courier->parcel, courier->output, alert, 0) == 0)
+        courier->next_heartbeat = INT64_MAX;
 }
 
 static int load(struct courier *courier, struct error *error)
@@ -193,6 +194,8 @@ static void settle(struct courier *courier)
             job_add(&job, CLEAR_REJECTION, CELLS(name_cell(courier), cell_int(record->place)));
     }
     parcel_done(&courier->parcel);
+    if (courier->next_heartbeat == INT64_MAX)
+        courier->next_heartbeat = clock_steady() + courier->all->heartbeat;
     courier->settled = courier->loaded;
     if (courier->db)
         job_add(

@@ -140,15 +140,23 @@ static int read_signing_keys(struct reader *reader)
     return 0;
 }
 
+static int read_pem(struct reader *reader, const struct yaml *tls, const char *key, struct str *ret)
+{
+    TRY(read_named_file(reader, tls, key, ret));
+    if (ret->ptr && !str_contains(*ret, STR("-----BEGIN ")))
+        return yaml_error(reader->error, yaml_get(tls, key), "'%s' must name a PEM file", key);
+    return 0;
+}
+
 static int read_tls(struct reader *reader, const struct yaml *tls)
 {
     struct output *output = reader->output;
     bool verify = true;
     TRY(yaml_check_keys(tls, "'tls'", (const char *[]){"ca", "certificate", "key", "verify", NULL},
                         reader->error));
-    TRY(read_named_file(reader, tls, "ca", &output->ca));
-    TRY(read_named_file(reader, tls, "certificate", &output->certificate));
-    TRY(read_named_file(reader, tls, "key", &output->key));
+    TRY(read_pem(reader, tls, "ca", &output->ca));
+    TRY(read_pem(reader, tls, "certificate", &output->certificate));
+    TRY(read_pem(reader, tls, "key", &output->key));
     TRY(yaml_read_bool(tls, "verify", &verify, reader->error));
     output->skips_verification = !verify;
     return 0;

@@ -3,6 +3,7 @@
 #include <sodium.h>
 
 #include "base/glob.h"
+#include "detect/alert.h"
 #include "detect/condition.h"
 
 struct binder {
@@ -208,16 +209,51 @@ static int convert_constant(struct binder *binder, const struct node *node, stru
                                : str_to_int(text, &constant->value.number);
     }
     if (r < 0)
-        return FAIL(binder, constant->source, "'%.*s' is not a valid %s, which %.*s needs", STR_ARG(text),
-                    value_type_names[type], STR_ARG(node->left->source));
+        return FAIL(binder, constant->source, "'%.*s' is not a valid %s, which %.*s needs%s", STR_ARG(text),
+                    value_type_names[type], STR_ARG(node->left->source),
+                    type == VALUE_IP && str_contains(text, STR("/")) ? "; fd.snet and its kin take networks"
+                                                                     : "");
+    return 0;
+}
+
+static bool compares_whole_values(const struct node *node)
+{
+    return node->comparator <= OP_NOT_EQUAL || node->comparator == OP_IN || node->comparator == OP_INTERSECTS;
+}
+
+/* Where a field has a fixed set of values, any other is a mistake. Letter case is forgiven. */
+static int check_choices(struct binder *binder, const struct node *node)
+{
+    static const struct choices {
+        const char *field, *const *names;
+        size_t count;
+    } all[] = {
+        {"alert.priority", priority_names, PRIORITY_COUNT},
+        {"alert.action", action_names, ACTION_COUNT},
+        {"alert.status", status_names, STATUS_COUNT},
+        {"gap.cause", gap_cause_names, GAP_CAUSE_COUNT},
+        {"violation.kind", violation_names, VIOLATION_COUNT},
+        {"anomaly.kind", anomaly_kind_names, ANOMALY_KIND_COUNT},
+    };
+    const struct choices *choices = all;
+    while (choices < all + COUNT(all) && !str_is(node->left->name, choices->field))
+        choices++;
+    for (size_t i = 0; choices < all + COUNT(all) && compares_whole_values(node) && i < node->count; i++) {
+        struct suggestion suggestion = {.word = node->constants[i].value.text};
+        int found = str_index(suggestion.word, choices->names, choices->count);
+        for (size_t n = 0; found < 0 && n < choices->count; n++)
+            suggestion_offer(&suggestion, choices->names[n]);
+        if (found < 0)
+            return FAIL(binder, node->constants[i].source, "%s is never '%.*s'%s", choices->field,
+                        STR_ARG(suggestion.word), suggestion_phrase(&suggestion));
+        node->constants[i].value.text = str_of(choices->names[found]);
+    }
     return 0;
 }
 
 static int check_event_types(struct binder *binder, const struct node *node)
 {
-    bool names_types =
-        node->comparator <= OP_NOT_EQUAL || node->comparator == OP_IN || node->comparator == OP_INTERSECTS;
-    for (size_t i = 0; names_types && i < node->count; i++) {
+    for (size_t i = 0; compares_whole_values(node) && i < node->count; i++) {
         struct suggestion suggestion = {.word = node->constants[i].value.text};
         if (event_type_find(suggestion.word) >= 0)
             continue;
@@ -292,6 +328,7 @@ static int bind_comparison(struct binder *binder, struct node *node)
         return bind_right_side(binder, node);
     if (str_is(node->left->name, "evt.type"))
         TRY(check_event_types(binder, node));
+    TRY(check_choices(binder, node));
     for (size_t i = 0; i < node->count; i++)
         TRY(convert_constant(binder, node, &node->constants[i]));
     if (is_text(node->left) && (node->comparator == OP_IN || node->comparator == OP_INTERSECTS)) {

@@ -161,6 +161,24 @@ static int compile_window(struct unit *unit, const struct yaml *map, const char 
     return 0;
 }
 
+/* A misspelt list's name would pass for a plain value. */
+static void doubt_lone_values(struct unit *unit, const struct node *node)
+{
+    const struct item *list;
+    for (size_t i = 0; node->kind < NODE_MACRO && i < node->count; i++)
+        doubt_lone_values(unit, node->children[i]);
+    if (node->kind != NODE_COMPARE || node->right || node->count != 1 || node->constants[0].quoted ||
+        !str_ends(str_trim(node->source), STR(")")) || !str_contains(node->constants[0].source, STR("_")))
+        return;
+    struct suggestion suggestion = {.word = node->constants[0].source};
+    for (size_t i = 0; (list = definitions_at(unit->ruleset->definitions, ITEM_LIST, i)); i++)
+        suggestion_offer(&suggestion, list->name);
+    if (suggestion.best)
+        buf_printf(&unit->ruleset->warnings, "%s:%u: %s: '%.*s' is not a list%s\n",
+                   unit->item->definition->file->path, unit->item->definition->line, unit->item->what,
+                   STR_ARG(suggestion.word), suggestion_phrase(&suggestion));
+}
+
 /* Adds a step for `condition` with the rule's exceptions. */
 static int compile_step(struct unit *unit, struct str condition, struct buf *nodes, struct rule *rule)
 {
@@ -181,6 +199,7 @@ static int compile_step(struct unit *unit, struct str condition, struct buf *nod
     struct node **node = &rule->steps[rule->step_count++].condition;
     TRY(parse_and_link(unit, unit->item->what, &text, nodes, node));
     TRY(condition_bind(&unit->ruleset->language, *node, unit->error));
+    doubt_lone_values(unit, *node);
     rule->flags |= (*node)->flags;
     rule->window_key = hash_join(rule->window_key, hash_text(buf_str(&text)));
     return 0;

@@ -66,6 +66,11 @@ static void on_event(void *context, struct event *event)
     detect_follow_up(&pipeline->detector, &feed->detection, event);
 }
 
+static void on_forget(void *feed, const struct process *process)
+{
+    recorder_forget(&((struct feed *)feed)->recorder, process);
+}
+
 void pipeline_use(struct pipeline *pipeline, const struct policy *policy)
 {
     pipeline->policy = policy;
@@ -86,6 +91,7 @@ void feed_init(struct feed *feed, struct pipeline *pipeline, int64_t token)
 {
     *feed = (struct feed){pipeline};
     sandbox_init(&feed->sandbox, on_event, feed);
+    feed->sandbox.on_forget = on_forget;
     recorder_init(&feed->recorder, pipeline->store, pipeline->vitals, &feed->sandbox, token);
 }
 

@@ -128,7 +128,7 @@ int learn(struct filter *filter, const struct learning *learning, struct buf *ou
                  lesson.with_alerts + lesson.with_gaps, lesson.with_alerts, lesson.with_gaps);
     if (!lesson.learned || !workload_at(&lesson, 0))
         return error_set(error, "there are no sandboxes to learn from");
-    log_info("learned from %zu sandboxes", lesson.learned);
+    log_info("learned from %zu sandbox%s", lesson.learned, lesson.learned == 1 ? "" : "es");
     buf_puts(out, "# A sandwatch profile. In a pattern, * stays within one part of a path, and a last /** "
                   "takes all below.");
     for (size_t i = 0; (workload = workload_at(&lesson, i)); i++)

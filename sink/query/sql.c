@@ -80,6 +80,17 @@ static json_t *column_names(sqlite3_stmt *statement)
     return names;
 }
 
+/* A view's computed column, such as port, would not convert text to a number. */
+static void bind_parameter(sqlite3_stmt *statement, int at, const char *text)
+{
+    int64_t number;
+    bool plain = text[0] != '+' && (text[0] != '0' || !text[1]);
+    if (plain && str_to_int(str_of(text), &number) == 0)
+        sqlite3_bind_int64(statement, at, number);
+    else
+        sqlite3_bind_text(statement, at, text, -1, SQLITE_STATIC);
+}
+
 int sql_run(sqlite3 *db, const char *query, const struct strings *parameters, json_t **ret_columns,
             const struct row_sink *sink, struct error *error)
 {
@@ -91,10 +102,11 @@ int sql_run(sqlite3 *db, const char *query, const struct strings *parameters, js
         return error_set(error, "there is no saved query '%s'; `sandwatch sql` lists them", query);
     TRY(prepare(db, asset_find(name).ptr ? asset_find(name).ptr : query, &statement, error));
     if ((size_t)sqlite3_bind_parameter_count(statement) != parameters->count)
-        return error_set(error, "the query takes %d parameters, and was given %zu",
+        return error_set(error,
+                         "the query needs a value for each of its parameters: it has %d, and was given %zu",
                          sqlite3_bind_parameter_count(statement), parameters->count);
     for (size_t i = 0; i < parameters->count; i++)
-        sqlite3_bind_text(statement, (int)i + 1, parameters->items[i], -1, SQLITE_STATIC);
+        bind_parameter(statement, (int)i + 1, parameters->items[i]);
     *ret_columns = column_names(statement);
     while ((more = statement_step(statement, error)) > 0) {
         JSON_AUTO json_t *row = json_object();

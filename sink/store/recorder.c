@@ -272,6 +272,16 @@ enum fate recorder_add(struct recorder *recorder, const struct event *event, boo
     return fate;
 }
 
+void recorder_forget(struct recorder *recorder, const struct process *process)
+{
+    uint32_t number = process->stored_as ? process->stored_as : process->replaces;
+    if (!recorder->store || !number)
+        return;
+    job_add(&recorder->job, END_PROCESS,
+            CELLS(id_cell(recorder, number), cell_int(recorder->sandbox->now), cell_text(STR_NONE)));
+    recorder->changed = true;
+}
+
 /* The counts go as increments, so each is in one accepted job. */
 static int64_t submit(struct recorder *recorder, enum lane lane, struct job *job, int64_t bytes)
 {

@@ -45,6 +45,8 @@ void recorder_init(struct recorder *recorder, struct store *store, struct vitals
                    struct sandbox *sandbox, int64_t token);
 enum fate recorder_add(struct recorder *recorder, const struct event *event, bool alerted,
                        const struct privacy *privacy);
+/* Ends the row of a process whose exit will not be seen, so that retention may remove it. */
+void recorder_forget(struct recorder *recorder, const struct process *process);
 /* Submits what has gathered. */
 void recorder_flush(struct recorder *recorder);
 /* Stores an alert, or the outcome of one that was stored before its action ended. With `final`, it joins the

@@ -1,5 +1,7 @@
 #include "store/retention.h"
 
+#include "track/sandbox.h"
+
 #define STEP_TIME (20 * MILLISECOND)
 #define CHUNKS_PER_TRIM 16
 #define ALERTS_PER_TRIM "256"
@@ -54,6 +56,29 @@ static int record_gap(struct retention *retention, int64_t sandbox, enum gap_cau
                           error);
 }
 
+/* Removes the processes that no remaining event can be about, unless they are near ancestors of others, and
+ * then what only they used. Recent containers stay, since the tracker may still refer to them. */
+static int trim_objects(sqlite3 *db, int64_t sandbox, int64_t ended_before, int64_t row, struct error *error)
+{
+    return database_execute(
+        db,
+        "WITH RECURSIVE needed AS MATERIALIZED (SELECT id FROM process p WHERE " IN_SANDBOX
+        "  AND (coalesce(ended_ns, ?2) >= ?2 OR EXISTS (SELECT 1 FROM chunk WHERE sandbox = ?1"
+        "   AND first_row < ?3 AND start_ns <= p.ended_ns AND end_ns >= p.started_ns))),"
+        " kept(id, generation) AS (SELECT id, 0 FROM needed"
+        "  UNION SELECT (?1 << 32) + parent, generation + 1 FROM kept JOIN process USING (id)"
+        "  WHERE generation < ?4 AND (?1 << 32) + parent NOT IN needed)"
+        "DELETE FROM process WHERE " IN_SANDBOX " AND id NOT IN (SELECT id FROM kept);"
+        "DELETE FROM program WHERE " IN_SANDBOX
+        " AND id & 4294967295 NOT IN (SELECT program FROM process WHERE " IN_SANDBOX ");"
+        "DELETE FROM container WHERE id IN (SELECT id FROM container WHERE " IN_SANDBOX
+        "  ORDER BY id DESC LIMIT -1 OFFSET ?5)"
+        " AND id & 4294967295 NOT IN (SELECT container FROM process WHERE " IN_SANDBOX ")",
+        CELLS(cell_int(sandbox), cell_int(ended_before), cell_int(row), cell_int(ANCESTRY_LIMIT),
+              cell_int(4 * SANDBOX_CONTAINER_LIMIT)),
+        error);
+}
+
 /* Removes a run of chunks, sparing those with alerts until last. Returns 0 if there were none. */
 static int trim_events(struct retention *retention, int64_t sandbox, int64_t before, struct error *error)
 {
@@ -89,18 +114,7 @@ static int trim_events(struct retention *retention, int64_t sandbox, int64_t bef
     if (!span[2])
         return 0;
     TRY(record_gap(retention, sandbox, GAP_RETENTION, span, error));
-    /* Processes that no remaining event can be about go too, unless they are the ancestors of others. */
-    TRY(database_execute(
-        db,
-        "WITH RECURSIVE kept(number) AS (SELECT id & 4294967295 FROM process p WHERE " IN_SANDBOX
-        " AND (coalesce(ended_ns, ?2) >= ?2"
-        "  OR EXISTS (SELECT 1 FROM chunk WHERE sandbox = ?1 AND first_row < ?3 AND start_ns <= p.ended_ns "
-        "AND end_ns >= p.started_ns))"
-        " UNION SELECT parent FROM process JOIN kept ON id = (?1 << 32) + number)"
-        "DELETE FROM process WHERE " IN_SANDBOX " AND id & 4294967295 NOT IN kept;"
-        "DELETE FROM program WHERE " IN_SANDBOX
-        " AND id & 4294967295 NOT IN (SELECT program FROM process WHERE " IN_SANDBOX ")",
-        CELLS(cell_int(sandbox), cell_int(span[1]), cell_int(chunk[FIRST_ROW])), error));
+    TRY(trim_objects(db, sandbox, span[1], chunk[FIRST_ROW], error));
     return 1;
 }
 

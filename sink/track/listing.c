@@ -146,7 +146,7 @@ void listing_expire(struct sandbox *sandbox)
         else if (listed && group->unsure)
             listing_confirm(sandbox, group);
         else if (group && group->unsure && group->last_seen <= sandbox->listed_at)
-            group_remove(sandbox, group); /* its exit was among the points that we missed */
+            group_forget(sandbox, group); /* its exit was among the points that we missed */
         listing_forget(sandbox, pid);
     }
     map_done(&sandbox->listing);

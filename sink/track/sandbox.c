@@ -120,7 +120,7 @@ struct group *group_add(struct sandbox *sandbox, struct process *process,
 {
     struct group *group = process && descriptors ? sandbox_alloc(sandbox, sizeof *group) : NULL;
     if (group)
-        group_remove(sandbox, group_find(sandbox, process->pid));
+        group_forget(sandbox, group_find(sandbox, process->pid));
     if (!group || map_put(&sandbox->groups, (uint32_t)process->pid, group) < 0) {
         sandbox_release(sandbox, group);
         process_unref(sandbox, process);
@@ -145,6 +145,13 @@ void group_remove(struct sandbox *sandbox, struct group *group)
     descriptors_unref(sandbox, group->descriptors);
     process_unref(sandbox, group->process);
     sandbox_release(sandbox, group);
+}
+
+void group_forget(struct sandbox *sandbox, struct group *group)
+{
+    if (group && sandbox->on_forget)
+        sandbox->on_forget(sandbox->context, group->process);
+    group_remove(sandbox, group);
 }
 
 void group_revise(struct sandbox *sandbox, struct group *group, const struct process *changed)
@@ -191,7 +198,7 @@ static int64_t remove_groups(struct sandbox *sandbox, size_t down_to)
         if (!group)
             sandbox->eviction_cursor = 0;
         removed += group != NULL;
-        group_remove(sandbox, group);
+        group_forget(sandbox, group);
     }
     return removed;
 }
@@ -205,6 +212,7 @@ void sandbox_evict(struct sandbox *sandbox)
 void sandbox_done(struct sandbox *sandbox)
 {
     json_t *listed;
+    sandbox->on_forget = NULL; /* they may live on, for another worker to restore */
     remove_groups(sandbox, 0);
     sandbox->last_container = NULL;
     map_prune(&sandbox->containers, discard_unused_container, sandbox);

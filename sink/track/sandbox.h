@@ -71,6 +71,8 @@ struct sandbox {
     enum arch arch;
     bool keeps_environment;
     event_handler *handler;
+    /* Optional: we have stopped tracking this process, and will not report its exit. */
+    void (*on_forget)(void *context, const struct process *process);
     void *context;
 
     int64_t now; /* never runs backwards */
@@ -124,6 +126,8 @@ struct group *group_find(const struct sandbox *sandbox, int32_t pid);
 struct group *group_add(struct sandbox *sandbox, struct process *process,
                         struct descriptor_table *descriptors);
 void group_remove(struct sandbox *sandbox, struct group *group);
+/* Removes one whose exit we have not seen. */
+void group_forget(struct sandbox *sandbox, struct group *group);
 /* Makes `changed`, an edited copy of the group's process, its process from now on. */
 void group_revise(struct sandbox *sandbox, struct group *group, const struct process *changed);
 struct thread *thread_add(struct sandbox *sandbox, struct group *group, int32_t tid);

@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -103,13 +104,20 @@ def test_a_sandbox_that_keeps_crashing_the_worker_is_cut_off(start, folder):
         with wire.connect(daemon.socket) as client, pytest.raises(OSError):
             wire.send(client, script.take() + script.open("/" + "a" * 1900).take() * 1000000)
 
-    thread = threading.Thread(target=flood)
+    def strike():
+        worker = daemon.status()["worker_pid"]
+        if worker and "cut off" not in daemon.log():
+            os.kill(worker, signal.SIGSTOP)
+            eventually(lambda: ") T " in Path(f"/proc/{worker}/stat").read_text())
+            if Path(f"/proc/{worker}/syscall").read_text().startswith("-1"):  # it was computing, not waiting
+                daemon.replace_worker()
+            else:
+                os.kill(worker, signal.SIGCONT)
+        return "cut off" in daemon.log()
+
+    thread = threading.Thread(target=flood, daemon=True)
     thread.start()
-    for _ in range(40):
-        before = daemon.status()["packets"]
-        eventually(lambda: daemon.status()["packets"] > before or "cut off" in daemon.log())
-        if "cut off" not in daemon.log():
-            daemon.replace_worker()
+    eventually(strike, within=90)
     thread.join()
     assert "kind=crash" in daemon.alert("protocol-violation")["output"]
     eventually(lambda: daemon.query("SELECT 1 FROM gaps WHERE cause = 'cut-off'"))
@@ -179,6 +187,38 @@ def test_a_restored_sandbox_is_killed_under_its_new_id(start, folder):
     second.runsc("exec", "after", "/usr/bin/touch", "/etc/now")
     alert = daemon.alert(SECRET)
     assert (alert["sandbox"]["id"], alert["action"]["status"]) == ("after", "done")
+
+
+def test_an_upgrade_cannot_change_what_needs_a_restart(start, folder):
+    config = write(folder / "c.yaml", {})
+    daemon = start("--config", config)
+    write(config, {"user": "nobody"})
+    daemon.process.send_signal(signal.SIGUSR2)
+    eventually(lambda: "not upgrading: socket, db, listen and user cannot change" in daemon.log())
+    write(config, {"audti": True})
+    assert "c.yaml:2: unknown key 'audti'" in daemon.control("status", "--config", config).stderr
+
+
+@pytest.mark.parametrize("setting, message", [
+    ({"user": "no-such-user"}, "there is no user"), ({"listen": "foo"}, "not ADDRESS:PORT"), ({"max_size": "1kB"}, "at least 1MiB"),
+    ({"listen": "127.0.0.1:1", "token_file": "none"}, "No such file"),
+    ({"outputs": [{"url": "https://127.0.0.1:1", "tls": {"ca": "c.yaml"}}]}, "must name a PEM file"),
+])
+def test_a_check_refuses_what_a_start_would(folder, setting, message):
+    assert message in sandwatch("run", "--check", "--config", write(folder / "c.yaml", setting), status=1).stderr
+
+
+def test_points_that_cannot_be_brought_yet_are_a_gap(start, folder):
+    rules = write(folder / "r.yaml", [])
+    daemon = start("--rules", rules)
+    shadowed, longer = daemon.run("job1", "for _ in {1..100}; do mkdir x; rmdir x; sleep 0.3; done"), daemon.run("job10", "read -t 100")
+    eventually(lambda: len(daemon.query("SELECT 1 FROM sandboxes")) == 2)
+    write(rules, [rule("made", "evt.type in (mkdir, mkdirat)", action="kill")])
+    daemon.reload()
+    eventually(lambda: "reconfigured" in daemon.gaps("job1"))
+    assert not shadowed.ended()
+    longer.runsc("delete", "--force", "job10", check=True)
+    assert shadowed.ended(within=20) and daemon.alert("made", "job1")
 
 
 def test_new_rules_bring_their_points_to_running_sandboxes(start, folder):

@@ -10,6 +10,7 @@ import time
 
 import pytest
 
+import wire
 from harness import eventually, fetch, free_port, query, rule, sandwatch, write
 from wire import Script
 
@@ -157,6 +158,25 @@ def test_a_noisy_sandbox_pushes_out_only_its_own_history(start):
     assert "retention" in daemon.gaps("noisy") and daemon.gaps("quiet") == set()
     assert daemon.query("SELECT count(*) FROM events WHERE type = 'openat' AND path IS NULL") == [(0,)]
     assert size_on_disk(daemon) < 20 << 20  # unchecked, it would be 35 MB
+
+
+@pytest.mark.parametrize("step", [
+    lambda script, n: script.by(1).fork(2).by(2),
+    lambda script, n: script.fork(n + 2).by(n + 2),
+    lambda script, n: script.fork(n + 2).exit().by(n + 2),
+], ids=["one-pid-again-and-again", "evicted", "an-endless-line"])
+def test_processes_that_never_exit_do_not_fill_the_store(start, step):
+    daemon = start("--max-size", "24MiB", "--no-default-rules")
+    daemon.feed(noise("quiet", 200))
+    script = Script("noisy")
+    with wire.connect(daemon.socket) as client:
+        for n in range(8000):
+            wire.send(client, step(script, n).exec("/bin/tool", "x" * 4000).take())
+        eventually(lambda: daemon.query("SELECT 1 FROM gaps WHERE cause = 'retention'"))
+        daemon.feed(noise("late", 200))
+        daemon.await_end("late")
+    counts = dict(daemon.query("SELECT id, count(path) FROM events JOIN sandboxes USING (sandbox) WHERE type = 'openat' GROUP BY 1"))
+    assert counts == {"quiet": 200, "late": 200}
 
 
 def test_sandboxes_with_alerts_are_kept_longest(start):

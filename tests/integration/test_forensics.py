@@ -60,7 +60,7 @@ def test_filters(history):
     assert ids("--sandbox", "ok-n") == ids("--where", "proc.name = node") == ["ok-node"]
     assert ids("--limit", "2") == ids()[-2:]
     assert ids("--until", "2020-01-01") == [] and ids("--since", "2020-01-01T00:00:00+02:00") == ids()
-    assert [a["sandbox"]["id"] for a in rows("alerts", "--db", history, "--where", "alert.action = kill and proc.name = sh")] == ["bad-reverse-shell"]
+    assert [a["sandbox"]["id"] for a in rows("alerts", "--db", history, "--where", "alert.priority = critical and proc.name = sh")] == ["bad-reverse-shell"]
     everything = rows("events", "--db", history, "--sandbox", "ok-lookalikes")
     assert rows("events", "--db", history, "--sandbox", "ok-lookalikes", "--limit", 3) == everything[-3:]
     assert rows("events", "--db", history, "--sandbox", "ok-lookalikes", "--since", everything[9]["time"]) == everything[9:]
@@ -89,6 +89,7 @@ def test_sql_changes_nothing(history, folder, statement):
 def test_saved_queries(history):
     assert {row["id"] for row in rows("sql", "who-read", "/root/.aws/*", "--db", history)} == {"bad-secret-symlink"}
     assert [row["port"] for row in rows("sql", "who-connected", "127.0.0.9", "--db", history)] == [4444]
+    assert rows("sql", "SELECT DISTINCT address FROM events WHERE port = ? AND address = ?", "4444", "127.0.0.9", "--db", history)
     for saved in rows("sql"):
         assert rows("sql", saved["name"], *["*"] * bool(saved["parameter"]), "--db", history)
 

@@ -5,6 +5,7 @@ import json
 import os
 import ssl
 import subprocess
+import time
 from pathlib import Path
 
 import jsonschema
@@ -152,6 +153,12 @@ def test_tls(start, folder, receive):
 def test_a_secret_in_the_config_file_is_refused_and_not_repeated(folder):
     error = sandwatch("run", "--check", "--config", configure(folder, {"url": "http://127.0.0.1:1", "token": TOKEN}), status=1).stderr
     assert "c.yaml:5: 'token' must be {file: PATH} or {env: NAME}" in error and TOKEN not in error
+
+
+def test_heartbeats_leave_room_for_alerts(start, receive):
+    slow = receive(lambda request: time.sleep(0.3) or 200)
+    offend(start("--webhook", slow.url, "--heartbeat", "100ms"), "job")
+    eventually(lambda: {sent["rule"] for sent in slow.accepted()} == {"heartbeat", "sensitive-file-read"})
 
 
 def test_ocsf_and_the_heartbeat(start, folder, receive):

@@ -154,6 +154,30 @@ def test_what_runsc_exec_starts_is_named_and_caught(start):
     eventually(lambda: daemon.gaps("job") == {"unknown-process"})
 
 
+def test_an_account_tool_that_the_operator_starts_is_spared(start):
+    daemon = start()
+    sandbox = daemon.run("job", "read -t 100")
+    for _ in range(3):
+        sandbox.runsc("exec", "job", "/usr/bin/chage", "-l", "root", check=True)
+    daemon.feed(Script("entry", args=["useradd", "x"]).open("/etc/shadow", flags=os.O_RDWR))
+    daemon.feed(Script("alpine", args=["adduser"]).fork(2).by(2).add(3, {2: "/bin/busybox", 3: ["adduser", "x"]}).open("/etc/shadow"))
+    daemon.await_end("alpine")
+    eventually(lambda: len(daemon.query("SELECT 1 FROM events WHERE path = '/etc/shadow' AND is_read")) == 5)
+    assert {"entry", "alpine"} <= {alert["sandbox"]["id"] for alert in daemon.alerts("sensitive-file-read-by-tool")}
+    assert daemon.query("SELECT output FROM alerts WHERE action = 'kill'") == [] and not sandbox.ended()
+
+
+def test_leaving_audit_mode_ends_the_cooldown(start, folder):
+    config = write(folder / "c.yaml", {"audit": True})
+    daemon = start("--config", config)
+    sandbox = daemon.run("job", f"cat /etc/shadow; read; {OFFEND}")
+    assert daemon.alert(SECRET)["action"]["status"] == "audit"
+    write(config, {"audit": False})
+    daemon.reload()
+    sandbox.go()
+    assert sandbox.ended(within=15)
+
+
 def test_without_the_monitor_a_sandbox_starts_only_if_allowed(start):
     daemon = start()
     daemon.stop()

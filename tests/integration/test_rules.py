@@ -219,6 +219,7 @@ def test_files_load_as_people_save_them(folder, change):
     ("proc.name", "proc.nmae", "r.yaml:5: rule 'r': unknown field 'proc.nmae'; did you mean 'proc.name'?"),
     ("openat", "opnat", "did you mean 'openat'?"), ("warning", "loud", "r.yaml:7: 'priority' must be one of"),
     ("(names)", "(names", "expected ',' or ')'"), ("proc.name in (names)", "fd.sport = high", "not a valid port"),
+    ("proc.name in (names)", "gap.cause = droped", "gap.cause is never 'droped'; did you mean 'dropped'?"),
     ("action: kill", "cooldown: 60", "r.yaml:8: 'cooldown' must be a duration"),
 ])
 def test_a_mistake_is_named_with_its_line(folder, old, new, message):
@@ -244,6 +245,11 @@ def test_text_built_to_exhaust_a_pattern_gets_its_verdict_or_is_a_gap(folder):
     rules = [rule("regex", 'fd.name regex "/((a+)+b|a+c)"'), rule("glob", f'fd.name glob "{"*a" * 40}*b"')]
     script = Script().open("/" + "a" * 40 + "c").open("/" + "a" * 4000 + "c")
     assert [alert["rule"] for alert in fired(folder, script, *rules, rule("gap", "evt.type = gap"))] == ["regex", "gap"]
+
+
+def test_a_misspelt_list_is_doubted(folder):
+    rules = write(folder / "r.yaml", [rule("r", "file.read glob anyof (secret_path)")])
+    assert "'secret_path' is not a list; did you mean 'secret_paths'?" in sandwatch("rules", "check", rules).stderr
 
 
 def test_every_shipped_rule_has_examples_that_hold():

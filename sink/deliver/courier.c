@@ -94,10 +94,10 @@ static int load_alerts(struct courier *courier, struct error *error)
     STATEMENT_AUTO sqlite3_stmt *rows = NULL;
     int more = 0;
     TRY(statement_start(courier->db, &rows,
-                        "SELECT place, json_set(body, '$.count', count) FROM rejection JOIN alert USING "
-                        "(place) WHERE rejection.output = ?1 AND resend"
-                        " UNION ALL SELECT * FROM (SELECT place, json_set(body, '$.count', count) FROM alert "
-                        "WHERE place > ?2 ORDER BY place LIMIT 1000)",
+                        "SELECT place, json_set(body, '$.count', count) FROM rejection"
+                        " JOIN alert USING (place) WHERE rejection.output = ?1 AND resend"
+                        " UNION ALL SELECT * FROM (SELECT place, json_set(body, '$.count', count)"
+                        " FROM alert WHERE place > ?2 ORDER BY place LIMIT 1000)",
                         CELLS(name_cell(courier), cell_int(courier->loaded.alert)), error));
     while (!parcel_is_full(&courier->parcel, courier->output) && (more = statement_step(rows, error)) > 0) {
         JSON_AUTO json_t *alert = json_parse(column_text(rows, 1));

@@ -146,10 +146,10 @@ struct table {
 
 static const struct table all_alerts = {PAGES(ALERTS(""), "place"), true};
 static const struct table alerts_of_one = {PAGES(ALERTS("sandbox = ?2 AND"), "+place"), true};
-static const struct table sandboxes = {PAGES("SELECT sandbox AS position, *, (SELECT count(*) FROM gap WHERE "
-                                             "gap.sandbox = s.sandbox) AS gaps FROM sandboxes s"
-                                             " WHERE sandbox BETWEEN ?2 AND iif(?2, ?2, 1 << 62) AND "
-                                             "coalesce(ended_ns, ?3) >= ?3 AND started_ns <= ?4",
+static const struct table sandboxes = {PAGES("SELECT sandbox AS position, *, (SELECT count(*) FROM gap"
+                                             " WHERE gap.sandbox = s.sandbox) AS gaps FROM sandboxes s"
+                                             " WHERE sandbox BETWEEN ?2 AND iif(?2, ?2, 1 << 62)"
+                                             " AND coalesce(ended_ns, ?3) >= ?3 AND started_ns <= ?4",
                                              "sandbox")};
 
 /* A sandbox matches if any of its events does; an alert, if the one that raised it does. */

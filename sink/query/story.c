@@ -186,8 +186,8 @@ int story_load(sqlite3 *db, int64_t key, json_t **ret, struct error *error)
     }
     json_object_set(story, "sandbox", json_array_get(found, 0));
     TRY(load_rows(db, key, story, "containers",
-                  "SELECT container_id, name, image, min(started_ns) AS started_ns FROM containers WHERE "
-                  "sandbox = ? GROUP BY 1 ORDER BY 4",
+                  "SELECT container_id, name, image, min(started_ns) AS started_ns FROM containers"
+                  " WHERE sandbox = ? GROUP BY 1 ORDER BY 4",
                   error));
     TRY(load_alerts(&filter, story, error));
     TRY(story_processes(db, key, &processes, error));

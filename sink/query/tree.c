@@ -141,10 +141,11 @@ int story_processes(sqlite3 *db, int64_t key, json_t **ret, struct error *error)
     STATEMENT_AUTO sqlite3_stmt *rows = NULL;
     int more;
     TRY(statement_start(db, &rows,
-                        "SELECT p.id - ?1, pid, p.started_ns, parent, program, ppid, c.name, g.path, g.name "
-                        "|| iif(g.args <> '', ' ' || g.args, ''), uid, ended_ns,"
-                        " exit_status, stdin, stdout, stdio_kinds FROM process p LEFT JOIN program g ON g.id "
-                        "= ?1 + program LEFT JOIN container c ON c.id = ?1 + container"
+                        "SELECT p.id - ?1, pid, p.started_ns, parent, program, ppid, c.name, g.path,"
+                        " g.name || iif(g.args <> '', ' ' || g.args, ''), uid, ended_ns, exit_status,"
+                        " stdin, stdout, stdio_kinds FROM process p"
+                        " LEFT JOIN program g ON g.id = ?1 + program"
+                        " LEFT JOIN container c ON c.id = ?1 + container"
                         " WHERE p.id BETWEEN ?1 AND ?1 + 4294967295 ORDER BY p.id",
                         CELLS(cell_int(object_id(key, 0))), error));
     while ((more = statement_step(rows, error)) > 0 && json_array_size(tree.all) < PROCESS_LIMIT)

@@ -38,8 +38,8 @@ int resume_sandbox(sqlite3 *db, int64_t key, struct recorder *recorder, json_t *
     CLEANUP(stored_objects_done) struct stored_objects objects = {sandbox, key};
     int64_t row[7];
     TRY(database_integers(db,
-                          "SELECT started_ns, seen_ns, dropped, drop_counter, last_row, last_object, "
-                          "last_phrase FROM sandbox WHERE key = ?",
+                          "SELECT started_ns, seen_ns, dropped, drop_counter, last_row, last_object,"
+                          " last_phrase FROM sandbox WHERE key = ?",
                           CELLS(cell_int(key)), row, COUNT(row), error));
     recorder->key = key;
     recorder->announced = recorder->facts_stored = true;

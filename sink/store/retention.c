@@ -90,19 +90,20 @@ static int trim_events(struct retention *retention, int64_t sandbox, int64_t bef
         for (int64_t alerted = 0; alerted <= 1 && !found; alerted++)
             TRY(found = database_integers(
                     db,
-                    "SELECT first, last, first_row, start_ns, end_ns, bytes FROM chunk WHERE sandbox = ? AND "
-                    "alerted <= ? AND end_ns < ? ORDER BY first_row LIMIT 1",
+                    "SELECT first, last, first_row, start_ns, end_ns, bytes FROM chunk WHERE sandbox = ?"
+                    " AND alerted <= ? AND end_ns < ? ORDER BY first_row LIMIT 1",
                     CELLS(cell_int(sandbox), cell_int(alerted), cell_int(before)), chunk, COLUMNS, error));
         if (!found)
             break;
         TRY(database_execute(
             db,
-            "DELETE FROM event WHERE id BETWEEN ?2 AND ?3; DELETE FROM chunk WHERE first = ?2;"
+            "DELETE FROM event WHERE id BETWEEN ?2 AND ?3;"
+            "DELETE FROM chunk WHERE first = ?2;"
             "UPDATE sandbox SET bytes = max(0, bytes - ?5) WHERE key = ?1;"
-            "DELETE FROM phrase WHERE id > (?1 << 32) + coalesce((SELECT last_phrase FROM chunk WHERE "
-            "sandbox = ?1 AND first_row < ?4 ORDER BY first_row DESC LIMIT 1), 0)"
-            " AND id < (?1 << 32) + coalesce((SELECT first_phrase FROM chunk WHERE sandbox = ?1 AND "
-            "first_row > ?4 ORDER BY first_row LIMIT 1),"
+            "DELETE FROM phrase WHERE id > (?1 << 32) + coalesce((SELECT last_phrase FROM chunk"
+            " WHERE sandbox = ?1 AND first_row < ?4 ORDER BY first_row DESC LIMIT 1), 0)"
+            " AND id < (?1 << 32) + coalesce((SELECT first_phrase FROM chunk WHERE sandbox = ?1"
+            " AND first_row > ?4 ORDER BY first_row LIMIT 1),"
             " (SELECT iif(ended_ns, last_phrase + 1, phrase_floor) FROM sandbox WHERE key = ?1))",
             CELLS(cell_int(sandbox), cell_int(chunk[FIRST]), cell_int(chunk[LAST]),
                   cell_int(chunk[FIRST_ROW]), cell_int(chunk[BYTES])),
@@ -145,17 +146,18 @@ static int delete_sandbox(struct retention *retention, int64_t sandbox, struct e
     sqlite3 *db = retention->connection->db;
     int64_t span[4];
     TRY(database_integers(db,
-                          "SELECT started_ns, ended_ns, last_row, (SELECT count(*) FROM chunk WHERE sandbox "
-                          "= key) FROM sandbox WHERE key = ?",
+                          "SELECT started_ns, ended_ns, last_row, (SELECT count(*) FROM chunk"
+                          " WHERE sandbox = key) FROM sandbox WHERE key = ?",
                           CELLS(cell_int(sandbox)), span, COUNT(span), error));
     if (span[3] > CHUNKS_PER_TRIM)
         return trim_events(retention, sandbox, INT64_MAX, error);
     TRY(delete_alerts(retention, sandbox, DELETE_ALERTS("SELECT id FROM alert WHERE sandbox = ?1"), error));
     TRY(database_execute(db,
-                         "DELETE FROM event WHERE id IN (SELECT id FROM chunk JOIN event ON id BETWEEN first "
-                         "AND last WHERE sandbox = ?1);"
-                         "DELETE FROM chunk WHERE sandbox = ?1; DELETE FROM gap WHERE sandbox = ?1; DELETE "
-                         "FROM sandbox WHERE key = ?1;"
+                         "DELETE FROM event WHERE id IN (SELECT id FROM chunk"
+                         " JOIN event ON id BETWEEN first AND last WHERE sandbox = ?1);"
+                         "DELETE FROM chunk WHERE sandbox = ?1;"
+                         "DELETE FROM gap WHERE sandbox = ?1;"
+                         "DELETE FROM sandbox WHERE key = ?1;"
                          "DELETE FROM phrase WHERE " IN_SANDBOX "; DELETE FROM process WHERE " IN_SANDBOX ";"
                          "DELETE FROM program WHERE " IN_SANDBOX "; DELETE FROM container WHERE " IN_SANDBOX,
                          CELLS(cell_int(sandbox)), error));
@@ -187,8 +189,8 @@ static int is_over_size(struct retention *retention, struct error *error)
 {
     int64_t used;
     TRY(database_integers(retention->connection->db,
-                          "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, "
-                          "pragma_freelist_count, pragma_page_size",
+                          "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count,"
+                          " pragma_freelist_count, pragma_page_size",
                           NO_CELLS, &used, 1, error));
     counter_set(&retention->vitals->store_bytes, used);
     return retention->limits.max_size && used > retention->limits.max_size;

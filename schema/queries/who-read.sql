@@ -9,7 +9,7 @@ FROM named n
 CROSS JOIN sandbox s ON s.key = n.sandbox
 CROSS JOIN chunk k ON k.sandbox = n.sandbox AND k.last_phrase >= n.lowest AND k.first_phrase <= n.highest
 CROSS JOIN event e NOT INDEXED
-    ON e.id BETWEEN k.first AND k.last AND e.path BETWEEN n.lowest AND n.highest AND e.traits & 4096
+    ON e.id BETWEEN k.first AND k.last AND e.path <= n.highest AND e.path >= n.lowest AND e.traits & 4096
 CROSS JOIN phrase f ON f.id = (n.sandbox << 32) + e.path AND f.value GLOB ?1
 LEFT JOIN process p ON p.id = (n.sandbox << 32) + e.process
 LEFT JOIN program g ON g.id = (n.sandbox << 32) + p.program

@@ -19,7 +19,10 @@ int open_store(struct invocation *invocation, sqlite3 **ret)
     int r = database_inspect(path, invocation->error);
     if (r == -ENOENT)
         error_format(invocation->error, "%s: there is no store here; name one with --db", path);
-    return r < 0 ? r : database_open_reader(path, ret, invocation->error);
+    TRY(r);
+    TRY(database_open_reader(path, ret, invocation->error));
+    /* Scans are a quarter faster for it. The daemon goes without, since a disk error would be a SIGBUS. */
+    return database_run(*ret, "PRAGMA mmap_size = 2147418112", invocation->error);
 }
 
 int open_filter(struct invocation *invocation, sqlite3 *db, struct filter *ret)

@@ -22,11 +22,12 @@ BINARY = Path(os.environ.get("SANDWATCH", PROJECT / "build/sandwatch")).resolve(
 SCENARIOS = PROJECT / "tests/scenarios"
 TRACES = PROJECT / "tests/traces"
 LOOPBACK_POLICY = SCENARIOS / "loopback-policy.yaml"
+NO_HOST_CONFIG = "--config=/dev/null"  # a later --config overrides it
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
 
 
 def sandwatch(*args, status=0, **options):
-    done = subprocess.run([BINARY, *map(str, args)], capture_output=True, encoding="utf-8", timeout=120, **options)
+    done = subprocess.run([BINARY, NO_HOST_CONFIG, *map(str, args)], capture_output=True, encoding="utf-8", timeout=120, **options)
     assert not SANITIZER_REPORT.search(done.stderr), done.stderr
     assert done.returncode == status, done.stderr + done.stdout
     return done
@@ -93,7 +94,7 @@ class Daemon:
         self.folder, self.socket, self.root = folder, folder / "events.sock", folder / "root"
         self.db = db or folder / "state/sandwatch.db"
         self.session = Path(f"{self.socket}.pod-init.json")
-        self.command = [*prefix, binary, "run", "--socket", self.socket, "--db", self.db, "--runsc-root", self.root,
+        self.command = [*prefix, binary, "run", NO_HOST_CONFIG, "--socket", self.socket, "--db", self.db, "--runsc-root", self.root,
                         *map(str, options)]
         self.stdout, self.process, self.sandboxes = stdout, None, []
 

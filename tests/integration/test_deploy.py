@@ -124,4 +124,4 @@ def test_the_daemonset_has_what_identification_needs(folder):
     assert pod["hostPID"] and {"/run/sandwatch", "/run/containerd/runsc", "/var/lib/sandwatch"} <= {
         mount["mountPath"] for mount in container["volumeMounts"] if host_paths[mount["name"]] == mount["mountPath"]}
     config = write(folder / "c.yaml", documents["ConfigMap"]["data"]["sandwatch.yaml"])
-    sandwatch(*container["args"], "--check", "--config", config, "--socket", folder / "s")
+    sandwatch(*container["args"], "--check", "--config", config, "--socket", folder / "s", "--user", "nobody")

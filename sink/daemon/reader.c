@@ -37,19 +37,23 @@ static void unpark(struct session *session)
     session->awaited = WANT_NOTHING;
 }
 
-/* Returns false if the session has been parked without taking the packet. */
-static bool feed_one(struct session *session, struct str packet, int64_t arrival)
+void reader_ask(struct session *session, enum track_want want)
 {
-    enum track_want want = feed_packet(&session->feed, packet, arrival);
-    if (want == WANT_NOTHING)
-        return true;
     struct message question =
         MESSAGE(want == WANT_CONTAINER ? TO_SUPERVISOR_DESCRIBE : TO_SUPERVISOR_LIST, session->token, 0);
     question.text = want == WANT_CONTAINER ? session->feed.wanted_container : STR_NONE;
     channel_send(session->worker->channel, &question);
     park(session, ANSWER_PATIENCE);
     session->awaited = want;
-    return false;
+}
+
+/* Returns false if the session has been parked without taking the packet. */
+static bool feed_one(struct session *session, struct str packet, int64_t arrival)
+{
+    enum track_want want = feed_packet(&session->feed, packet, arrival);
+    if (want != WANT_NOTHING)
+        reader_ask(session, want);
+    return want == WANT_NOTHING;
 }
 
 /* The clock is read after each large packet, and now and then among small ones. */

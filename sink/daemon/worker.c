@@ -233,11 +233,11 @@ static void on_tick(uv_timer_t *timer)
         struct sandbox *sandbox = &session->feed.sandbox;
         if (!session->feed.begun || !session->claimed)
             continue;
-        if (sandbox->listing_needed && sandbox->verified && session->reader &&
+        if (sandbox->listing_needed && sandbox->verified && session->reader && !session->parked_until &&
             now - sandbox->listing_asked_at > 2 * SECOND) {
             sandbox->listing_needed = false;
             sandbox->listing_asked_at = sandbox->now;
-            channel_send(worker->channel, &MESSAGE(TO_SUPERVISOR_LIST, session->token, 0));
+            reader_ask(session, WANT_PROCESSES);
         }
 
         feed_tick(&session->feed, session->held.len ? session->held_arrival : now);

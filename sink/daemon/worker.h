@@ -59,6 +59,8 @@ struct worker {
 /* reader.c */
 /* Takes the descriptor. */
 void reader_start(struct session *session, int fd);
+/* Asks the supervisor, and holds the sandbox's points for the answer, since it may explain them. */
+void reader_ask(struct session *session, enum track_want want);
 void reader_answered(struct session *session, enum track_want want);
 /* Feeds what is held, and lets go of the stream without telling the supervisor. */
 void reader_stop(struct session *session);

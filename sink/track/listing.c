@@ -56,12 +56,30 @@ static void announce(struct sandbox *sandbox, struct group *group)
                  &(struct event){.type = EVT_EXECVE, .process = group->process, .tid = group->process->pid});
 }
 
-void listing_confirm(struct sandbox *sandbox, struct group *group)
+static void confirm(struct sandbox *sandbox, struct group *group, unsigned generations);
+static struct group *adopt(struct sandbox *sandbox, struct process model, unsigned generations);
+
+static struct process *find_parent(struct sandbox *sandbox, const struct process *child, unsigned generations)
+{
+    struct group *parent = child->ppid && child->ppid != child->pid ? group_find(sandbox, child->ppid) : NULL;
+    if (parent && generations && parent->unsure)
+        confirm(sandbox, parent, generations - 1);
+    if (!parent && generations && map_get(&sandbox->listing, (uint32_t)child->ppid))
+        parent = adopt(sandbox, (struct process){.pid = child->ppid, .container = child->container},
+                       generations - 1);
+    return parent ? parent->process : NULL;
+}
+
+static void confirm(struct sandbox *sandbox, struct group *group, unsigned generations)
 {
     JSON_AUTO json_t *listed = map_remove(&sandbox->listing, (uint32_t)group->process->pid);
     if (!listed)
         return;
     struct process changed = *group->process;
+    if (!changed.parent) {
+        changed.ppid = (int32_t)json_int_at(listed, "status.ppid");
+        changed.parent = find_parent(sandbox, &changed, generations);
+    }
     const struct program *known = changed.program;
     bool same_program =
         str_equal(known->path, json_str_at(listed, "exe")) ||
@@ -71,13 +89,18 @@ void listing_confirm(struct sandbox *sandbox, struct group *group)
     struct str cwd = json_str_at(listed, "cwd");
     changed.program = learned ? learned : changed.program;
     changed.cwd = path_is_absolute(cwd) ? cwd : changed.cwd;
-    if (learned || !str_equal(changed.cwd, group->process->cwd))
+    if (learned || changed.parent != group->process->parent || !str_equal(changed.cwd, group->process->cwd))
         group_revise(sandbox, group, &changed);
     program_unref(sandbox, learned);
     group->unsure = false;
     group->last_seen = sandbox->now;
     if (learned)
         announce(sandbox, group);
+}
+
+void listing_confirm(struct sandbox *sandbox, struct group *group)
+{
+    confirm(sandbox, group, ANCESTRY_KEPT);
 }
 
 static struct group *adopt(struct sandbox *sandbox, struct process model, unsigned generations)
@@ -92,13 +115,7 @@ static struct group *adopt(struct sandbox *sandbox, struct process model, unsign
         model.started = started > 0 ? MIN(started, sandbox->now) : sandbox->now;
         model.cwd = json_str_at(listed, "cwd");
     }
-    struct group *parent = model.ppid && model.ppid != model.pid ? group_find(sandbox, model.ppid) : NULL;
-    if (parent && parent->unsure)
-        listing_confirm(sandbox, parent);
-    if (!parent && generations && map_get(&sandbox->listing, (uint32_t)model.ppid))
-        parent = adopt(sandbox, (struct process){.pid = model.ppid, .container = model.container},
-                       generations - 1);
-    model.parent = parent ? parent->process : NULL;
+    model.parent = find_parent(sandbox, &model, generations);
     model.program = listed ? listed_program(sandbox, listed) : program_unknown(sandbox);
     struct group *group = group_add(sandbox, process_new(sandbox, &model), descriptors_new(sandbox, NULL));
     program_unref(sandbox, model.program);
@@ -108,6 +125,7 @@ static struct group *adopt(struct sandbox *sandbox, struct process model, unsign
     sandbox->baseline.fewest++;
     sandbox->baseline.fewest_before++;
     group->unsure = !listed;
+    sandbox->listing_needed |= group->unsure;
     sandbox_gap(sandbox, group->process, GAP_UNKNOWN_PROCESS, model.started, 1);
     if (listed)
         announce(sandbox, group);

@@ -139,6 +139,21 @@ def test_an_unwatched_sandbox_is_found_and_taken_on(start, automatic):
     assert daemon.query("SELECT count(*) FROM sandboxes") == [(1,)]
 
 
+def test_ancestors_are_learned_from_a_later_listing(start, folder):
+    runsc = write(folder / "runsc", f'#!/bin/sh\n[ "$4" = procfs ] && [ ! -e {folder}/mended ] && exit 1\nexec runsc "$@"')
+    runsc.chmod(0o755)
+    daemon = start("--runsc", runsc, "--sweep-interval", "200ms")
+    sandbox = daemon.run("job", NESTED.replace("read x;", "read x; : </etc/passwd; read x;", 1), traced=False)
+    eventually(lambda: "unwatched" in daemon.gaps("job") and "up" in sandbox.output())
+    daemon.control("attach", "job")
+    sandbox.go()
+    eventually(lambda: "unknown-process" in daemon.gaps("job"))
+    write(folder / "mended", "")
+    eventually(lambda: daemon.query("SELECT 1 FROM processes WHERE name = 'sh'"))
+    sandbox.go()
+    assert [process["name"] for process in daemon.alert(SECRET)["ancestry"]] == ["cat", "sh", "perl", "bash"]
+
+
 def test_losing_a_sandbox_to_another_monitor_is_a_gap(start):
     daemon = start()
     sandbox = daemon.run("job", "read -t 100")

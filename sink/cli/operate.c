@@ -1,10 +1,11 @@
 /* Running the daemon, and talking to it. */
 #include <poll.h>
-#include <pwd.h>
 
 #include "cli/engines.h"
 #include "cli/table.h"
+#include "daemon/confine.h"
 #include "daemon/daemon.h"
+#include "http/server.h"
 #include "ingest/socket.h"
 
 #define REPLY_LIMIT (128 * KIB)
@@ -12,11 +13,11 @@
 
 static int check_host_settings(const struct config *config, struct error *error)
 {
-    struct endpoint unused;
-    if (config->user && !getpwnam(config->user))
-        return error_set(error, "user: there is no user '%s'", config->user);
-    if (config->listen && endpoint_parse(str_of(config->listen), &unused) < 0)
-        return error_set(error, "listen: '%s' is not ADDRESS:PORT", config->listen);
+    const struct passwd *user;
+    struct endpoint address;
+    TRY(user_find(config->user, &user, error));
+    if (config->listen)
+        TRY(http_parse_address(config->listen, &address, error));
     if (config->max_size && config->max_size < (int64_t)MIB)
         return error_set(error, "max_size: give at least 1MiB, or 0 for no limit");
     return 0;

@@ -54,8 +54,8 @@ int command_outputs_list(struct invocation *invocation)
     TRY(open_store(invocation, &db));
     TRY(database_objects(db,
                          "SELECT name AS output, 'waiting' AS state, waiting AS count, NULL AS uuid,"
-                         " NULL AS rule, NULL AS reason FROM outputs UNION ALL SELECT output, 'set aside',"
-                         " 1, uuid, rule, reason FROM set_aside",
+                         " NULL AS rule, NULL AS reason FROM outputs"
+                         " UNION ALL SELECT output, 'set aside', 1, uuid, rule, reason FROM set_aside",
                          NO_CELLS, &rows, invocation->error));
     for (size_t i = 0; i < json_array_size(rows); i++)
         TRY(table_add(&table, json_array_get(rows, i)));

@@ -4,7 +4,6 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <linux/landlock.h>
-#include <pwd.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
@@ -56,13 +55,18 @@ static const struct {
     {"prlimit64", 0, 0},
 };
 
+int user_find(const char *name, const struct passwd **ret, struct error *error)
+{
+    *ret = name ? getpwnam(name) : NULL;
+    return name && !*ret ? error_set(error, "user: there is no user '%s'", name) : 0;
+}
+
 static int drop_privileges(const char *name, struct error *error)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
-    const struct passwd *user = name ? getpwnam(name) : NULL;
-    if (name && !user)
-        return error_set(error, "--user: there is no user '%s'", name);
+    const struct passwd *user;
+    TRY(user_find(name, &user, error));
     for (int capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0; capability++)
         ;
     if (user && user->pw_uid != geteuid() &&

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/file.h>
@@ -13,6 +12,7 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "daemon/confine.h"
 #include "http/server.h"
 #include "ingest/socket.h"
 #include "store/database.h"
@@ -289,10 +289,9 @@ static void on_tick(uv_timer_t *timer)
 static int hand_over_store(const struct config *config, bool made_folder, struct error *error)
 {
     static const char *const suffixes[] = {"", "-wal", "-shm"};
-    const struct passwd *user = getpwnam(config->user);
+    const struct passwd *user;
     struct path path;
-    if (!user)
-        return error_set(error, "--user: there is no user '%s'", config->user);
+    TRY(user_find(config->user, &user, error));
     str_copy(path.text, sizeof path.text, path_directory(str_of(config->db)));
     if ((made_folder || str_is(path_basename(str_of(path.text)), "sandwatch")) &&
         chown(path.text, user->pw_uid, user->pw_gid) < 0)

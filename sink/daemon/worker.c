@@ -233,13 +233,9 @@ static void on_tick(uv_timer_t *timer)
         struct sandbox *sandbox = &session->feed.sandbox;
         if (!session->feed.begun || !session->claimed)
             continue;
-        if (sandbox->listing_needed && sandbox->verified && session->reader && !session->parked_until &&
-            now - sandbox->listing_asked_at > 2 * SECOND) {
-            sandbox->listing_needed = false;
-            sandbox->listing_asked_at = sandbox->now;
+        if (sandbox->verified && session->reader && !session->parked_until &&
+            track_wants_listing(sandbox, now))
             reader_ask(session, WANT_PROCESSES);
-        }
-
         feed_tick(&session->feed, session->held.len ? session->held_arrival : now);
     }
     resolver_tick(worker);

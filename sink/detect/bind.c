@@ -238,7 +238,9 @@ static int check_choices(struct binder *binder, const struct node *node)
     const struct choices *choices = all;
     while (choices < all + COUNT(all) && !str_is(node->left->name, choices->field))
         choices++;
-    for (size_t i = 0; choices < all + COUNT(all) && compares_whole_values(node) && i < node->count; i++) {
+    if (choices == all + COUNT(all) || !compares_whole_values(node))
+        return 0;
+    for (size_t i = 0; i < node->count; i++) {
         struct suggestion suggestion = {.word = node->constants[i].value.text};
         int found = str_index(suggestion.word, choices->names, choices->count);
         for (size_t n = 0; found < 0 && n < choices->count; n++)

@@ -90,8 +90,7 @@ static struct node *find_macro(void *context, struct str name, struct suggestion
     const struct definitions *definitions = user->ruleset->definitions;
     const struct item *item = definitions_find(definitions, ITEM_MACRO, name);
     if (!item) {
-        for (size_t i = 0; (item = definitions_at(definitions, ITEM_MACRO, i)); i++)
-            suggestion_offer(suggestion, item->name);
+        definitions_suggest(definitions, ITEM_MACRO, suggestion);
         return NULL;
     }
     suggestion->best = item->name;
@@ -164,15 +163,13 @@ static int compile_window(struct unit *unit, const struct yaml *map, const char 
 /* A misspelt list's name would pass for a plain value. */
 static void doubt_lone_values(struct unit *unit, const struct node *node)
 {
-    const struct item *list;
     for (size_t i = 0; node->kind < NODE_MACRO && i < node->count; i++)
         doubt_lone_values(unit, node->children[i]);
     if (node->kind != NODE_COMPARE || node->right || node->count != 1 || node->constants[0].quoted ||
         !str_ends(str_trim(node->source), STR(")")) || !str_contains(node->constants[0].source, STR("_")))
         return;
     struct suggestion suggestion = {.word = node->constants[0].source};
-    for (size_t i = 0; (list = definitions_at(unit->ruleset->definitions, ITEM_LIST, i)); i++)
-        suggestion_offer(&suggestion, list->name);
+    definitions_suggest(unit->ruleset->definitions, ITEM_LIST, &suggestion);
     if (suggestion.best)
         buf_printf(&unit->ruleset->warnings, "%s:%u: %s: '%.*s' is not a list%s\n",
                    unit->item->definition->file->path, unit->item->definition->line, unit->item->what,

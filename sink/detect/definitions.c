@@ -172,12 +172,18 @@ static int define(const struct entry *entry, struct item *item, bool foreign)
     return set_keys(entry, item, entry->keys, false);
 }
 
+void definitions_suggest(const struct definitions *definitions, enum item_kind kind,
+                         struct suggestion *suggestion)
+{
+    const struct item *item;
+    for (size_t i = 0; (item = definitions_at(definitions, kind, i)); i++)
+        suggestion_offer(suggestion, item->name);
+}
+
 static int no_target(const struct entry *entry)
 {
     struct suggestion suggestion = {.word = str_of(entry->name)};
-    const struct item *item;
-    for (size_t i = 0; (item = definitions_at(entry->definitions, entry->kind, i)); i++)
-        suggestion_offer(&suggestion, item->name);
+    definitions_suggest(entry->definitions, entry->kind, &suggestion);
     return yaml_error(entry->error, entry->map, "there is no earlier %s '%s' to change%s",
                       kind_names[entry->kind], entry->name, suggestion_phrase(&suggestion));
 }

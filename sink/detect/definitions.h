@@ -55,6 +55,10 @@ static inline struct item *definitions_find(const struct definitions *definition
     return map_get(&definitions->by_name[kind], hash_text(name));
 }
 
+/* Offers the name of each item of that kind. */
+void definitions_suggest(const struct definitions *definitions, enum item_kind kind,
+                         struct suggestion *suggestion);
+
 static inline struct item *definitions_at(const struct definitions *definitions, enum item_kind kind,
                                           size_t i)
 {

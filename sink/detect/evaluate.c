@@ -82,7 +82,6 @@ static inline bool text_holds(enum comparator comparator, struct str text, const
                glob_match(other, text, false);
     case OP_IGLOB:
         return glob_match(other, text, true);
-
     case OP_PMATCH:
         return has_path_prefix(text, other);
     default:

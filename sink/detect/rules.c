@@ -74,12 +74,12 @@ int ruleset_find(const struct ruleset *ruleset, const char *name, const struct r
                  struct error *error)
 {
     struct suggestion suggestion = {.word = str_of(name)};
-    for (size_t i = 0; i < ruleset->count; i++) {
-        if (strcmp(ruleset->rules[i].name, name) == 0) {
-            *ret = &ruleset->rules[i];
+    FOR_EACH_RULE (rule, ruleset) {
+        if (strcmp(rule->name, name) == 0) {
+            *ret = rule;
             return 0;
         }
-        suggestion_offer(&suggestion, ruleset->rules[i].name);
+        suggestion_offer(&suggestion, rule->name);
     }
     return error_set(error, "there is no rule '%s'%s", name, suggestion_phrase(&suggestion));
 }

@@ -61,11 +61,17 @@ union address {
     struct sockaddr_in6 six;
 };
 
+int http_parse_address(const char *text, struct endpoint *ret, struct error *error)
+{
+    if (endpoint_parse(str_of(text), ret) < 0)
+        return error_set(error, "listen: '%s' is not ADDRESS:PORT", text);
+    return 0;
+}
+
 int http_listen(const char *text, struct error *error)
 {
     struct endpoint end;
-    if (endpoint_parse(str_of(text), &end) < 0)
-        return error_set(error, "listen: '%s' is not ADDRESS:PORT", text);
+    TRY(http_parse_address(text, &end, error));
     bool four = end.ip.version == 4;
     union address address = {.six = {four ? AF_INET : AF_INET6, htons(end.port)}};
     memcpy(four ? (void *)&address.four.sin_addr : (void *)&address.six.sin6_addr, end.ip.bytes,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/files.h"
+#include "base/ip.h"
 #include "base/units.h"
 #include "base/vitals.h"
 
@@ -13,6 +14,7 @@ struct http_server;
 void token_generate(char token[static TOKEN_SIZE]);
 int token_read(struct files *files, const char *path, const char **ret, struct error *error);
 
+int http_parse_address(const char *text, struct endpoint *ret, struct error *error);
 /* Returns a listening socket for HOST:PORT. */
 int http_listen(const char *address, struct error *error);
 struct formatted http_address(int fd);

@@ -123,7 +123,6 @@ enum track_want feed_packet(struct feed *feed, struct str packet, int64_t arriva
     struct pipeline *pipeline = feed->pipeline;
     struct sandbox *sandbox = &feed->sandbox;
     struct point point;
-
     arena_reset(&pipeline->packet_memory);
     if (!packet.ptr || point_decode(packet, &pipeline->packet_memory, &sandbox->arch, &point) < 0) {
         reject(feed, packet.ptr ? VIOLATION_MALFORMED : VIOLATION_OVERSIZED, arrival);

@@ -10,6 +10,7 @@
 #define LISTING_LIFETIME (2 * SECOND)
 /* A listing costs a run of runsc, and holds up the sandbox's points meanwhile. */
 #define LISTING_INTERVAL (250 * MILLISECOND)
+#define IDLE_LISTING_INTERVAL (2 * SECOND)
 
 static void track_plain(struct call *call)
 {
@@ -289,6 +290,12 @@ void track_point(struct sandbox *sandbox, const struct point *point, int64_t tim
     by_kind[point->kind](&call);
 }
 
+static void note_listing_asked(struct sandbox *sandbox)
+{
+    sandbox->listing_needed = false;
+    sandbox->listing_asked_at = sandbox->now;
+}
+
 enum track_want track_wants(struct sandbox *sandbox, const struct point *point)
 {
     if (point->kind == POINT_IGNORED || is_ending(point))
@@ -303,9 +310,16 @@ enum track_want track_wants(struct sandbox *sandbox, const struct point *point)
                  group_find(sandbox, point->pid) || map_get(&sandbox->listing, (uint32_t)point->pid);
     if ((known && !sandbox->listing_needed) || sandbox->now - sandbox->listing_asked_at < LISTING_INTERVAL)
         return WANT_NOTHING;
-    sandbox->listing_needed = false;
-    sandbox->listing_asked_at = sandbox->now;
+    note_listing_asked(sandbox);
     return WANT_PROCESSES;
+}
+
+bool track_wants_listing(struct sandbox *sandbox, int64_t time)
+{
+    if (!sandbox->listing_needed || time - sandbox->listing_asked_at <= IDLE_LISTING_INTERVAL)
+        return false;
+    note_listing_asked(sandbox);
+    return true;
 }
 
 void track_describe(struct sandbox *sandbox, struct str container_id, json_t *facts)

@@ -8,6 +8,8 @@ enum track_want { WANT_NOTHING, WANT_CONTAINER, WANT_PROCESSES };
 
 /* Each want is raised once, so the point can be tracked even if it is never answered. */
 enum track_want track_wants(struct sandbox *sandbox, const struct point *point);
+/* The same for a sandbox that sends no point to prompt it. */
+bool track_wants_listing(struct sandbox *sandbox, int64_t time);
 void track_describe(struct sandbox *sandbox, struct str container_id, json_t *facts);
 /* Takes the output of `runsc trace procfs`. */
 void track_listing(struct sandbox *sandbox, struct str dump);

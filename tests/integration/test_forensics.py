@@ -60,7 +60,8 @@ def test_filters(history):
     assert ids("--sandbox", "ok-n") == ids("--where", "proc.name = node") == ["ok-node"]
     assert ids("--limit", "2") == ids()[-2:]
     assert ids("--until", "2020-01-01") == [] and ids("--since", "2020-01-01T00:00:00+02:00") == ids()
-    assert [a["sandbox"]["id"] for a in rows("alerts", "--db", history, "--where", "alert.priority = critical and proc.name = sh")] == ["bad-reverse-shell"]
+    for test in ("alert.action = kill", "alert.priority = critical"):
+        assert [a["sandbox"]["id"] for a in rows("alerts", "--db", history, "--where", f"{test} and proc.name = sh")] == ["bad-reverse-shell"]
     everything = rows("events", "--db", history, "--sandbox", "ok-lookalikes")
     assert rows("events", "--db", history, "--sandbox", "ok-lookalikes", "--limit", 3) == everything[-3:]
     assert rows("events", "--db", history, "--sandbox", "ok-lookalikes", "--since", everything[9]["time"]) == everything[9:]

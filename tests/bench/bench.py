@@ -7,13 +7,13 @@ import resource
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "integration"))
 import wire  # noqa: E402
-from harness import BINARY, PROJECT, SCENARIOS, TRACES, Daemon, eventually, expectation, fetch, query, rows, rule, sandwatch, write  # noqa: E402
+from harness import (BINARY, PROJECT, SCENARIOS, TRACES, Daemon, eventually, expectation, fetch, query, rows, rule, sandwatch,  # noqa: E402
+                     scratch_folder, write)
 from test_fleet import OpenSearch  # noqa: E402
 
 BUILD = TRACES / "runsc-2026-08/ok-c-build.trace.gz"
@@ -222,9 +222,8 @@ def measure_fleet(folder):
 def main():
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     for name in sys.argv[1:] or "cpu memory scale live latency churn queries".split():
-        with tempfile.TemporaryDirectory(prefix="sw-") as folder:
-            os.chmod(folder, 0o755)
-            globals()[f"measure_{name}"](Path(folder))
+        with scratch_folder() as folder:
+            globals()[f"measure_{name}"](folder)
 
 
 if __name__ == "__main__":

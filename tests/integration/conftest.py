@@ -1,13 +1,10 @@
 import contextlib
 import ctypes
-import shutil
 import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 
-from harness import LOOPBACK_POLICY, PROJECT, TRACES, Daemon, Receiver, sandwatch
+from harness import LOOPBACK_POLICY, PROJECT, TRACES, Daemon, Receiver, sandwatch, scratch_folder
 
 CLONE_NEWNET = 0x40000000
 
@@ -18,17 +15,6 @@ def own_network():
     old runsc names a sandbox's abstract control socket by its id alone, whatever its root."""
     assert ctypes.CDLL(None).unshare(CLONE_NEWNET) == 0, "the integration tests need root"
     subprocess.run(["busybox", "ip", "link", "set", "lo", "up"], check=True)
-
-
-@contextlib.contextmanager
-def scratch_folder():
-    """Short enough for a socket's path, and open to the sandbox's and the worker's users."""
-    folder = Path(tempfile.mkdtemp(prefix="sw-"))
-    folder.chmod(0o755)
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture(autouse=True)

@@ -4,10 +4,12 @@ import http.server
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import sqlite3
 import subprocess
+import tempfile
 import threading
 import time
 import urllib.error
@@ -24,6 +26,17 @@ TRACES = PROJECT / "tests/traces"
 LOOPBACK_POLICY = SCENARIOS / "loopback-policy.yaml"
 NO_HOST_CONFIG = "--config=/dev/null"  # a later --config overrides it
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
+
+
+@contextlib.contextmanager
+def scratch_folder():
+    """Short enough for a socket's path, and open to the sandbox's and the worker's users."""
+    folder = Path(tempfile.mkdtemp(prefix="sw-"))
+    folder.chmod(0o755)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def sandwatch(*args, status=0, **options):

@@ -4,7 +4,7 @@ project('sandwatch', 'c', version: '0.1.0', meson_version: '>= 1.0',
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DSANDWATCH_VERSION="@0@"'.format(meson.project_version()), language: 'c')
 add_project_arguments(cc.get_supported_arguments(
-  '-Wshadow', '-Wvla', '-Wwrite-strings', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat-security',
+  '-Wshadow', '-Wvla', '-Wwrite-strings', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Woverride-init', '-Wformat-security',
   # Callbacks share signatures, tables leave trailing members zero, and messages are cut to fit on purpose.
   '-Wno-unused-parameter', '-Wno-missing-field-initializers', '-Wno-format-truncation',
   '-fstack-protector-strong', '-fstack-clash-protection'), language: 'c')
@@ -16,9 +16,13 @@ if get_option('fuzzers')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif
 
-libraries = [dependency('threads'), dependency('libcurl', version: '>= 7.87')]
-foreach name : ['libprotobuf-c', 'libuv', 'sqlite3', 'yaml-0.1', 'libmicrohttpd', 'jansson', 'libpcre2-8', 'libsodium',
-                'libseccomp', 'zlib']
+# The supervisor runs as root, and is linked against no more than these.
+root_libraries = [dependency('threads')]
+foreach name : ['libuv', 'yaml-0.1', 'jansson', 'libsodium']
+  root_libraries += dependency(name)
+endforeach
+libraries = root_libraries + [dependency('libcurl', version: '>= 7.87')]
+foreach name : ['libprotobuf-c', 'sqlite3', 'libmicrohttpd', 'libpcre2-8', 'libseccomp', 'zlib']
   libraries += dependency(name)
 endforeach
 
@@ -38,9 +42,12 @@ assets = custom_target(output: 'assets.c',
 
 subdir('sink')
 includes = include_directories('sink')
-core = declare_dependency(include_directories: includes, dependencies: libraries, sources: points[1],
-  link_with: static_library('sandwatch', sources, points, assets, include_directories: includes, dependencies: libraries))
-executable('sandwatch', main_source, dependencies: core, install: true)
+root = static_library('root', root_sources, include_directories: includes, dependencies: root_libraries)
+confined = static_library('confined', sources, points, assets, include_directories: includes, dependencies: libraries)
+core = declare_dependency(include_directories: includes, dependencies: libraries, sources: points[1], link_with: [confined, root])
+executable('sandwatch', 'sink/cli/main.c', dependencies: core, install: true)
+executable('sandwatch-supervisor', 'sink/supervisor/main.c', include_directories: includes, link_with: root,
+  dependencies: root_libraries, link_args: '-Wl,-Map=sandwatch-supervisor.map', install: true)
 
 subdir('deploy')
 if get_option('tests') or get_option('fuzzers')

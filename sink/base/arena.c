@@ -22,7 +22,7 @@ void *arena_grow(struct arena *arena, size_t size)
         arena->total + block_size <= limit ? malloc(sizeof *block + block_size) : NULL;
     if (!block)
         return NULL;
-    *block = (struct arena_block){arena->blocks, block_size};
+    *block = (struct arena_block){.older = arena->blocks, .size = block_size};
     arena->blocks = block;
     arena->total += block_size;
     arena->next = block->data + size;

@@ -2,6 +2,7 @@
  * success, `_free` releases an object and `_done` its contents, and both accept NULL or half-built ones. */
 #pragma once
 
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdbool.h>

@@ -1,8 +1,10 @@
 #include "base/config.h"
 
+#include <pwd.h>
 #include <stdio.h>
 
 #include "base/path.h"
+#include "base/tcp.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -42,14 +44,17 @@ static int parse_quantity(const struct setting *setting, const char *text, int64
         int (*parse)(struct str text, int64_t *ret);
         const char *description;
     } kinds[] = {
-        {str_to_int, "a whole number"},
-        {duration_parse, "a duration with a unit, such as 30s or 7d"},
-        {size_parse, "a size, such as 500MB or 2GiB"},
+        {.parse = str_to_int, .description = "a whole number"},
+        {.parse = duration_parse, .description = "a duration with a unit, such as 30s or 7d"},
+        {.parse = size_parse, .description = "a size, such as 500MB or 2GiB"},
     };
     const struct quantity *kind = &kinds[setting->type - SETTING_NUMBER];
     int64_t least = 0;
     if (kind->parse(str_of(text), ret) < 0 || *ret < 0)
         return error_set(error, "'%s' is not %s", text, kind->description);
+    if (setting->is_retention_age && duration_has_capital_m(str_of(text)))
+        return error_set(error, "'%s' could mean months or minutes; write 'months' or 'min' in place of M",
+                         text);
     if (setting->least && kind->parse(str_of(setting->least), &least) == 0 && *ret < least)
         return error_set(error, "'%s' is less than the least allowed, %s", text, setting->least);
     return 0;
@@ -60,7 +65,10 @@ static int take_option(char ***argv, struct given_option *ret, struct error *err
     const char *word = **argv + 2, *equals = strchr(word, '=');
     int64_t unused;
     TRY(find_setting(str_head(str_of(word), strcspn(word, "=")), false, &ret->setting, error));
-    ret->value = equals ? equals + 1 : ret->setting->type == SETTING_FLAG ? "true" : *++*argv;
+    if (equals)
+        ret->value = equals + 1;
+    else
+        ret->value = ret->setting->type == SETTING_FLAG ? "true" : *++*argv;
     if (!ret->value || !*ret->value)
         return error_set(error, "--%s needs a value", ret->setting->name);
     if (ret->setting->type >= SETTING_NUMBER && parse_quantity(ret->setting, ret->value, &unused, error) < 0)
@@ -296,6 +304,20 @@ int config_load(const struct arguments *arguments, struct files *files, struct c
         if (apply(ret, arguments->options[i].setting, arguments->options[i].value, error) < 0)
             return error_set(error, "--%s: %s", arguments->options[i].setting->name, error->text);
     return fill_defaults(ret, arguments->as_root, error);
+}
+
+int config_check_for_daemon(const struct config *config, struct error *error)
+{
+    struct passwd user, *found = NULL;
+    struct endpoint address;
+    char room[16 * KIB];
+    if (config->user && (getpwnam_r(config->user, &user, room, sizeof room, &found) || !found))
+        return error_set(error, "user: there is no user '%s'", config->user);
+    if (config->listen)
+        TRY(tcp_parse_address(config->listen, &address, error));
+    if (config->max_size && config->max_size < (int64_t)MIB)
+        return error_set(error, "max_size: give at least 1MiB, or 0 for no limit");
+    return 0;
 }
 
 void config_done(struct config *config)

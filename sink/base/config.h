@@ -54,6 +54,7 @@ struct setting {
     const char *help;
     bool option_only;
     const char *least;
+    bool is_retention_age; /* misread, it would erase history */
 };
 
 extern const struct setting settings[];
@@ -97,6 +98,8 @@ void arguments_done(struct arguments *arguments);
 
 int config_load(const struct arguments *arguments, struct files *files, struct config *ret,
                 struct error *error);
+/* What only the daemon needs to be true of its config. Every way of loading one for it comes through here. */
+int config_check_for_daemon(const struct config *config, struct error *error);
 /* `path` as named in the config file, where a relative one starts from that file's folder. */
 const char *config_path(struct config *config, const char *path);
 int strings_add(struct config *config, struct strings *list, const char *text, struct error *error);

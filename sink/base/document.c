@@ -114,6 +114,8 @@ int yaml_read_choice(const struct yaml *map, const char *key, const char *const 
     }
     CLEANUP(buf_done) struct buf choices = {0};
     for (size_t i = 0; i < count; i++) {
+        if (!names[i])
+            continue;
         buf_separate(&choices, ", ");
         buf_puts(&choices, names[i]);
     }

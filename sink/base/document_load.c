@@ -181,7 +181,7 @@ int yaml_load(struct arena *arena, const char *path, struct str source, const st
     struct loader loader = {.arena = arena, .file = file, .error = error};
     if (!file || !documents || !yaml_parser_initialize(&loader.parser))
         return error_errno(error, ENOMEM, "%s", path);
-    *file = (struct yaml_file){path, source};
+    *file = (struct yaml_file){.path = path, .source = source};
     *documents = (struct yaml){.kind = YAML_LIST, .file = file, .line = 1};
     yaml_parser_set_input_string(&loader.parser, (const unsigned char *)source.ptr, source.len);
     int r = load_children(&loader, documents, 0);

@@ -6,10 +6,12 @@ struct entry {
     struct str path;
     struct str contents; /* of a folder: its files' names, each ending in a NUL */
     bool folder;
+    int failure; /* a negative errno, or 0 */
 };
 
 struct exported_entry {
     uint32_t path_len, contents_len, folder;
+    int32_t failure;
 };
 
 static int remember(struct files *files, struct entry *entry)
@@ -21,7 +23,10 @@ static int remember(struct files *files, struct entry *entry)
     if (!entry->path.ptr || !entry->contents.ptr)
         return -ENOMEM;
     BUF_PUSH(&files->entries, *entry);
-    return files->entries.failed ? -ENOMEM : 0;
+    if (files->entries.failed)
+        return -ENOMEM;
+    return map_put_number(&files->positions, hash_text(entry->path),
+                          BUF_COUNT(&files->entries, struct entry));
 }
 
 static int is_yaml(const struct dirent *entry)
@@ -44,24 +49,32 @@ static int list_folder(const char *path, struct buf *names)
     return names->failed ? -EFBIG : 0;
 }
 
-static int find(struct files *files, const char *path, struct entry *ret, struct error *error)
+static int read_entry(struct files *files, const char *path, struct entry *ret)
 {
-    for (size_t i = 0; i < BUF_COUNT(&files->entries, struct entry); i++) {
-        *ret = BUF_ITEMS(&files->entries, struct entry)[i];
-        if (str_is(ret->path, path))
-            return 0;
-    }
     CLEANUP(buf_done) struct buf contents = {.limit = FILES_SIZE_LIMIT};
-    int r = files->sealed ? -ENOENT : read_file(path, &contents);
+    int r = read_file(path, &contents);
     bool folder = r == -EISDIR;
     if (folder)
         r = list_folder(path, &contents);
-    if (r == -EFBIG)
+    *ret = (struct entry){.path = str_of(path),
+                          .contents = r < 0 ? STR("") : buf_str(&contents),
+                          .folder = folder,
+                          .failure = r};
+    return remember(files, ret);
+}
+
+static int find(struct files *files, const char *path, struct entry *ret, struct error *error)
+{
+    size_t position = map_get_number(&files->positions, hash_text(str_of(path)));
+    *ret = (struct entry){.failure = -ENOENT};
+    if (position)
+        *ret = BUF_ITEMS(&files->entries, struct entry)[position - 1];
+    else if (!files->sealed && read_entry(files, path, ret) < 0)
+        return error_set(error, "%s: past the limit of %d files, or %zu MiB in all", path, FILES_COUNT_LIMIT,
+                         ARENA_DEFAULT_LIMIT / MIB);
+    if (ret->failure == -EFBIG)
         return error_set(error, "%s: larger than the limit of %zu MiB", path, FILES_SIZE_LIMIT / MIB);
-    *ret = (struct entry){str_of(path), buf_str(&contents), folder};
-    if (r == 0)
-        r = remember(files, ret);
-    return r < 0 ? error_errno(error, r, "%s", path) : 0;
+    return ret->failure < 0 ? error_errno(error, ret->failure, "%s", path) : 0;
 }
 
 int files_read(struct files *files, const char *path, struct str *ret, struct error *error)
@@ -97,8 +110,10 @@ int files_export(const struct files *files)
     CLEANUP(buf_done) struct buf out = {0};
     for (size_t i = 0; i < BUF_COUNT(&files->entries, struct entry); i++) {
         const struct entry *entry = &BUF_ITEMS(&files->entries, struct entry)[i];
-        struct exported_entry header = {(uint32_t)entry->path.len, (uint32_t)entry->contents.len,
-                                        entry->folder};
+        struct exported_entry header = {.path_len = (uint32_t)entry->path.len,
+                                        .contents_len = (uint32_t)entry->contents.len,
+                                        .folder = entry->folder,
+                                        .failure = entry->failure};
         BUF_PUSH(&out, header);
         buf_add(&out, entry->path);
         buf_add(&out, entry->contents);
@@ -114,8 +129,10 @@ int files_import(struct files *files, int fd)
     for (struct str rest = buf_str(&all); rest.len >= sizeof header;) {
         memcpy(&header, rest.ptr, sizeof header);
         rest = str_skip(rest, sizeof header);
-        struct entry entry = {str_head(rest, header.path_len),
-                              str_head(str_skip(rest, header.path_len), header.contents_len), header.folder};
+        struct entry entry = {.path = str_head(rest, header.path_len),
+                              .contents = str_head(str_skip(rest, header.path_len), header.contents_len),
+                              .folder = header.folder,
+                              .failure = header.failure};
         rest = str_skip(rest, entry.path.len + entry.contents.len);
         TRY(remember(files, &entry));
     }
@@ -127,4 +144,5 @@ void files_done(struct files *files)
 {
     arena_done(&files->arena);
     buf_done(&files->entries);
+    map_done(&files->positions);
 }

@@ -1,18 +1,21 @@
-/* The operator's files, each read once and remembered. The supervisor hands the set to its worker, which so
- * loads exactly what was checked, whatever has happened on disk since and whichever user it runs as. */
+/* The operator's files, each read once and remembered, as is a failure to read one. The supervisor hands the
+ * set to its worker, which so loads exactly what was checked, whatever has happened on disk since and
+ * whichever user it runs as. */
 #pragma once
 
 #include "base/arena.h"
 #include "base/buf.h"
 #include "base/log.h"
+#include "base/map.h"
 
 #define FILES_SIZE_LIMIT (8 * MIB)
-#define FILES_COUNT_LIMIT 1024
+#define FILES_COUNT_LIMIT 10000
 
 struct files {
     struct arena arena;
     struct buf entries;
-    bool sealed; /* the disk is no longer consulted */
+    struct map positions; /* in the entries, from 1, by path */
+    bool sealed;          /* the disk is no longer consulted */
 };
 
 /* The contents end in a NUL and last as long as `files`. */

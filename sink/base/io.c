@@ -34,7 +34,7 @@ int write_all(int fd, struct str bytes)
         if (len >= 0)
             bytes = str_skip(bytes, (size_t)len);
         else if (errno == EAGAIN)
-            poll(&(struct pollfd){fd, POLLOUT, 0}, 1, -1);
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT, .revents = 0}, 1, -1);
         else if (errno != EINTR)
             return -errno;
     }
@@ -91,4 +91,12 @@ int read_memory_file(int fd, struct buf *out)
     if (!room)
         return -EFBIG;
     return pread(fd, room, (size_t)status.st_size, 0) == status.st_size ? 0 : -EIO;
+}
+
+int shared_memory_file(const char *name, size_t size)
+{
+    CLEANUP(closep) int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0 || ftruncate(fd, (off_t)size) < 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) < 0)
+        return -errno;
+    return steal_fd(&fd);
 }

@@ -19,3 +19,5 @@ int make_parent_folders(const char *path, mode_t mode);
 int memory_file(const char *name, struct str contents);
 /* Appends the contents of such a file, wherever other holders have left its position. */
 int read_memory_file(int fd, struct buf *out);
+/* Zeroed memory of a fixed size, to be shared with a child. */
+int shared_memory_file(const char *name, size_t size);

@@ -44,7 +44,7 @@ void log_never_block(void)
 
 static void write_lines(const char *level, struct str text, bool keep_newlines)
 {
-    struct pollfd out = {STDERR_FILENO, POLLOUT, 0};
+    struct pollfd out = {.fd = STDERR_FILENO, .events = POLLOUT, .revents = 0};
     if (never_block && poll(&out, 1, 0) <= 0) {
         dropped_lines++;
         return;

@@ -10,7 +10,9 @@ struct error {
 
 static inline int failure_of(int code)
 {
-    return code < 0 ? code : code > 0 ? -code : -EIO;
+    if (code > 0)
+        return -code;
+    return code < 0 ? code : -EIO;
 }
 
 void error_format(struct error *error, const char *format, ...) PRINTF(2);

@@ -69,7 +69,7 @@ int map_put(struct map *map, uint64_t key, void *value)
         TRY(grow(map));
     struct map_slot *slot = find_slot(map, key);
     map->count += !slot->value;
-    *slot = (struct map_slot){key, value};
+    *slot = (struct map_slot){.key = key, .value = value};
     return 0;
 }
 

@@ -88,22 +88,18 @@ int regex_match(struct regex *regex, struct str text)
     return groups < PCRE2_ERROR_NOMATCH ? -E2BIG : groups >= 0;
 }
 
-void regex_mask(struct regex *regex, struct str text, const char *mask, struct buf *out)
+void regex_mark(struct regex *regex, struct str text, bool *marks)
 {
-    size_t copied = 0;
     for (size_t from = 0; from < text.len;) {
         int groups = search(regex, text, from);
-        if (groups == PCRE2_ERROR_NOMATCH)
-            break;
-        const size_t *bounds = groups <= 0 ? NULL : pcre2_get_ovector_pointer(thread_groups());
-        size_t start = groups > 0 ? bounds[2 * groups - 2] : copied;
-        size_t end = groups > 0 ? bounds[2 * groups - 1] : text.len;
-        if (start >= copied && end > start) {
-            buf_add(out, str_skip(str_head(text, start), copied));
-            buf_puts(out, mask);
-            copied = end;
+        if (groups <= 0) {
+            if (groups != PCRE2_ERROR_NOMATCH)
+                memset(marks + from, true, text.len - from);
+            return;
         }
-        from = groups > 0 ? MAX(bounds[1], from + 1) : text.len;
+        const size_t *bounds = pcre2_get_ovector_pointer(thread_groups());
+        for (size_t at = bounds[2 * groups - 2]; at < bounds[2 * groups - 1]; at++)
+            marks[at] = true;
+        from = MAX(bounds[1], from + 1);
     }
-    buf_add(out, str_skip(text, copied));
 }

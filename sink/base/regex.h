@@ -11,6 +11,6 @@ int regex_compile(struct str pattern, bool whole, struct regex **ret, struct err
 void regex_free(struct regex *regex);
 /* 1 or 0, or -E2BIG if the limit on work was reached. */
 int regex_match(struct regex *regex, struct str text);
-/* Appends `text` with the last group that took part in each match (or the whole match) replaced by `mask`.
- * If the limit on work is reached, all the rest is masked. */
-void regex_mask(struct regex *regex, struct str text, const char *mask, struct buf *out);
+/* Sets `marks`, which has one for each byte, over the last group that took part in each match, or else the
+ * whole match. If the limit on work is reached, all the rest is marked. */
+void regex_mark(struct regex *regex, struct str text, bool *marks);

@@ -18,6 +18,12 @@ static inline struct str str_of(const char *text)
     return (struct str){text, text ? strlen(text) : 0};
 }
 
+/* `text`, unless it is missing. */
+static inline struct str str_or(struct str text, struct str fallback)
+{
+    return text.ptr ? text : fallback;
+}
+
 static inline bool str_equal(struct str a, struct str b)
 {
     return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);

@@ -11,7 +11,7 @@ static uint32_t take_character(struct str *text, struct str *ret_bytes)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     const unsigned char *bytes = (const unsigned char *)text->ptr;
-    size_t len = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : bytes[0] >= 0xc0 ? 2 : 1;
+    size_t len = 1u + (bytes[0] >= 0xc0) + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
     uint32_t code = len == 1 ? bytes[0] : bytes[0] & (0xffu >> (len + 1));
     bool valid = len <= text->len && bytes[0] < (len == 1 ? 0x80 : 0xf8);
     for (size_t i = 1; valid && i < len; i++) {

@@ -9,19 +9,33 @@
 #define QUANTITY_MAX 3e18
 
 struct unit {
-    const char *name;
+    const char *names; /* in any letter case; the first is the one that we print */
     double scale;
 };
 
+/* Years and months are as long as systemd's. */
 static const struct unit time_units[] = {
-    {"w", 7.0 * DAY}, {"d", DAY},          {"h", HOUR},         {"m", MINUTE}, {"min", MINUTE},
-    {"s", SECOND},    {"ms", MILLISECOND}, {"us", MICROSECOND}, {"ns", 1},     {NULL, 0},
+    {.names = "y yr year years", .scale = 365.25 * DAY},
+    {.names = "mo month months", .scale = 365.25 / 12 * DAY},
+    {.names = "w week weeks", .scale = 7.0 * DAY},
+    {.names = "d day days", .scale = DAY},
+    {.names = "h hr hrs hour hours", .scale = HOUR},
+    {.names = "m min mins minute minutes", .scale = MINUTE},
+    {.names = "s sec secs second seconds", .scale = SECOND},
+    {.names = "ms msec", .scale = MILLISECOND},
+    {.names = "us usec \xc2\xb5s \xce\xbcs", .scale = MICROSECOND},
+    {.names = "ns nsec", .scale = 1},
+    {.names = NULL},
 };
+#define LARGEST_PRINTED_TIME_UNIT 3
 
 static const struct unit size_units[] = {
-    {"TB", 1e12},    {"GB", 1e9},     {"MB", 1e6},     {"kB", 1e3},     {"B", 1},
-    {"TiB", 0x1p40}, {"GiB", 0x1p30}, {"MiB", 0x1p20}, {"KiB", 0x1p10}, {"T", 0x1p40},
-    {"G", 0x1p30},   {"M", 0x1p20},   {"K", 0x1p10},   {"", 1},         {NULL, 0},
+    {.names = "TB", .scale = 1e12},         {.names = "GB", .scale = 1e9},
+    {.names = "MB", .scale = 1e6},          {.names = "kB", .scale = 1e3},
+    {.names = "B  byte bytes", .scale = 1}, /* the empty name is among these */
+    {.names = "PiB Pi P", .scale = 0x1p50}, {.names = "TiB Ti T", .scale = 0x1p40},
+    {.names = "GiB Gi G", .scale = 0x1p30}, {.names = "MiB Mi M", .scale = 0x1p20},
+    {.names = "KiB Ki K", .scale = 0x1p10}, {.names = NULL},
 };
 
 static int64_t read_clock(clockid_t clock)
@@ -46,6 +60,14 @@ void clock_sleep(int64_t duration)
     nanosleep(TIMESPEC(duration), NULL);
 }
 
+static bool is_named(const struct unit *unit, struct str word)
+{
+    for (struct str rest = str_of(unit->names), name; str_split(&rest, ' ', &name);)
+        if (name.len == word.len && strncasecmp(name.ptr, word.ptr, word.len) == 0)
+            return true;
+    return false;
+}
+
 /* Takes a number and its unit off `*cursor`. */
 static int take_quantity(const char **cursor, const struct unit *units, double *ret)
 {
@@ -54,13 +76,11 @@ static int take_quantity(const char **cursor, const struct unit *units, double *
     double number = strtod(*cursor, &end);
     if (!digits || end != *cursor + digits)
         return -EINVAL;
-    end += *end == ' ';
-    size_t letters = 0;
-    while (isalpha((unsigned char)end[letters]))
-        letters++;
-    for (; units->name; units++)
-        if (strlen(units->name) == letters && strncasecmp(units->name, end, letters) == 0) {
-            *cursor = end + letters;
+    end += strspn(end, " ");
+    struct str word = {end, strcspn(end, " 0123456789.")};
+    for (; units->names; units++)
+        if (is_named(units, word)) {
+            *cursor = end + word.len + strspn(end + word.len, " ");
             *ret = number * units->scale;
             return 0;
         }
@@ -69,7 +89,9 @@ static int take_quantity(const char **cursor, const struct unit *units, double *
 
 static int parse_sum(struct str text, const struct unit *units, size_t most_terms, int64_t *ret)
 {
-    struct formatted copy;
+    struct {
+        char text[128];
+    } copy;
     text = str_trim(text);
     if (!text.len || text.len >= sizeof copy.text)
         return -EINVAL;
@@ -89,40 +111,18 @@ int duration_parse(struct str text, int64_t *ret)
     return parse_sum(str_is(text, "0") ? STR("0s") : text, time_units, 8, ret);
 }
 
+bool duration_has_capital_m(struct str text)
+{
+    for (size_t i = 1; i < text.len; i++)
+        if (text.ptr[i] == 'M' && !isalpha((unsigned char)text.ptr[i - 1]) &&
+            (i + 1 == text.len || !isalpha((unsigned char)text.ptr[i + 1])))
+            return true;
+    return false;
+}
+
 int size_parse(struct str text, int64_t *ret)
 {
     return parse_sum(text, size_units, 1, ret);
-}
-
-int time_parse(struct str text, int64_t now, int64_t *ret)
-{
-    int64_t ago = 0, fraction = 0;
-    if (str_is(text, "now") || duration_parse(text, &ago) == 0) {
-        *ret = now - ago;
-        return 0;
-    }
-    char copy[64];
-    str_copy(copy, sizeof copy, text);
-    struct tm fields = {.tm_isdst = -1}, zone = {0};
-    const char *rest = strptime(copy, "%Y-%m-%d", &fields);
-    if (rest && *rest && strchr("Tt ", *rest))
-        rest = strptime(rest + 1, "%H:%M", &fields);
-    if (rest && *rest == ':')
-        rest = strptime(rest + 1, "%S", &fields);
-    if (rest && *rest == '.')
-        for (int64_t weight = SECOND / 10; isdigit((unsigned char)*++rest); weight /= 10)
-            fraction += weight * (*rest - '0');
-    bool zoned = rest && *rest;
-    if (zoned)
-        rest = *rest == 'z' ? rest + 1 : strptime(rest, "%z", &zone);
-    if (!rest || *rest || fields.tm_year < 70 || fields.tm_year > 250)
-        return -EINVAL;
-    int day = fields.tm_mday;
-    int64_t seconds = zoned ? timegm(&fields) - zone.tm_gmtoff : mktime(&fields);
-    if (fields.tm_mday != day)
-        return -EINVAL; /* such as February 30 */
-    *ret = seconds * SECOND + fraction;
-    return 0;
 }
 
 static struct formatted format_time(int64_t time, bool local, const char *format, int digits)
@@ -156,13 +156,15 @@ static struct formatted format_quantity(int64_t quantity, const struct unit *uni
     while (units->scale > 1 && (double)quantity < units->scale)
         units++;
     double scaled = (double)quantity / units->scale;
-    snprintf(out.text, sizeof out.text, scaled < 100 ? "%.3g%s" : "%.0f%s", scaled, units->name);
+    snprintf(out.text, sizeof out.text, scaled < 100 ? "%.3g%.*s" : "%.0f%.*s", scaled,
+             (int)strcspn(units->names, " "), units->names);
     return out;
 }
 
 struct formatted duration_format(int64_t duration)
 {
-    return duration ? format_quantity(duration, time_units + 1) : (struct formatted){"0s"};
+    return duration ? format_quantity(duration, time_units + LARGEST_PRINTED_TIME_UNIT)
+                    : (struct formatted){"0s"};
 }
 
 struct formatted size_format(int64_t bytes)

@@ -21,12 +21,12 @@ int64_t clock_steady(void);
 void clock_sleep(int64_t duration);
 #define TIMESPEC(time) (&(struct timespec){(time) / SECOND, (time) % SECOND})
 
-/* "250ms", "1.5s", "1h30m", "7d". A unit is required, except for "0". */
+/* "250ms", "1.5s", "1h 30m", "14 days", "1y". A unit is required, except for "0". */
 int duration_parse(struct str text, int64_t *ret);
-/* "512MB" (powers of 1000), "2GiB" or "2G" (powers of 1024), or bytes. */
+/* Whether it has the unit "M", which is months to systemd, and minutes here. */
+bool duration_has_capital_m(struct str text);
+/* "512MB" (powers of 1000), "2GiB", "2Gi" or "2G" (powers of 1024), or bytes. */
 int size_parse(struct str text, int64_t *ret);
-/* A duration before `now`, RFC 3339, or a date with an optional time, in the local zone. */
-int time_parse(struct str text, int64_t now, int64_t *ret);
 
 struct formatted time_rfc3339(int64_t time);
 /* strftime in the local zone, then `digits` of the fraction. */

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "base/common.h"
+#include "base/buf.h"
 
 #define VITALS_KINDS 24
 #define VITALS_OUTPUTS 64
@@ -14,17 +14,22 @@ typedef _Atomic int64_t counter;
 
 struct vitals {
     counter started, worker_beat, supervisor_beat; /* the beats are on the steady clock */
-    counter busy_with; /* the token of the sandbox whose packets are being handled */
+    counter busy_with; /* the token of the sandbox that the worker is working on */
+    counter suspect;   /* the token of one that has crashed workers, and whose past is not to be restored */
+    char worker_failure[512]; /* why the worker could not go on */
 
     counter packets, rejected, dropped, events, stdout_dropped, throttled;
     counter gaps[VITALS_KINDS], violations[VITALS_KINDS], alerts[VITALS_KINDS],
         actions[VITALS_KINDS][VITALS_KINDS];
     counter delay_buckets[VITALS_DELAY_BUCKETS], delay_sum;
 
-    counter watched, unverified, unwatched, silent, refused, listening;
+    counter watched, unverified, unwatched, silent, refused, listening, full;
+    counter worker_missing, worker_unstable, session_stale;
     counter worker_restarts, reloads, reload_failures, rules;
 
-    counter store_failing, store_bytes, store_queue_bytes, store_rows, store_shed;
+    counter store_failing, store_bytes, store_queue_bytes, store_rows, store_shed, last_shed;
+    counter unstored_alerts;               /* raised, and neither committed nor recorded as lost */
+    counter store_known, last_sandbox_key; /* so that a worker can start while the disk is stalled */
 
     counter output_count;
     struct output_vitals {
@@ -43,3 +48,9 @@ static inline void counter_set(counter *gauge, int64_t value)
 {
     atomic_store_explicit(gauge, value, memory_order_relaxed);
 }
+
+int vitals_map(int fd, struct vitals **ret);
+/* Whether the store has had to leave out events in the last few seconds. */
+bool vitals_is_shedding(const struct vitals *vitals);
+/* A line for each way in which we are blind or cannot store. */
+void vitals_add_problems(const struct vitals *vitals, struct buf *out);

@@ -1,12 +1,13 @@
 /* The commands. Each returns 0, or a negative errno with the error set, unless it has been shown already. */
 #pragma once
 
-#include "pipeline/policy.h"
+#include "base/places.h"
+#include "pipeline/rulebook.h"
 
 struct invocation {
     const struct arguments *arguments;
     struct strings operands;
-    struct policy *policy; /* its config is loaded; the rest is compiled for commands that take --rules */
+    struct rulebook *rulebook; /* its config is loaded; the rest is compiled for commands that take --rules */
     const struct config *config;
     struct error *error;
 };
@@ -17,8 +18,7 @@ struct invocation {
 
 typedef int command_function(struct invocation *invocation);
 
-command_function command_run, command_session_config, command_status, command_control, command_setup,
-    command_doctor;
+command_function command_session_config, command_status, command_control, command_setup, command_doctor;
 command_function command_replay, command_backtest, command_record;
 command_function command_rules_check, command_rules_test, command_rules_list, command_rules_fields,
     command_rules_explain;
@@ -27,6 +27,8 @@ command_function command_sandboxes, command_events, command_alerts, command_tree
 command_function command_learn, command_console;
 command_function command_outputs_list, command_outputs_test, command_outputs_resend;
 
-/* operate.c: asks the daemon. `target` may be NULL. */
+/* operate.c: `sandwatch run`. Returns only on failure. */
+int become_supervisor(const struct arguments *arguments, struct error *error);
+/* Asks the daemon. `target` may be NULL. */
 int ask_daemon(const struct config *config, const char *command, const char *target, json_t **ret,
                struct error *error);

@@ -6,13 +6,15 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "base/store_file.h"
 #include "cli/engines.h"
 #include "cli/table.h"
-#include "daemon/confine.h"
-#include "daemon/daemon.h"
 #include "ingest/socket.h"
-#include "respond/action.h"
-#include "store/database.h"
+#include "supervisor/checker.h"
+#include "supervisor/identity.h"
+#include "supervisor/pidfd.h"
+#include "worker/confine.h"
+#include "worker/setup.h"
 
 #define LOW_DISK ((int64_t)(64 * MIB))
 /* The inode that the kernel gives the first pid namespace. */
@@ -23,8 +25,9 @@ enum grade { GOOD, DOUBTFUL, BAD };
 
 struct examination {
     const struct config *config;
-    struct setup setup;
-    json_t *status; /* NULL if the daemon is not running */
+    struct setup *setup; /* NULL if it does not load */
+    json_t *status;      /* NULL if the daemon is not running */
+    struct error why_no_status;
     json_t *sessions_seen;
     struct buf out;
     size_t failures, roots;
@@ -32,7 +35,7 @@ struct examination {
 
 static void examination_done(struct examination *exam)
 {
-    setup_done(&exam->setup);
+    setup_unref(exam->setup);
     json_decref(exam->status);
     json_decref(exam->sessions_seen);
     buf_done(&exam->out);
@@ -74,10 +77,36 @@ static void check_runsc(struct examination *exam)
              exam->config->runsc);
         return;
     }
-    int r = command_start(&loop, (const char *[]){path, "--version", NULL}, 5 * SECOND, on_version, exam,
-                          &command);
+    struct command_options options = {.argv = (const char *[]){path, "--version", NULL},
+                                      .deadline = 5 * SECOND,
+                                      .callback = on_version,
+                                      .context = exam};
+    int r = command_start(&loop, &options, &command);
     if (r < 0)
         on_version(exam, strerror(-r), -1);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    uv_loop_close(&loop);
+}
+
+static void on_worker_tried(void *context, const char *failure, int output)
+{
+    JSON_AUTO json_t *result = NULL;
+    struct error error = {.text = "it runs under its confinement"};
+    int r = checker_result(failure, output, &result, &error);
+    find(context, r < 0 ? BAD : GOOD, "worker",
+         "allow seccomp and changing user here; `sandwatch run --check` tries it again", "%s", error.text);
+}
+
+static void check_worker(struct examination *exam, const struct arguments *arguments)
+{
+    CLEANUP(closep) int files = files_export(&exam->setup->rulebook->files);
+    struct command *command;
+    uv_loop_t loop;
+    if (files < 0 || uv_loop_init(&loop) < 0)
+        return;
+    int r = checker_start(&loop, "/proc/self/exe", arguments, files, on_worker_tried, exam, &command);
+    if (r < 0)
+        on_worker_tried(exam, strerror(-r), -1);
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
 }
@@ -99,10 +128,10 @@ static void check_session_file(struct examination *exam, const char *user, const
     struct path ours = beside_socket(exam->config, SESSION_SUFFIX), named;
     text += strspn(text, " =\"',\n");
     str_copy(named.text, sizeof named.text, str_head(str_of(text), strcspn(text, " \"',\n")));
-    if (!exam->setup.policy || json_object_get(exam->sessions_seen, named.text))
+    if (!exam->setup || json_object_get(exam->sessions_seen, named.text))
         return;
     json_object_set_new_nocheck(exam->sessions_seen, named.text, json_true());
-    policy_add_session(exam->setup.policy, &current);
+    rulebook_add_session(exam->setup->rulebook, &current);
     int r = read_file(named.text, &contents);
     if (exam->status) { /* the daemon may have been given rules that we were not */
         buf_clear(&current);
@@ -156,20 +185,40 @@ static void check_engines(struct examination *exam)
                   &(struct identity_visitor){.visit = check_sandbox, .context = exam});
 }
 
+static void check_output(struct examination *exam, const json_t *output)
+{
+    enum grade grade = json_int_at(output, "set_aside") ? DOUBTFUL : GOOD;
+    const char *fix = "see `sandwatch outputs list`";
+    if (!str_is(json_str_at(output, "state"), "ok")) {
+        grade = BAD;
+        fix = "check its address and credentials with `sandwatch outputs test`";
+    }
+    find(exam, grade, "outputs", fix, "%s: %s, %" PRId64 " waiting %s", json_str_at(output, "name").ptr,
+         json_str_at(output, "state").ptr, json_int_at(output, "waiting"), json_str_at(output, "error").ptr);
+}
+
+static void check_socket(struct examination *exam)
+{
+    const char *fix = "start or restart the daemon: systemctl restart sandwatch, or sandwatch run";
+    CLEANUP(closep) int fd = socket_connect(exam->config->socket);
+    if (!exam->status)
+        find(exam, BAD, "socket", fix, "%s", exam->why_no_status.text);
+    else if (fd < 0)
+        find(exam, BAD, "socket", fix, "%s: %s", exam->config->socket, strerror(-fd));
+    else
+        find(exam, GOOD, "socket", NULL, "%s", exam->config->socket);
+}
+
 static void check_daemon(struct examination *exam)
 {
-    const json_t *status = exam->status, *output;
-    CLEANUP(closep) int fd = socket_connect(exam->config->socket);
+    const json_t *status = exam->status, *item;
     size_t i;
-    find(exam, fd < 0 || !status ? BAD : GOOD, "socket",
-         "start or restart the daemon: systemctl restart sandwatch, or sandwatch run", "%s%s%s",
-         exam->config->socket,
-         fd < 0   ? ": "
-         : status ? ""
-                  : ": the daemon does not answer",
-         fd < 0 ? strerror(-fd) : "");
-    if (!status)
-        return;
+    json_array_foreach (json_at(status, "problems"), i, item)
+        find(exam, BAD, "health", "see `sandwatch status`, and the daemon's log", "%s",
+             json_string_value(item));
+    if (json_str_at(status, "worker_error").len)
+        find(exam, BAD, "worker", "remove that cause; another worker is tried every few seconds", "%s",
+             json_str_at(status, "worker_error").ptr);
     int64_t unwatched = json_int_at(status, "sandboxes.unwatched"),
             unverified = json_int_at(status, "sandboxes.unverified");
     find(exam, unwatched ? BAD : GOOD, "coverage",
@@ -179,22 +228,8 @@ static void check_daemon(struct examination *exam)
     if (unverified)
         find(exam, BAD, "identity", "add their runsc --root with --runsc-root",
              "%" PRId64 " sandboxes have no state file under the roots, and cannot be killed", unverified);
-    if (json_is_true(json_at(status, "store.failing")))
-        find(exam, BAD, "store", "see the daemon's log; storing resumes by itself",
-             "events cannot be stored");
-    json_array_foreach (json_at(status, "outputs"), i, output) {
-        bool well = str_is(json_str_at(output, "state"), "ok");
-        find(exam,
-             !well                              ? BAD
-             : json_int_at(output, "set_aside") ? DOUBTFUL
-                                                : GOOD,
-             "outputs",
-             well ? "see `sandwatch outputs list`"
-                  : "check its address and credentials with `sandwatch outputs test`",
-             "%s: %s, %" PRId64 " waiting %s", json_str_at(output, "name").ptr,
-             json_str_at(output, "state").ptr, json_int_at(output, "waiting"),
-             json_str_at(output, "error").ptr);
-    }
+    json_array_foreach (json_at(status, "outputs"), i, item)
+        check_output(exam, item);
 }
 
 static void check_kernel(struct examination *exam)
@@ -205,14 +240,12 @@ static void check_kernel(struct examination *exam)
     bool hosts = stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino == HOST_PID_NAMESPACE;
     bool works =
         json_int_at(exam->status, "sandboxes.watched") > json_int_at(exam->status, "sandboxes.unverified");
-    find(exam,
-         hosts || works                                      ? GOOD
-         : json_int_at(exam->status, "sandboxes.unverified") ? BAD
-                                                             : DOUBTFUL,
-         "pid namespace", "run sandwatch in the host's: --pid=host, or hostPID: true", "%s",
-         hosts   ? "the host's"
-         : works ? "shared with the sandboxes"
-                 : "not the host's, so sandboxes outside it cannot be identified");
+    if (hosts || works)
+        find(exam, GOOD, "pid namespace", NULL, "%s", hosts ? "the host's" : "shared with the sandboxes");
+    else
+        find(exam, json_int_at(exam->status, "sandboxes.unverified") ? BAD : DOUBTFUL, "pid namespace",
+             "run sandwatch in the host's: --pid=host, or hostPID: true",
+             "not the host's, so sandboxes outside it cannot be identified");
     find(exam, pidfd < 0 ? BAD : GOOD, "kernel", "use Linux 5.3 or later", "pidfds %s",
          pidfd < 0 ? "do not work" : "work");
     find(exam, landlock_version() ? GOOD : DOUBTFUL, "confinement",
@@ -227,7 +260,7 @@ static void check_disk(struct examination *exam)
     struct statvfs disk = {0};
     struct stat file = {0};
     struct error error;
-    int r = database_inspect(config->db, &error);
+    int r = store_file_inspect(config->db, &error);
     if (r < 0 && r != -ENOENT)
         find(exam, BAD, "store", "name another file with --db", "%s", error.text);
     struct str nearest = str_of(config->db);
@@ -237,35 +270,44 @@ static void check_disk(struct examination *exam)
     } while (statvfs(folder.text, &disk) < 0 && nearest.len > 1);
     stat(config->db, &file);
     int64_t available = (int64_t)(disk.f_bavail * disk.f_frsize);
+    enum grade grade = available + file.st_size < config->max_size ? DOUBTFUL : GOOD;
     if (disk.f_flag & ST_RDONLY || access(folder.text, W_OK) < 0)
         find(exam, BAD, "disk", "make it writable, or name another --db", "%s cannot be written to",
              folder.text);
     else
-        find(exam,
-             available < LOW_DISK                          ? BAD
-             : available + file.st_size < config->max_size ? DOUBTFUL
-                                                           : GOOD,
-             "disk", "free some space, or lower max_size", "%s is free in %s, and the store may grow to %s",
-             size_format(available).text, folder.text,
+        find(exam, available < LOW_DISK ? BAD : grade, "disk", "free some space, or lower max_size",
+             "%s is free in %s, and the store may grow to %s", size_format(available).text, folder.text,
              config->max_size ? size_format(config->max_size).text : "any size");
+}
+
+static void check_config(struct examination *exam, const struct arguments *arguments)
+{
+    struct error error;
+    if (setup_new(arguments, -1, &exam->setup, &error) < 0 ||
+        config_check_for_daemon(exam->config, &error) < 0 || setup_compile(exam->setup, &error) < 0) {
+        setup_unref(STEAL(exam->setup));
+        find(exam, BAD, "config", "correct that file; `sandwatch run --check` shows more", "%s", error.text);
+        return;
+    }
+    const struct rulebook *rulebook = exam->setup->rulebook;
+    find(exam, GOOD, "config", NULL, "%zu rules, %zu profiles, %zu outputs", rulebook->rules->count,
+         rulebook->profiles.count, exam->setup->outputs.count);
+    check_worker(exam, arguments);
 }
 
 int command_doctor(struct invocation *invocation)
 {
-    CLEANUP(examination_done) struct examination exam = {invocation->config, .sessions_seen = json_object()};
-    struct error error;
-    if (setup_load(invocation->arguments, -1, false, &exam.setup, &error) < 0)
-        find(&exam, BAD, "config", "correct that file; `sandwatch run --check` shows more", "%s", error.text);
-    else
-        find(&exam, GOOD, "config", NULL, "%zu rules, %zu profiles, %zu outputs",
-             exam.setup.policy->rules->count, exam.setup.policy->profiles.count, exam.setup.outputs.count);
-    (void)ask_daemon(invocation->config, "status", NULL, &exam.status,
-                     &error); /* check_daemon reports a failure */
+    CLEANUP(examination_done)
+    struct examination exam = {.config = invocation->config, .sessions_seen = json_object()};
+    check_config(&exam, invocation->arguments);
+    (void)ask_daemon(invocation->config, "status", NULL, &exam.status, &exam.why_no_status);
     check_runsc(&exam);
     check_engines(&exam);
     check_kernel(&exam);
     check_disk(&exam);
-    check_daemon(&exam);
+    check_socket(&exam);
+    if (exam.status)
+        check_daemon(&exam);
     TRY(print(&exam.out, invocation->error));
     return exam.failures ? error_set(invocation->error, "%zu checks failed", exam.failures) : 0;
 }

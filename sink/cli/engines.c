@@ -3,23 +3,10 @@
 #include <stdio.h>
 
 #include "cli/table.h"
-#include "daemon/daemon.h"
 
 #define DOCKER_FILE "/etc/docker/daemon.json"
 #define CONTAINERD_FILE "/etc/containerd/runsc.toml"
 #define PODMAN_FILE "/usr/local/bin/runsc-sandwatch"
-
-bool find_program(const char *name, char path[static PATH_MAX])
-{
-    if (strchr(name, '/'))
-        return realpath(name, path) && access(path, X_OK) == 0;
-    for (struct str rest = str_of(getenv("PATH")), folder; str_split(&rest, ':', &folder);) {
-        snprintf(path, PATH_MAX, "%.*s/%s", STR_ARG(folder), name);
-        if (path[0] == '/' && access(path, X_OK) == 0)
-            return true;
-    }
-    return false;
-}
 
 /* JSON's quoting serves for TOML too. */
 static void add_quoted(struct buf *out, const char *prefix, const char *text)
@@ -102,9 +89,9 @@ static void instruct_podman(struct buf *out, const char *runsc, const char *sess
 }
 
 const struct engine engines[] = {
-    {"docker", DOCKER_FILE, instruct_docker},
-    {"containerd", CONTAINERD_FILE, instruct_containerd},
-    {"podman", PODMAN_FILE, instruct_podman},
+    {.name = "docker", .file = DOCKER_FILE, .add_instructions = instruct_docker},
+    {.name = "containerd", .file = CONTAINERD_FILE, .add_instructions = instruct_containerd},
+    {.name = "podman", .file = PODMAN_FILE, .add_instructions = instruct_podman},
 };
 
 int command_setup(struct invocation *invocation)

@@ -10,6 +10,3 @@ struct engine {
 };
 
 extern const struct engine engines[3];
-
-/* The full path of a program that may be on PATH. False if there is none. */
-bool find_program(const char *name, char path[static PATH_MAX]);

@@ -8,6 +8,7 @@
 #include "query/learn.h"
 #include "query/sql.h"
 #include "query/story.h"
+#include "store/export.h"
 
 #define USUAL_TABLE_ROWS 100
 #define FOLLOW_INTERVAL_MS 200
@@ -16,7 +17,7 @@
 int open_store(struct invocation *invocation, sqlite3 **ret)
 {
     const char *path = invocation->config->db;
-    int r = database_inspect(path, invocation->error);
+    int r = store_file_inspect(path, invocation->error);
     if (r == -ENOENT)
         error_format(invocation->error, "%s: there is no store here; name one with --db", path);
     TRY(r);
@@ -28,12 +29,12 @@ int open_store(struct invocation *invocation, sqlite3 **ret)
 int open_filter(struct invocation *invocation, sqlite3 *db, struct filter *ret)
 {
     const struct config *config = invocation->config;
-    struct policy *policy = invocation->policy;
-    if (config->where && !policy->rules)
-        TRY(ruleset_load(config, &policy->files, &policy->rules, invocation->error));
+    struct rulebook *rulebook = invocation->rulebook;
+    if (config->where && !rulebook->rules)
+        TRY(ruleset_load(config, &rulebook->files, &rulebook->rules, invocation->error));
     TRY(filter_init(ret, db,
                     &(struct filter_text){config->sandbox, config->where, config->since, config->until},
-                    policy->rules, invocation->error));
+                    rulebook->rules, invocation->error));
     ret->limit = MAX(config->limit, 0);
     return 0;
 }
@@ -41,7 +42,7 @@ int open_filter(struct invocation *invocation, sqlite3 *db, struct filter *ret)
 /* False once nobody is reading. */
 static bool wait_for_more(void)
 {
-    return poll(&(struct pollfd){STDOUT_FILENO, 0, 0}, 1, FOLLOW_INTERVAL_MS) <= 0;
+    return poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = 0, .revents = 0}, 1, FOLLOW_INTERVAL_MS) <= 0;
 }
 
 static int show_list(struct invocation *invocation, lister *list, const char *for_people,
@@ -50,7 +51,7 @@ static int show_list(struct invocation *invocation, lister *list, const char *fo
     DATABASE_AUTO sqlite3 *db = NULL;
     CLEANUP(filter_done) struct filter filter = {0};
     CLEANUP(table_done) struct table table = {0};
-    struct row_sink sink = {table_add, table_pause, &table};
+    struct row_sink sink = {.row = table_add, .pause = table_pause, .context = &table};
     int64_t cursor = 0;
     TRY(table_init(&table, invocation, for_people, for_programs));
     TRY(open_store(invocation, &db));
@@ -147,7 +148,7 @@ int command_export(struct invocation *invocation)
     DATABASE_AUTO sqlite3 *db = NULL;
     int64_t key;
     TRY(open_sandbox(invocation, &db, &key));
-    return sql_export(db, key, invocation->operands.items[1], invocation->error);
+    return export_sandbox(db, key, invocation->operands.items[1], invocation->error);
 }
 
 struct sql_output {
@@ -186,7 +187,8 @@ int command_sql(struct invocation *invocation)
     json_decref(STEAL(table->columns));
     table->plain_names = true;
     int r = sql_run(db, operands->items[0], &(struct strings){operands->items + 1, operands->count - 1},
-                    &table->columns, &(struct row_sink){stream_row, .context = &output}, invocation->error);
+                    &table->columns, &(struct row_sink){.row = stream_row, .context = &output},
+                    invocation->error);
     return r < 0 && r != -ECANCELED ? r : table_flush(table);
 }
 
@@ -198,7 +200,7 @@ int command_learn(struct invocation *invocation)
     CLEANUP(filter_done) struct filter filter = {0};
     CLEANUP(profiles_done) struct profiles existing = {0};
     CLEANUP(buf_done) struct buf out = {0};
-    TRY(profiles_load(&existing, &(struct strings){&extend, extend != NULL}, &invocation->policy->files,
+    TRY(profiles_load(&existing, &(struct strings){&extend, extend != NULL}, &invocation->rulebook->files,
                       invocation->error));
     TRY(open_store(invocation, &db));
     TRY(open_filter(invocation, db, &filter));
@@ -219,13 +221,13 @@ int command_console(struct invocation *invocation)
     TRY(open_store(invocation, &db));
     token_generate(generated);
     if (config->token_file)
-        TRY(token_read(&invocation->policy->files, config->token_file, &token, invocation->error));
+        TRY(token_read(&invocation->rulebook->files, config->token_file, &token, invocation->error));
     /* The config file's address is the daemon's, and in use. */
-    int fd = http_listen(arguments_have(invocation->arguments, "listen") ? config->listen : CONSOLE_ADDRESS,
+    int fd = tcp_listen(arguments_have(invocation->arguments, "listen") ? config->listen : CONSOLE_ADDRESS,
                          invocation->error),
         number;
     TRY(fd);
-    buf_printf(&link, "http://%s/%s%s\n", http_address(fd).text,
+    buf_printf(&link, "http://%s/%s%s\n", tcp_address(fd).text,
                config->token_file ? "" : "?token=", config->token_file ? "" : token);
     sigemptyset(&endings);
     sigaddset(&endings, SIGINT);

@@ -2,7 +2,9 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
-#include "daemon/daemon.h"
+#include "link/start.h"
+#include "worker/checker.h"
+#include "worker/worker.h"
 
 #define EXIT_USAGE 2
 #define ANY SIZE_MAX
@@ -11,7 +13,16 @@
 #define SERVING (SET_SOCKET | SET_DB | DETECTING | SET_SESSION | SET_DAEMON | SET_OUTPUTS | SET_HTTP)
 #define SEARCHING (SET_DB | SET_FORMAT | SET_FILTER | SET_LIMIT)
 
-enum preparation { CONFIG_ONLY, COMPILED, COMPILED_WITH_OPERANDS };
+enum preparation { CONFIG_ONLY, COMPILED, COMPILED_WITH_OPERANDS, LEFT_TO_SUPERVISOR };
+
+#define COMMAND_OF_ACTION(enumerator, number, its_name, ...)                                                 \
+    {.name = (its_name),                                                                                     \
+     .operands = "ID",                                                                                       \
+     .least = 1,                                                                                             \
+     .most = 1,                                                                                              \
+     .groups = SET_SOCKET,                                                                                   \
+     .run = command_control,                                                                                 \
+     .action = &actions[number]},
 
 /* clang-format off */
 static const struct command {
@@ -21,49 +32,60 @@ static const struct command {
     enum preparation preparation;
     command_function *run;
     const char *help, *heading;
+    const struct action_row *action; /* if it is one: that has the help, unless there is no such command */
 } commands[] = {
-    {"run", "", 0, 0, SERVING | SET_CHECK, CONFIG_ONLY, command_run,
-     "watch sandboxes: alerts on stdout, logs on stderr", "Operate"},
-    {"setup", "docker|containerd|podman", 1, 1, SERVING, CONFIG_ONLY, command_setup, "show what to add to an engine"},
-    {"session-config", "", 0, 0, SERVING, COMPILED, command_session_config, "print runsc's --pod-init-config file"},
-    {"doctor", "", 0, 0, SERVING, CONFIG_ONLY, command_doctor, "check this host, and say how to mend it"},
-    {"status", "", 0, 0, SET_SOCKET | SET_FORMAT, CONFIG_ONLY, command_status, "show what the daemon is doing"},
-    {"kill", "ID", 1, 1, SET_SOCKET, CONFIG_ONLY, command_control, "kill a sandbox, and record that"},
-    {"pause", "ID", 1, 1, SET_SOCKET, CONFIG_ONLY, command_control, "freeze a sandbox"},
-    {"resume", "ID", 1, 1, SET_SOCKET, CONFIG_ONLY, command_control, "let a paused sandbox go on"},
-    {"attach", "ID", 1, 1, SET_SOCKET, CONFIG_ONLY, command_control, "start watching a running sandbox"},
-    {"outputs test", "[NAME]", 0, 1, DETECTING | SET_OUTPUTS | SET_FORMAT, COMPILED, command_outputs_test,
-     "send a test alert through each output"},
-    {"outputs list", "", 0, 0, SET_DB | SET_FORMAT, CONFIG_ONLY, command_outputs_list, "show alerts that wait or were set aside"},
-    {"outputs resend", "[NAME]", 0, 1, SET_SOCKET, CONFIG_ONLY, command_outputs_resend, "queue those set aside again"},
+    {.name = "run", .operands = "", .least = 0, .most = 0, .groups = SERVING | SET_CHECK, .preparation = LEFT_TO_SUPERVISOR,
+     .help = "watch sandboxes: alerts on stdout, logs on stderr", .heading = "Operate"},
+    {.name = "setup", .operands = "docker|containerd|podman", .least = 1, .most = 1, .groups = SERVING, .preparation = CONFIG_ONLY, .run = command_setup, .help = "show what to add to an engine"},
+    {.name = "session-config", .operands = "", .least = 0, .most = 0, .groups = SERVING, .preparation = COMPILED, .run = command_session_config, .help = "print runsc's --pod-init-config file"},
+    {.name = "doctor", .operands = "", .least = 0, .most = 0, .groups = SERVING, .preparation = CONFIG_ONLY, .run = command_doctor, .help = "check this host, and say how to mend it"},
+    {.name = "status", .operands = "", .least = 0, .most = 0, .groups = SET_SOCKET | SET_FORMAT, .preparation = CONFIG_ONLY, .run = command_status, .help = "show what the daemon is doing"},
+    ACTION_ROWS(COMMAND_OF_ACTION)
+    {.name = "outputs test", .operands = "[NAME]", .least = 0, .most = 1, .groups = DETECTING | SET_OUTPUTS | SET_FORMAT, .preparation = COMPILED, .run = command_outputs_test,
+     .help = "send a test alert through each output"},
+    {.name = "outputs list", .operands = "", .least = 0, .most = 0, .groups = SET_DB | SET_FORMAT, .preparation = CONFIG_ONLY, .run = command_outputs_list, .help = "show alerts that wait or were set aside"},
+    {.name = "outputs resend", .operands = "[NAME]", .least = 0, .most = 1, .groups = SET_SOCKET, .preparation = CONFIG_ONLY, .run = command_outputs_resend, .help = "queue those set aside again"},
 
-    {"alerts", "", 0, 0, SEARCHING | SET_RULES | SET_FOLLOW, CONFIG_ONLY, command_alerts, "list alerts", "Investigate"},
-    {"sandboxes", "", 0, 0, SEARCHING | SET_RULES | SET_FOLLOW, CONFIG_ONLY, command_sandboxes, "list sandboxes"},
-    {"events", "", 0, 0, SEARCHING | SET_RULES | SET_FOLLOW, CONFIG_ONLY, command_events, "list events"},
-    {"report", "ID", 1, 1, SET_DB | SET_FORMAT, CONFIG_ONLY, command_report, "tell one sandbox's whole story"},
-    {"tree", "ID", 1, 1, SET_DB | SET_FORMAT, CONFIG_ONLY, command_tree, "show its processes"},
-    {"sql", "[QUERY [PARAMETER...]]", 0, ANY, SET_DB | SET_FORMAT | SET_LIMIT, CONFIG_ONLY, command_sql,
-     "run a SELECT or a saved query, or list the saved ones"},
-    {"export", "ID FILE", 2, 2, SET_DB, CONFIG_ONLY, command_export, "copy one sandbox to a database of its own"},
-    {"console", "", 0, 0, SET_DB | SET_HTTP, CONFIG_ONLY, command_console, "serve the web console for a file"},
+    {.name = "alerts", .operands = "", .least = 0, .most = 0, .groups = SEARCHING | SET_RULES | SET_FOLLOW, .preparation = CONFIG_ONLY, .run = command_alerts, .help = "list alerts", .heading = "Investigate"},
+    {.name = "sandboxes", .operands = "", .least = 0, .most = 0, .groups = SEARCHING | SET_RULES | SET_FOLLOW, .preparation = CONFIG_ONLY, .run = command_sandboxes, .help = "list sandboxes"},
+    {.name = "events", .operands = "", .least = 0, .most = 0, .groups = SEARCHING | SET_RULES | SET_FOLLOW, .preparation = CONFIG_ONLY, .run = command_events, .help = "list events"},
+    {.name = "report", .operands = "ID", .least = 1, .most = 1, .groups = SET_DB | SET_FORMAT, .preparation = CONFIG_ONLY, .run = command_report, .help = "tell one sandbox's whole story"},
+    {.name = "tree", .operands = "ID", .least = 1, .most = 1, .groups = SET_DB | SET_FORMAT, .preparation = CONFIG_ONLY, .run = command_tree, .help = "show its processes"},
+    {.name = "sql", .operands = "[QUERY [PARAMETER...]]", .least = 0, .most = ANY, .groups = SET_DB | SET_FORMAT | SET_LIMIT, .preparation = CONFIG_ONLY, .run = command_sql,
+     .help = "run a SELECT or a saved query, or list the saved ones"},
+    {.name = "export", .operands = "ID FILE", .least = 2, .most = 2, .groups = SET_DB, .preparation = CONFIG_ONLY, .run = command_export, .help = "copy one sandbox to a database of its own"},
+    {.name = "console", .operands = "", .least = 0, .most = 0, .groups = SET_DB | SET_HTTP, .preparation = CONFIG_ONLY, .run = command_console, .help = "serve the web console for a file"},
 
-    {"rules check", "[FILE...]", 0, ANY, SERVING, COMPILED_WITH_OPERANDS, command_rules_check,
-     "validate rules, and say which gVisor cannot feed", "Detect"},
-    {"rules test", "[FILE...]", 0, ANY, DETECTING, COMPILED_WITH_OPERANDS, command_rules_test, "run the rules' examples"},
-    {"rules list", "[FILE...]", 0, ANY, DETECTING | SET_FORMAT, COMPILED_WITH_OPERANDS, command_rules_list, "list the rules"},
-    {"rules fields", "[TEXT]", 0, 1, SET_FORMAT, CONFIG_ONLY, command_rules_fields, "list the fields that rules can use"},
-    {"rules explain", "RULE [EXAMPLE]", 1, 2, DETECTING | SET_DB | SET_EXPLAIN, COMPILED, command_rules_explain,
-     "show why a rule does or does not match an event"},
-    {"backtest", "", 0, 0, SEARCHING | DETECTING, COMPILED, command_backtest, "try rules and profiles on stored events"},
-    {"learn", "", 0, 0, (SEARCHING & ~SET_FORMAT) | SET_RULES | SET_LEARN, CONFIG_ONLY, command_learn,
-     "print a profile of stored sandboxes"},
-    {"replay", "TRACE...", 1, ANY, SERVING, COMPILED, command_replay, "run recordings past the rules; never acts or delivers"},
-    {"record", "[FOLDER]", 0, 1, SET_SOCKET, CONFIG_ONLY, command_record, "listen in the daemon's place, and write recordings"},
+    {.name = "rules check", .operands = "[FILE...]", .least = 0, .most = ANY, .groups = SERVING, .preparation = COMPILED_WITH_OPERANDS, .run = command_rules_check,
+     .help = "validate rules, and say which gVisor cannot feed", .heading = "Detect"},
+    {.name = "rules test", .operands = "[FILE...]", .least = 0, .most = ANY, .groups = DETECTING, .preparation = COMPILED_WITH_OPERANDS, .run = command_rules_test, .help = "run the rules' examples"},
+    {.name = "rules list", .operands = "[FILE...]", .least = 0, .most = ANY, .groups = DETECTING | SET_FORMAT, .preparation = COMPILED_WITH_OPERANDS, .run = command_rules_list, .help = "list the rules"},
+    {.name = "rules fields", .operands = "[TEXT]", .least = 0, .most = 1, .groups = SET_FORMAT, .preparation = CONFIG_ONLY, .run = command_rules_fields, .help = "list the fields that rules can use"},
+    {.name = "rules explain", .operands = "RULE [EXAMPLE]", .least = 1, .most = 2, .groups = DETECTING | SET_DB | SET_EXPLAIN, .preparation = COMPILED, .run = command_rules_explain,
+     .help = "show why a rule does or does not match an event"},
+    {.name = "backtest", .operands = "", .least = 0, .most = 0, .groups = SEARCHING | DETECTING, .preparation = COMPILED, .run = command_backtest, .help = "try rules and profiles on stored events"},
+    {.name = "learn", .operands = "", .least = 0, .most = 0, .groups = (SEARCHING & ~SET_FORMAT) | SET_RULES | SET_LEARN, .preparation = CONFIG_ONLY, .run = command_learn,
+     .help = "print a profile of stored sandboxes"},
+    {.name = "replay", .operands = "TRACE...", .least = 1, .most = ANY, .groups = SERVING, .preparation = COMPILED, .run = command_replay, .help = "run recordings past the rules; never acts or delivers"},
+    {.name = "record", .operands = "[FOLDER]", .least = 0, .most = 1, .groups = SET_SOCKET, .preparation = CONFIG_ONLY, .run = command_record, .help = "listen in the daemon's place, and write recordings"},
 };
 /* clang-format on */
 
-#define FOR_EACH_COMMAND(command)                                                                            \
-    for (const struct command *(command) = commands; (command) < commands + COUNT(commands); (command)++)
+static const char *help_of(const struct command *command)
+{
+    return command->action ? command->action->command : command->help;
+}
+
+static const struct command *next_command(const struct command *command)
+{
+    while (++command < commands + COUNT(commands))
+        if (help_of(command))
+            return command;
+    return NULL;
+}
+
+#define FOR_EACH_COMMAND(each)                                                                               \
+    for (const struct command *(each) = commands; (each); (each) = next_command(each))
 
 /* With a `family`, such as "rules", only its commands. */
 static void list_commands(FILE *out, const char *family)
@@ -77,7 +99,7 @@ static void list_commands(FILE *out, const char *family)
         if (command->heading && !family)
             fprintf(out, "\n%s:\n", command->heading);
         snprintf(form, sizeof form, "%s %s", command->name, command->operands);
-        fprintf(out, "  %-31s %s\n", form, command->help);
+        fprintf(out, "  %-31s %s\n", form, help_of(command));
     }
     fputs("\n`sandwatch COMMAND --help` shows a command's options; `sandwatch --version`, the version.\n",
           out);
@@ -87,7 +109,7 @@ static void describe_command(const struct command *command)
 {
     char form[64];
     printf("Usage: sandwatch %s [OPTION...] %s\n\n%c%s.\n\nOptions:\n", command->name, command->operands,
-           command->help[0] - 'a' + 'A', command->help + 1);
+           help_of(command)[0] - 'a' + 'A', help_of(command) + 1);
     for (const struct setting *setting = settings; setting < settings + setting_count; setting++) {
         if (!(setting->group & (command->groups | SET_COMMON)))
             continue;
@@ -123,9 +145,9 @@ static int no_such_command(struct invocation *invocation)
     struct suggestion suggestion = {.word = str_of(first)};
     if (!first || strcmp(first, "rules") == 0 || strcmp(first, "outputs") == 0) {
         list_commands(arguments->help ? stdout : stderr, first);
-        return arguments->help ? 0
-                               : usage_error(invocation, "%s",
-                                             arguments->words.count > 1 ? "there is no such command" : "");
+        if (arguments->help)
+            return 0;
+        return usage_error(invocation, "%s", arguments->words.count > 1 ? "there is no such command" : "");
     }
     suggestion_offer(&suggestion, "rules");
     FOR_EACH_COMMAND (command)
@@ -151,21 +173,24 @@ static int check_usage(const struct command *command, struct invocation *invocat
 
 static int prepare(const struct command *command, struct invocation *invocation)
 {
-    struct config *config = &invocation->policy->config;
+    struct config *config = &invocation->rulebook->config;
     invocation->config = config;
     for (size_t i = 0; command->preparation == COMPILED_WITH_OPERANDS && i < invocation->operands.count; i++)
         TRY(strings_add(config, &config->rules, invocation->operands.items[i], invocation->error));
-    return command->preparation == CONFIG_ONLY ? 0 : policy_compile(invocation->policy, invocation->error);
+    return command->preparation == CONFIG_ONLY ? 0
+                                               : rulebook_compile(invocation->rulebook, invocation->error);
 }
 
 static int dispatch(struct arguments *arguments, struct error *error)
 {
-    CLEANUP(policy_freep) struct policy *policy = NULL;
-    struct invocation invocation = {arguments, .error = error};
+    CLEANUP(rulebook_freep) struct rulebook *rulebook = NULL;
+    struct invocation invocation = {.arguments = arguments, .error = error};
     if (arguments->version)
         return puts("sandwatch " SANDWATCH_VERSION) < 0 ? -EIO : 0;
-    if (arguments->words.count && strcmp(arguments->words.items[0], "worker") == 0)
+    if (arguments->words.count && strcmp(arguments->words.items[0], WORKER_COMMAND) == 0)
         return worker_run(arguments, error);
+    if (arguments->words.count && strcmp(arguments->words.items[0], CHECKER_COMMAND) == 0)
+        return checker_run(arguments, error);
     if (arguments->words.count && strcmp(arguments->words.items[0], "help") == 0) {
         arguments->help = true;
         memmove(arguments->words.items, arguments->words.items + 1,
@@ -179,10 +204,12 @@ static int dispatch(struct arguments *arguments, struct error *error)
         return 0;
     }
     TRY(check_usage(command, &invocation));
+    if (command->preparation == LEFT_TO_SUPERVISOR)
+        return become_supervisor(arguments, error);
     /* A slip in the config must not keep a responder from the daemon or the store. */
     arguments->lenient = !(command->groups & SET_PROFILE);
-    TRY(policy_new(arguments, -1, &policy, error));
-    invocation.policy = policy;
+    TRY(rulebook_new(arguments, -1, &rulebook, error));
+    invocation.rulebook = rulebook;
     TRY(prepare(command, &invocation));
     return command->run(&invocation);
 }
@@ -195,5 +222,7 @@ int main(int argc, char **argv)
     int r = arguments_parse(argc, argv, &arguments, &error) < 0 ? -EUSERS : dispatch(&arguments, &error);
     if (r < 0 && error.text[0])
         log_failure(&error);
-    return r >= 0 ? EXIT_SUCCESS : r == -EUSERS ? EXIT_USAGE : EXIT_FAILURE;
+    if (r >= 0)
+        return EXIT_SUCCESS;
+    return r == -EUSERS ? EXIT_USAGE : EXIT_FAILURE;
 }

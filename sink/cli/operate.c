@@ -1,49 +1,37 @@
 /* Running the daemon, and talking to it. */
 #include <poll.h>
+#include <sys/auxv.h>
 
-#include "cli/engines.h"
+#include "base/io.h"
 #include "cli/table.h"
-#include "daemon/confine.h"
-#include "daemon/daemon.h"
-#include "http/server.h"
 #include "ingest/socket.h"
 
 #define REPLY_LIMIT (128 * KIB)
 #define REPLY_PATIENCE_MS 30000
 
-static int check_host_settings(const struct config *config, struct error *error)
+/* The supervisor is a program of its own, so that root runs as little as it can. It takes over this process.
+ */
+int become_supervisor(const struct arguments *arguments, struct error *error)
 {
-    const struct passwd *user;
-    struct endpoint address;
-    TRY(user_find(config->user, &user, error));
-    if (config->listen)
-        TRY(http_parse_address(config->listen, &address, error));
-    if (config->max_size && config->max_size < (int64_t)MIB)
-        return error_set(error, "max_size: give at least 1MiB, or 0 for no limit");
-    return 0;
-}
-
-int command_run(struct invocation *invocation)
-{
-    CLEANUP(setup_done) struct setup setup = {0};
-    char runsc[PATH_MAX];
-    TRY(check_host_settings(invocation->config, invocation->error));
-    if (!find_program(invocation->config->runsc, runsc))
-        log_warning("cannot find %s, so sandboxes can be killed but not paused, attached or listed",
-                    invocation->config->runsc);
-    if (!invocation->config->check)
-        return supervisor_run(invocation->arguments, invocation->error);
-    TRY(setup_load(invocation->arguments, -1, false, &setup, invocation->error));
-    log_info("ok: %zu rules, %zu profiles, %zu outputs", setup.policy->rules->count,
-             setup.policy->profiles.count, setup.outputs.count);
-    return 0;
+    struct path supervisor = beside_own_program(SUPERVISOR_PROGRAM);
+    setenv(PROGRAM_VARIABLE, (const char *)getauxval(AT_EXECFN), true); // NOLINT(performance-no-int-to-ptr)
+    execv(supervisor.text, arguments->raw);
+    return error_errno(error, errno, "cannot run %s, which must be beside " MAIN_PROGRAM, supervisor.text);
 }
 
 int command_session_config(struct invocation *invocation)
 {
     CLEANUP(buf_done) struct buf out = {0};
-    policy_add_session(invocation->policy, &out);
+    rulebook_add_session(invocation->rulebook, &out);
     return print(&out, invocation->error);
+}
+
+static int not_running(const struct config *config, const char *control, struct error *error)
+{
+    CLEANUP(buf_done) struct buf failure = {.limit = sizeof error->text + 1};
+    if (read_file(beside_socket(config, FAILURE_SUFFIX).text, &failure) == 0)
+        return error_set(error, "the daemon is not running; its last start failed: %s", buf_text(&failure));
+    return error_set(error, "the daemon is not running: nothing answers at %s", control);
 }
 
 int ask_daemon(const struct config *config, const char *command, const char *target, json_t **ret,
@@ -55,12 +43,12 @@ int ask_daemon(const struct config *config, const char *command, const char *tar
     struct path path = beside_socket(config, CONTROL_SUFFIX);
     CLEANUP(closep) int fd = socket_connect(path.text);
     if (fd == -ENOENT || fd == -ECONNREFUSED)
-        return error_set(error, "the daemon is not running: nothing answers at %s", path.text);
+        return not_running(config, path.text, error);
     if (fd < 0)
         return error_errno(error, fd, "%s", path.text);
     json_add(&text, request);
     if (send(fd, buf_text(&text), text.len, MSG_NOSIGNAL) >= 0 &&
-        poll(&(struct pollfd){fd, POLLIN, 0}, 1, REPLY_PATIENCE_MS) > 0) {
+        poll(&(struct pollfd){.fd = fd, .events = POLLIN, .revents = 0}, 1, REPLY_PATIENCE_MS) > 0) {
         buf_clear(&text);
         char *room = buf_extend(&text, REPLY_LIMIT);
         ssize_t len = room ? recv(fd, room, REPLY_LIMIT, 0) : 0;
@@ -76,6 +64,20 @@ int ask_daemon(const struct config *config, const char *command, const char *tar
 
 #define NUMBER(path) json_int_at(status, (path))
 
+static const char *store_state(const json_t *status)
+{
+    if (json_is_true(json_at(status, "store.failing")))
+        return "FAILING";
+    return json_is_true(json_at(status, "store.shedding")) ? "SHEDDING" : "ok";
+}
+
+static void add_line(struct buf *out, const char *label, struct str text)
+{
+    buf_printf(out, "%-11s", label);
+    text_add_printable(out, text);
+    buf_add_char(out, '\n');
+}
+
 static void add_status(struct buf *out, const json_t *status)
 {
     const json_t *item;
@@ -90,14 +92,13 @@ static void add_status(struct buf *out, const json_t *status)
                NUMBER("reloads"), NUMBER("reload_failures"));
     buf_printf(out,
                "sandboxes  %" PRId64 " watched (%" PRId64 " unverified), %" PRId64 " not started, %" PRId64
-               " unwatched, %" PRId64 " refused\n",
+               " unwatched, %" PRId64 " refused, %" PRId64 " paused\n",
                NUMBER("sandboxes.watched"), NUMBER("sandboxes.unverified"), NUMBER("sandboxes.silent"),
-               NUMBER("sandboxes.unwatched"), NUMBER("sandboxes.refused"));
+               NUMBER("sandboxes.unwatched"), NUMBER("sandboxes.refused"), NUMBER("sandboxes.paused"));
     buf_printf(out, "points     %" PRId64 " received, %" PRId64 " dropped, %" PRId64 " rejected\n",
                NUMBER("packets"), NUMBER("dropped"), NUMBER("rejected"));
     buf_printf(out, "findings   %" PRId64 " alerts, %" PRId64 " gaps\n", NUMBER("alerts"), NUMBER("gaps"));
-    buf_printf(out, "store      %s, %s, %" PRId64 " events shed\n",
-               json_is_true(json_at(status, "store.failing")) ? "FAILING" : "ok",
+    buf_printf(out, "store      %s, %s, %" PRId64 " events shed\n", store_state(status),
                size_format(NUMBER("store.bytes")).text, NUMBER("store.shed"));
     json_array_foreach (json_at(status, "outputs"), i, item) {
         buf_puts(out, "output     ");
@@ -114,6 +115,12 @@ static void add_status(struct buf *out, const json_t *status)
         text_add_printable(out, json_str_at(item, "id"));
         buf_printf(out, " (%s)\n", json_str_at(item, "cause").ptr);
     }
+    json_array_foreach (json_at(status, "paused"), i, item)
+        add_line(out, "paused", json_str_at(item, "id"));
+    json_array_foreach (json_at(status, "problems"), i, item)
+        add_line(out, "PROBLEM", json_str(item));
+    if (json_str_at(status, "worker_error").len)
+        add_line(out, "PROBLEM", json_str_at(status, "worker_error"));
 }
 
 int command_status(struct invocation *invocation)

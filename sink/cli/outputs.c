@@ -1,26 +1,24 @@
 #include "cli/forensics.h"
 #include "cli/table.h"
-#include "deliver/parcel.h"
+#include "deliver/delivery.h"
 
 static json_t *try_output(const struct output *output)
 {
+    static const char *const results[] = {
+        [RECORD_PENDING] = "failed", [RECORD_DELIVERED] = "delivered", [RECORD_REJECTED] = "rejected"};
     CLEANUP(client_done) struct client client = {0};
-    CLEANUP(parcel_done) struct parcel parcel = {0};
+    CLEANUP(delivery_done) struct delivery delivery = {0};
     JSON_AUTO json_t *alert = alert_of_our_own("test", PRIORITY_NOTICE, ACTION_ALERT,
                                                "This is a test alert from sandwatch", output->hostname);
-    struct attempt attempt = {VERDICT_RETRY, .problem = {"out of memory"}};
-    if (client_init(&client, output) == 0 && parcel_add_alert(&parcel, output, alert, 0) == 0)
+    struct attempt attempt = {.result = ATTEMPT_RETRY, .problem = {"out of memory"}};
+    if (client_init(&client, output) == 0 && delivery_add_alert(&delivery, output, alert, 0) == 0)
         receiver_prepare(&client, &attempt);
-    if (attempt.verdict == VERDICT_PROGRESS)
-        parcel_send(&parcel, &client, &attempt);
-    const struct record *record = parcel_record(&parcel, 0);
+    if (attempt.result == ATTEMPT_PROGRESS)
+        delivery_send(&delivery, &client, &attempt);
+    const struct record *record = delivery_record(&delivery, 0);
     enum record_state state = record ? record->state : RECORD_PENDING;
-    return json_pack("{so,ss,ss,so}", "output", json_text(str_of(output->name)), "type",
-                     output_kind_names[output->kind], "result",
-                     state == RECORD_DELIVERED  ? "delivered"
-                     : state == RECORD_REJECTED ? "rejected"
-                                                : "failed",
-                     "detail",
+    return json_pack("{so,ss,ss,so}", "output", json_text(str_of(output->name)), "type", output->type_name,
+                     "result", results[state], "detail",
                      json_text(str_of(state == RECORD_REJECTED ? record->reason : attempt.problem.text)));
 }
 
@@ -30,7 +28,7 @@ int command_outputs_test(struct invocation *invocation)
     struct outputs outputs;
     bool failed = false;
     TRY(table_init(&table, invocation, "output type result detail", NULL));
-    TRY(outputs_load(invocation->policy, &outputs, invocation->error));
+    TRY(outputs_load(invocation->rulebook, &outputs, invocation->error));
     for (size_t i = 0; i < outputs.count; i++) {
         if (invocation->operands.count && strcmp(invocation->operands.items[0], outputs.items[i].name) != 0)
             continue;

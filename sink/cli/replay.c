@@ -53,21 +53,21 @@ static int release_alerts(struct rerun *rerun)
     return rerun->status;
 }
 
-static void on_alert(struct feed *feed, json_t *alert, enum action action)
+static void on_alert(struct pipeline_sandbox *piped, json_t *alert, enum action action)
 {
-    struct rerun *rerun = feed->pipeline->context;
+    struct rerun *rerun = piped->pipeline->context;
     if (action != ACTION_ALERT)
-        alert_set_outcome(alert, &(struct outcome){STATUS_AUDIT}, 0);
-    if (recorder_alert(&feed->recorder, alert, true, true) < 0)
+        alert_set_outcome(alert, &(struct outcome){.status = STATUS_AUDIT}, 0);
+    if (recorder_alert(&piped->recorder, alert, piped->recorder.last_row, true) < 0)
         rerun->vitals.store_shed++;
     if (json_object_size(rerun->held) >= HELD_LIMIT)
         release_alerts(rerun);
     json_object_set_new(rerun->held, json_str_at(alert, "uuid").ptr, alert);
 }
 
-static void on_repeat(struct feed *feed, const char *uuid, int64_t count)
+static void on_repeat(struct pipeline_sandbox *piped, const char *uuid, int64_t count)
 {
-    const struct rerun *rerun = feed->pipeline->context;
+    const struct rerun *rerun = piped->pipeline->context;
     json_integer_set(json_at(json_object_get(rerun->held, uuid), "count"), count);
 }
 
@@ -77,21 +77,21 @@ static void rerun_init(struct rerun *rerun, struct invocation *invocation)
         .vitals = &rerun->vitals, .on_alert = on_alert, .on_repeat = on_repeat, .context = rerun};
     rerun->held = json_object();
     rerun->table.error = invocation->error;
-    pipeline_use(&rerun->pipeline, invocation->policy);
+    pipeline_use(&rerun->pipeline, invocation->rulebook);
 }
 
 static int replay_file(struct rerun *rerun, const char *path, struct error *error)
 {
     CLEANUP(trace_file_done) struct trace_file trace = {0};
-    CLEANUP(feed_done) struct feed feed = {0};
+    CLEANUP(pipeline_sandbox_done) struct pipeline_sandbox piped = {0};
     int64_t rejected_before = rerun->vitals.rejected;
     struct str packet;
     int r;
     TRY(trace_file_open(&trace, path, error));
-    feed_init(&feed, &rerun->pipeline, 0);
+    pipeline_sandbox_init(&piped, &rerun->pipeline, 0);
     while ((r = trace_file_next(&trace, &packet, error)) > 0 && rerun->status == 0)
-        feed_packet(&feed, trace.oversized ? STR_NONE : packet, 0);
-    feed_end(&feed, 0);
+        pipeline_sandbox_packet(&piped, trace.oversized ? STR_NONE : packet, 0);
+    pipeline_sandbox_end(&piped, 0);
     if (rerun->vitals.rejected > rejected_before)
         log_warning("%s: %" PRId64 " packets were rejected", path, rerun->vitals.rejected - rejected_before);
     TRY(release_alerts(rerun));
@@ -107,10 +107,10 @@ int command_replay(struct invocation *invocation)
     rerun_init(&rerun, invocation);
     /* The config file's store is the daemon's, and no place for recordings. */
     if (arguments_have(invocation->arguments, "db")) {
-        int r = database_inspect(db, invocation->error);
+        int r = store_file_inspect(db, invocation->error);
         TRY(r == -ENOENT ? 0 : r);
         (void)make_parent_folders(db, 0700); /* a failure shows in the next step */
-        TRY(lock = database_lock(db, invocation->error));
+        TRY(lock = store_file_lock(db, invocation->error));
         TRY(store_open(db, true, &rerun.vitals, &rerun.pipeline.store, invocation->error));
     }
     for (size_t i = 0; i < invocation->operands.count && rerun.status == 0; i++)
@@ -143,7 +143,7 @@ int command_backtest(struct invocation *invocation)
     DATABASE_AUTO sqlite3 *db = NULL;
     CLEANUP(filter_done) struct filter filter = {0};
     CLEANUP(rerun_done) struct rerun rerun = {0};
-    const struct ruleset *rules = invocation->policy->rules;
+    const struct ruleset *rules = invocation->rulebook->rules;
     TRY(table_init(&rerun.table, invocation,
                    "rule key=sandbox sandbox=id priority action alerts matches first=first_ns example=output",
                    "rule sandbox id priority action alerts matches first_ns output"));

@@ -1,8 +1,8 @@
 /* The commands for rule authors. */
 #include "cli/forensics.h"
 #include "cli/table.h"
-#include "detect/script.h"
 #include "pipeline/pipeline.h"
+#include "pipeline/script.h"
 
 static void add_rule_line(struct buf *out, const struct rule *rule, const char *verb, const char *reason)
 {
@@ -16,7 +16,7 @@ static void add_rule_line(struct buf *out, const struct rule *rule, const char *
 int command_rules_check(struct invocation *invocation)
 {
     CLEANUP(buf_done) struct buf out = {0};
-    const struct ruleset *rules = invocation->policy->rules;
+    const struct ruleset *rules = invocation->rulebook->rules;
     size_t enabled = 0, dead = 0;
     for (struct str rest = buf_str(&rules->warnings), line; str_split(&rest, '\n', &line);)
         log_warning("%.*s", STR_ARG(line));
@@ -30,8 +30,8 @@ int command_rules_check(struct invocation *invocation)
     buf_printf(&out, "ok: %zu rules, %zu enabled", rules->count, enabled);
     if (dead)
         buf_printf(&out, ", of which %zu cannot fire under gVisor", dead);
-    if (invocation->policy->profiles.count)
-        buf_printf(&out, "; %zu profiles", invocation->policy->profiles.count);
+    if (invocation->rulebook->profiles.count)
+        buf_printf(&out, "; %zu profiles", invocation->rulebook->profiles.count);
     buf_add_char(&out, '\n');
     return print(&out, invocation->error);
 }
@@ -41,7 +41,7 @@ int command_rules_list(struct invocation *invocation)
     CLEANUP(table_done) struct table table = {0};
     TRY(table_init(&table, invocation, "rule priority action state source",
                    "rule priority action state source desc note"));
-    FOR_EACH_RULE (rule, invocation->policy->rules) {
+    FOR_EACH_RULE (rule, invocation->rulebook->rules) {
         json_t *tags = json_array();
         for (size_t i = 0; i < rule->tags.count; i++)
             json_array_append_new(tags, json_text(str_of(rule->tags.items[i])));
@@ -77,7 +77,7 @@ int command_rules_fields(struct invocation *invocation)
 
 /* One rule, tried on one example or event. */
 struct trial {
-    const struct policy *policy;
+    const struct rulebook *rulebook;
     const struct rule *rule;
     bool explains, fired;
     struct buf explanation;
@@ -100,22 +100,23 @@ static void explain_event(struct trial *trial, const struct event *event)
     for (size_t step = 0; step < rule->step_count; step++) {
         if (rule->step_count > 1)
             buf_printf(&trial->explanation, "step %zu:\n", step + 1);
-        condition_explain(rule->steps[step].condition, &(struct evaluation){event, &scratch},
-                          &trial->policy->privacy, &trial->explanation);
+        condition_explain(rule->steps[step].condition,
+                          &(struct evaluation){.event = event, .scratch = &scratch},
+                          &trial->rulebook->privacy, &trial->explanation);
     }
 }
 
 /* The event explained is the one on which the rule fired, or else the last. */
-static void on_event(struct feed *feed, const struct event *event)
+static void on_event(struct pipeline_sandbox *piped, const struct event *event)
 {
-    struct trial *trial = feed->pipeline->context;
+    struct trial *trial = piped->pipeline->context;
     if (trial->explains && !trial->fired)
         explain_event(trial, event);
 }
 
-static void on_alert(struct feed *feed, json_t *alert, enum action action)
+static void on_alert(struct pipeline_sandbox *piped, json_t *alert, enum action action)
 {
-    struct trial *trial = feed->pipeline->context;
+    struct trial *trial = piped->pipeline->context;
     trial->fired |= str_is(json_str_at(alert, "rule"), trial->rule->name);
     json_decref(alert);
 }
@@ -126,10 +127,10 @@ static int try_script(struct trial *trial, struct str script, struct error *erro
     CLEANUP(pipeline_done)
     struct pipeline pipeline = {
         .vitals = &vitals, .on_alert = on_alert, .on_event = on_event, .context = trial};
-    CLEANUP(feed_done) struct feed feed;
-    pipeline_use(&pipeline, trial->policy);
-    feed_init(&feed, &pipeline, 0);
-    return script_run(script, &feed.sandbox, error);
+    CLEANUP(pipeline_sandbox_done) struct pipeline_sandbox piped;
+    pipeline_use(&pipeline, trial->rulebook);
+    pipeline_sandbox_init(&piped, &pipeline, 0);
+    return script_run(script, &piped.tracked, error);
 }
 
 struct score {
@@ -143,7 +144,7 @@ static int test_examples(struct invocation *invocation, const struct rule *rule,
     const struct yaml *examples = NULL, *example;
     TRY(yaml_read_scalars(group, must_match ? "match" : "no_match", &examples, invocation->error));
     YAML_FOREACH (example, examples) {
-        CLEANUP(trial_done) struct trial trial = {invocation->policy, rule};
+        CLEANUP(trial_done) struct trial trial = {.rulebook = invocation->rulebook, .rule = rule};
         if (try_script(&trial, example->text, invocation->error) < 0)
             return yaml_error(invocation->error, example, "%s", invocation->error->text);
         if (trial.fired == must_match) {
@@ -151,7 +152,7 @@ static int test_examples(struct invocation *invocation, const struct rule *rule,
             continue;
         }
         score->failed++;
-        trial = (struct trial){invocation->policy, rule, .explains = true};
+        trial = (struct trial){.rulebook = invocation->rulebook, .rule = rule, .explains = true};
         TRY(try_script(&trial, example->text, invocation->error));
         buf_printf(&score->out, "%s:%u: FAILED: rule '%s' %s: %s\n%s\n", example->file->path, example->line,
                    rule->name, must_match ? "must match, and did not" : "must not match, and did",
@@ -170,7 +171,7 @@ int command_rules_test(struct invocation *invocation)
     CLEANUP(score_done) struct score score = {0};
     const struct yaml *group;
     size_t untested = 0;
-    FOR_EACH_RULE (rule, invocation->policy->rules) {
+    FOR_EACH_RULE (rule, invocation->rulebook->rules) {
         untested += rule->enabled && !rule->examples->count;
         YAML_FOREACH (group, rule->enabled ? rule->examples : NULL) {
             TRY(test_examples(invocation, rule, group, true, &score));
@@ -190,20 +191,20 @@ static int explain_stored(void *context, struct event *event, int64_t sandbox)
     struct trial *trial = context;
     explain_event(trial, event);
     for (size_t step = 0; step < trial->rule->step_count; step++)
-        trial->fired |=
-            condition_holds(trial->rule->steps[step].condition, &(struct evaluation){event, &scratch});
+        trial->fired |= condition_holds(trial->rule->steps[step].condition,
+                                        &(struct evaluation){.event = event, .scratch = &scratch});
     return 1;
 }
 
 int command_rules_explain(struct invocation *invocation)
 {
-    CLEANUP(trial_done) struct trial trial = {invocation->policy, .explains = true};
+    CLEANUP(trial_done) struct trial trial = {.rulebook = invocation->rulebook, .explains = true};
     DATABASE_AUTO sqlite3 *db = NULL;
     int64_t number = invocation->config->event;
     if (!number == (invocation->operands.count == 1))
         return usage_error(
             invocation, "give either --event N or an example, such as 'exec /usr/bin/cat; open /etc/shadow'");
-    TRY(ruleset_find(invocation->policy->rules, invocation->operands.items[0], &trial.rule,
+    TRY(ruleset_find(invocation->rulebook->rules, invocation->operands.items[0], &trial.rule,
                      invocation->error));
     if (number) {
         TRY(open_store(invocation, &db));

@@ -17,52 +17,54 @@ struct packet_header {
 static const struct message {
     const ProtobufCMessageDescriptor *descriptor;
     enum point_kind kind;
-    unsigned first_type, last_type; /* the syscalls that it serves lie between these */
+
     const char *args[POINT_ARGS];
 } messages[] = {
-#define SYSCALL(name) &wire__##name##__descriptor, POINT_SYSCALL
-    [1] = {&wire__start__descriptor, POINT_START, .args = {"terminal"}},
-    [2] = {&wire__clone_info__descriptor, POINT_CLONE,
+#define SYSCALL(name) .descriptor = &wire__##name##__descriptor, .kind = POINT_SYSCALL
+    [1] = {.descriptor = &wire__start__descriptor, .kind = POINT_START, .args = {"terminal"}},
+    [2] = {.descriptor = &wire__clone_info__descriptor,
+           .kind = POINT_CLONE,
            .args = {"flags", "created_thread_id", "created_thread_group_id"}},
-    [3] = {&wire__execve_info__descriptor, POINT_EXEC},
-    [4] = {&wire__exit_notify_parent_info__descriptor, POINT_PROCESS_EXIT, .args = {"exit_status"}},
-    [5] = {&wire__task_exit__descriptor, POINT_THREAD_EXIT, .args = {"exit_status"}},
-    [6] = {&wire__syscall__descriptor, POINT_RAW, .args = {"arg1", "arg2", "arg3", "arg4", "arg5", "arg6"}},
-    [7] = {SYSCALL(open), EVT_OPEN, EVT_CREAT, {"flags", "mode"}},
-    [8] = {SYSCALL(close), EVT_CLOSE, EVT_CLOSE},
-    [9] = {SYSCALL(read), EVT_READ, EVT_PREADV2, {"count", "offset"}},
-    [10] = {SYSCALL(connect), EVT_CONNECT, EVT_CONNECT},
-    [11] = {SYSCALL(execve), EVT_EXECVE, EVT_EXECVEAT, {"flags"}},
-    [12] = {SYSCALL(socket), EVT_SOCKET, EVT_SOCKET, {"domain", "type", "protocol"}},
-    [13] = {SYSCALL(chdir), EVT_CHDIR, EVT_FCHDIR},
-    [14] = {SYSCALL(setid), EVT_SETUID, EVT_SETSID, {"id"}},
-    [15] = {SYSCALL(setresid), EVT_SETRESUID, EVT_SETRESGID, {"rid", "eid", "sid"}},
-    [16] = {SYSCALL(prlimit), EVT_PRLIMIT, EVT_PRLIMIT, {"pid", "resource"}},
-    [17] = {SYSCALL(pipe), EVT_PIPE, EVT_PIPE2, {"reader", "writer", "flags"}},
-    [18] = {SYSCALL(fcntl), EVT_FCNTL, EVT_FCNTL, {"cmd", "args"}},
-    [19] = {SYSCALL(dup), EVT_DUP, EVT_DUP3, {"old_fd", "flags"}},
-    [20] = {SYSCALL(signalfd), EVT_SIGNALFD, EVT_SIGNALFD4, {"flags", "sigset"}},
-    [21] = {SYSCALL(chroot), EVT_CHROOT, EVT_CHROOT},
-    [22] = {SYSCALL(eventfd), EVT_EVENTFD, EVT_EVENTFD2, {"flags", "val"}},
-    [23] = {SYSCALL(clone), EVT_CLONE, EVT_CLONE, {"flags"}},
-    [24] = {SYSCALL(bind), EVT_BIND, EVT_BIND},
-    [25] = {SYSCALL(accept), EVT_ACCEPT, EVT_ACCEPT4, {"flags"}},
-    [26] = {SYSCALL(timerfd_create), EVT_TIMERFD_CREATE, EVT_TIMERFD_CREATE, {"flags", "clock_id"}},
-    [27] = {SYSCALL(timerfd_set_time), EVT_TIMERFD_SETTIME, EVT_TIMERFD_SETTIME, {"flags"}},
-    [28] = {SYSCALL(timerfd_get_time), EVT_TIMERFD_GETTIME, EVT_TIMERFD_GETTIME},
-    [29] = {SYSCALL(fork), EVT_FORK, EVT_VFORK},
-    [30] = {SYSCALL(inotify_init), EVT_INOTIFY_INIT, EVT_INOTIFY_INIT1, {"flags"}},
-    [31] = {SYSCALL(inotify_add_watch), EVT_INOTIFY_ADD_WATCH, EVT_INOTIFY_ADD_WATCH, {"mask"}},
-    [32] = {SYSCALL(inotify_rm_watch), EVT_INOTIFY_RM_WATCH, EVT_INOTIFY_RM_WATCH, {"wd"}},
-    [33] = {SYSCALL(socket_pair),
-            EVT_SOCKETPAIR,
-            EVT_SOCKETPAIR,
-            {"domain", "type", "protocol", "socket1", "socket2"}},
-    [34] = {SYSCALL(write), EVT_WRITE, EVT_PWRITEV2, {"count", "offset"}},
-    [35] = {&wire__mmap_info__descriptor, POINT_IGNORED},
-    [36] = {SYSCALL(mmap), EVT_MMAP, EVT_MMAP, {"prot", "flags", "length"}},
-    [37] = {SYSCALL(listen), EVT_LISTEN, EVT_LISTEN, {"fd", "backlog"}},
-    [38] = {SYSCALL(ptrace), EVT_PTRACE, EVT_PTRACE, {"request", "pid"}},
+    [3] = {.descriptor = &wire__execve_info__descriptor, .kind = POINT_EXEC},
+    [4] = {.descriptor = &wire__exit_notify_parent_info__descriptor,
+           .kind = POINT_PROCESS_EXIT,
+           .args = {"exit_status"}},
+    [5] = {.descriptor = &wire__task_exit__descriptor, .kind = POINT_THREAD_EXIT, .args = {"exit_status"}},
+    [6] = {.descriptor = &wire__syscall__descriptor,
+           .kind = POINT_RAW,
+           .args = {"arg1", "arg2", "arg3", "arg4", "arg5", "arg6"}},
+    [7] = {SYSCALL(open), .args = {"flags", "mode"}},
+    [8] = {SYSCALL(close)},
+    [9] = {SYSCALL(read), .args = {"count", "offset"}},
+    [10] = {SYSCALL(connect)},
+    [11] = {SYSCALL(execve), .args = {"flags"}},
+    [12] = {SYSCALL(socket), .args = {"domain", "type", "protocol"}},
+    [13] = {SYSCALL(chdir)},
+    [14] = {SYSCALL(setid), .args = {"id"}},
+    [15] = {SYSCALL(setresid), .args = {"rid", "eid", "sid"}},
+    [16] = {SYSCALL(prlimit), .args = {"pid", "resource"}},
+    [17] = {SYSCALL(pipe), .args = {"reader", "writer", "flags"}},
+    [18] = {SYSCALL(fcntl), .args = {"cmd", "args"}},
+    [19] = {SYSCALL(dup), .args = {"old_fd", "flags"}},
+    [20] = {SYSCALL(signalfd), .args = {"flags", "sigset"}},
+    [21] = {SYSCALL(chroot)},
+    [22] = {SYSCALL(eventfd), .args = {"flags", "val"}},
+    [23] = {SYSCALL(clone), .args = {"flags"}},
+    [24] = {SYSCALL(bind)},
+    [25] = {SYSCALL(accept), .args = {"flags"}},
+    [26] = {SYSCALL(timerfd_create), .args = {"flags", "clock_id"}},
+    [27] = {SYSCALL(timerfd_set_time), .args = {"flags"}},
+    [28] = {SYSCALL(timerfd_get_time)},
+    [29] = {SYSCALL(fork)},
+    [30] = {SYSCALL(inotify_init), .args = {"flags"}},
+    [31] = {SYSCALL(inotify_add_watch), .args = {"mask"}},
+    [32] = {SYSCALL(inotify_rm_watch), .args = {"wd"}},
+    [33] = {SYSCALL(socket_pair), .args = {"domain", "type", "protocol", "socket1", "socket2"}},
+    [34] = {SYSCALL(write), .args = {"count", "offset"}},
+    [35] = {.descriptor = &wire__mmap_info__descriptor, .kind = POINT_IGNORED},
+    [36] = {SYSCALL(mmap), .args = {"prot", "flags", "length"}},
+    [37] = {SYSCALL(listen), .args = {"fd", "backlog"}},
+    [38] = {SYSCALL(ptrace), .args = {"request", "pid"}},
 #undef SYSCALL
 };
 
@@ -187,17 +189,20 @@ static int read_exec(const Wire__ExecveInfo *info, struct arena *arena, struct p
 }
 
 /* A recording may come from another architecture; its first named point gives that away. */
-static unsigned syscall_type(const struct message *message, uint64_t sysno, enum arch *arch)
+static unsigned syscall_type(unsigned message, uint64_t sysno, enum arch *arch)
 {
     enum arch candidates[] = {*arch, *arch == ARCH_ARM64 ? ARCH_X86_64 : ARCH_ARM64};
     for (size_t i = 0; i < COUNT(candidates); i++) {
         unsigned type = event_type_of_sysno(sysno, candidates[i]);
-        if (message->kind == POINT_RAW || (type >= message->first_type && type <= message->last_type)) {
+        if (messages[message].kind == POINT_RAW || event_types[type].message == message) {
             *arch = candidates[i];
             return type;
         }
     }
-    return message->first_type;
+    for (unsigned type = 0; type < event_type_count(); type++)
+        if (event_types[type].message == message)
+            return type;
+    return EVT_UNKNOWN;
 }
 
 static void *allocate(void *arena, size_t size)
@@ -216,16 +221,18 @@ static int unpack(struct str packet, struct arena *arena, struct packet_header *
     if (packet.len < sizeof *header)
         return -EBADMSG;
     memcpy(header, packet.ptr, sizeof *header);
-    *header = (struct packet_header){le16toh(header->size), le16toh(header->type), le32toh(header->dropped)};
+    *header = (struct packet_header){
+        .size = le16toh(header->size), .type = le16toh(header->type), .dropped = le32toh(header->dropped)};
     if (header->size < sizeof *header || header->size > packet.len)
         return -EBADMSG;
     *ret = NULL;
     if (header->type == 0 || header->type >= COUNT(messages))
         return 0;
     pthread_once(&laid_out, lay_out);
-    *ret = protobuf_c_message_unpack(messages[header->type].descriptor,
-                                     &(ProtobufCAllocator){allocate, release, arena},
-                                     packet.len - header->size, (const uint8_t *)packet.ptr + header->size);
+    *ret = protobuf_c_message_unpack(
+        messages[header->type].descriptor,
+        &(ProtobufCAllocator){.alloc = allocate, .free = release, .allocator_data = arena},
+        packet.len - header->size, (const uint8_t *)packet.ptr + header->size);
     return *ret ? 0 : -EBADMSG;
 }
 
@@ -245,12 +252,11 @@ int point_decode(struct str packet, struct arena *arena, enum arch *arch, struct
     const Wire__Exit *exit = layout->exit ? AT(Wire__Exit *, body, layout->exit->offset) : NULL;
     read_context(AT(Wire__ContextData *, body, layout->context->offset), ret);
     ret->is_exit = exit != NULL;
-    ret->result = !exit           ? 0
-                  : exit->errorno ? -(int64_t)MIN((uint64_t)exit->errorno, ERRNO_LIMIT)
-                                  : exit->result;
-    ret->type = layout->sysno
-                    ? syscall_type(&messages[header.type], (uint64_t)number_at(body, layout->sysno), arch)
-                    : EVT_UNKNOWN;
+    ret->result = exit ? exit->result : 0;
+    if (exit && exit->errorno)
+        ret->result = -(int64_t)MIN((uint64_t)exit->errorno, ERRNO_LIMIT);
+    ret->type = layout->sysno ? syscall_type(header.type, (uint64_t)number_at(body, layout->sysno), arch)
+                              : EVT_UNKNOWN;
     ret->has_fd = layout->fd != NULL;
     ret->fd = layout->fd ? (int32_t)number_at(body, layout->fd) : -1;
     ret->fd_path = text_at(body, layout->fd_path);
@@ -279,24 +285,4 @@ int point_strip_environment(struct str packet, struct arena *arena, struct buf *
             protobuf_c_message_pack(body, room);
     }
     return out->failed ? -ENOMEM : 0;
-}
-
-bool point_is_named(unsigned type)
-{
-    return type > EVT_UNKNOWN && type <= EVT_INOTIFY_RM_WATCH;
-}
-
-bool handshake_is_valid(struct str packet)
-{
-    Wire__Handshake *handshake = packet.len <= HANDSHAKE_SIZE_LIMIT
-                                     ? wire__handshake__unpack(NULL, packet.len, (const uint8_t *)packet.ptr)
-                                     : NULL;
-    bool valid = handshake && handshake->version >= 1;
-    wire__handshake__free_unpacked(handshake, NULL);
-    return valid;
-}
-
-struct str handshake_reply(void)
-{
-    return STR("\x08\x01"); /* Handshake{version: 1} */
 }

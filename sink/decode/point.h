@@ -8,7 +8,6 @@
 #define POINT_ARGS 6
 /* What decoding one packet may allocate. */
 #define POINT_MEMORY_LIMIT (16 * MIB)
-#define HANDSHAKE_SIZE_LIMIT KIB
 
 enum point_kind {
     POINT_IGNORED, /* a type that we do not know or have no use for */
@@ -60,8 +59,3 @@ struct point {
 int point_decode(struct str packet, struct arena *arena, enum arch *arch, struct point *ret);
 /* Appends the packet less the environment that it may carry. */
 int point_strip_environment(struct str packet, struct arena *arena, struct buf *out);
-/* Whether gVisor has a point with strings for this syscall, besides the raw one. */
-bool point_is_named(unsigned type);
-
-bool handshake_is_valid(struct str packet);
-struct str handshake_reply(void);

@@ -1,5 +1,9 @@
 #include "deliver/client.h"
 
+#include <poll.h>
+
+#define IDLE_CONNECTION_LIFE (10 * MINUTE)
+#define CANCEL_CHECK_MS 50
 #define REPLY_LIMIT (16 * MIB)
 #define RETRY_AFTER_LIMIT (10 * MINUTE)
 
@@ -18,14 +22,18 @@ static void set_blob(CURL *easy, CURLoption option, struct str contents)
 
 int client_init(struct client *client, const struct output *output)
 {
-    *client = (struct client){output, curl_multi_init(), curl_easy_init()};
+    *client = (struct client){.output = output, .multi = curl_multi_init(), .easy = curl_easy_init()};
     CURL *easy = client->easy;
     if (!easy || !client->multi)
         return -ENOMEM;
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+    uuid_generate(client->uuid);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT,
-                     1L); /* never wait for a name look-up that we have given up on */
+    /* So that a firewall does not silently forget a connection that is idle between alerts. */
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, (long)(IDLE_CONNECTION_LIFE / SECOND));
+    /* Never wait for a name look-up that we have given up on. */
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "sandwatch/" SANDWATCH_VERSION);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)MAX(output->timeout / MILLISECOND, 1));
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, client->curl_error);
@@ -44,21 +52,42 @@ int client_init(struct client *client, const struct output *output)
     return 0;
 }
 
-static CURLcode perform(struct client *client)
+int client_perform(struct client *client, struct error *error)
 {
     int running = 1, left;
+    client->curl_error[0] = '\0';
     curl_multi_add_handle(client->multi, client->easy);
     while (!client->cancelled && curl_multi_perform(client->multi, &running) == CURLM_OK && running)
         curl_multi_poll(client->multi, NULL, 0, 1000, NULL);
     const CURLMsg *done = curl_multi_info_read(client->multi, &left);
     CURLcode code = done ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
-    curl_multi_remove_handle(client->multi, client->easy);
-    return code;
+    if (code == CURLE_OK)
+        return 0;
+    error_format(error, "%s", client->curl_error[0] ? client->curl_error : curl_easy_strerror(code));
+    return -EIO;
 }
 
-static bool add_headers(struct curl_slist **list, const char *const *headers)
+int client_wait(struct client *client, int fd, short events, int64_t deadline)
+{
+    while (!client->cancelled && clock_steady() < deadline)
+        if (poll(&(struct pollfd){.fd = fd, .events = events}, 1, CANCEL_CHECK_MS) > 0)
+            return 0;
+    return client->cancelled ? -ECANCELED : -ETIMEDOUT;
+}
+
+static bool has_header_like(const char *const *headers, const char *header)
+{
+    for (; *headers; headers++)
+        if (strncasecmp(*headers, header, strcspn(header, ":") + 1) == 0)
+            return true;
+    return false;
+}
+
+static bool add_headers(struct curl_slist **list, const char *const *headers, const char *const *unless_among)
 {
     for (; *headers; headers++) {
+        if (unless_among && has_header_like(unless_among, *headers))
+            continue;
         struct curl_slist *longer = curl_slist_append(*list, *headers);
         if (!longer)
             return false;
@@ -67,33 +96,37 @@ static bool add_headers(struct curl_slist **list, const char *const *headers)
     return true;
 }
 
-void client_request(struct client *client, const char *method, const char *path, const char *const *headers,
-                    struct str body, struct reply *reply)
+static void add_url(struct buf *out, struct str url, const char *path)
+{
+    struct str start = str_head(url, strcspn(url.ptr, "?#")), query = str_skip(url, start.len);
+    buf_add(out, str_head(start, start.len - (path && str_ends(start, STR("/")))));
+    buf_puts(out, path ? path : "");
+    buf_add(out, query);
+}
+
+void client_request(struct client *client, const struct http_request *request, struct reply *reply)
 {
     CLEANUP(buf_done) struct buf url = {0};
+    const char *const *own = client->output->headers;
     struct curl_slist *list = NULL;
-    struct str base = str_of(client->output->url);
     curl_off_t seconds = 0;
-    *reply = (struct reply){.body.limit = REPLY_LIMIT};
-    buf_printf(&url, "%.*s%s", STR_ARG(str_head(base, base.len - (*path && str_ends(base, STR("/"))))), path);
-    bool ready = add_headers(&list, headers) && add_headers(&list, client->output->headers) &&
-                 add_headers(&list, (const char *[]){"Expect:", NULL});
-    client->curl_error[0] = '\0';
+    buf_done(&reply->body);
+    *reply = (struct reply){.body.limit = REPLY_LIMIT, .summary.text = "out of memory"};
+    add_url(&url, request->url, request->path);
+    bool ready = add_headers(&list, request->headers, own) && add_headers(&list, own, NULL) &&
+                 add_headers(&list, (const char *[]){"Expect:", NULL}, own);
     curl_easy_setopt(client->easy, CURLOPT_URL, buf_text(&url));
-    curl_easy_setopt(client->easy, CURLOPT_CUSTOMREQUEST, method);
+    curl_easy_setopt(client->easy, CURLOPT_CUSTOMREQUEST, request->method);
     curl_easy_setopt(client->easy, CURLOPT_HTTPHEADER, list);
-    curl_easy_setopt(client->easy, CURLOPT_POSTFIELDS, body.ptr);
-    curl_easy_setopt(client->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body.len);
+    curl_easy_setopt(client->easy, CURLOPT_POSTFIELDS, request->body.ptr);
+    curl_easy_setopt(client->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.len);
     curl_easy_setopt(client->easy, CURLOPT_WRITEDATA, &reply->body);
-    CURLcode code = ready ? perform(client) : CURLE_OUT_OF_MEMORY;
+    int r = ready ? client_perform(client, &reply->summary) : -ENOMEM;
+    curl_multi_remove_handle(client->multi, client->easy);
     curl_easy_setopt(client->easy, CURLOPT_HTTPHEADER, NULL);
     curl_slist_free_all(list);
-    if (code != CURLE_OK) {
-        error_format(&reply->summary, "%s",
-                     client->curl_error[0] ? client->curl_error : curl_easy_strerror(code));
-        client_scrub(client, reply->summary.text);
+    if (r < 0)
         return;
-    }
     curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &reply->status);
     curl_easy_getinfo(client->easy, CURLINFO_RETRY_AFTER, &seconds);
     reply->retry_after = MIN(MAX(seconds, 0), RETRY_AFTER_LIMIT / SECOND) * SECOND;

@@ -1,4 +1,5 @@
-/* One output's HTTP connection. It follows no redirect, and says nothing that holds a secret. */
+/* One output's connection, which is kept between requests. It follows no redirect, and says nothing that
+ * holds a secret. */
 #pragma once
 
 #include <curl/curl.h>
@@ -11,6 +12,7 @@ struct client {
     CURL *easy;
     atomic_bool cancelled;
     char curl_error[CURL_ERROR_SIZE];
+    char uuid[UUID_SIZE]; /* for a receiver that tells its clients apart */
 };
 
 struct reply {
@@ -21,9 +23,20 @@ struct reply {
 };
 
 int client_init(struct client *client, const struct output *output);
-/* `path` is appended to the output's URL; `headers` ends with NULL. Free `reply->body` afterwards. */
-void client_request(struct client *client, const char *method, const char *path, const char *const *headers,
-                    struct str body, struct reply *reply);
+struct http_request {
+    const char *method;
+    struct str url;
+    const char *path;           /* optional; it is appended to the URL's own */
+    const char *const *headers; /* it ends with NULL; the user's own replace those of the same name */
+    struct str body;
+};
+
+/* Free `reply->body` afterwards. */
+void client_request(struct client *client, const struct http_request *request, struct reply *reply);
+/* Runs the transfer that has been set up on the easy handle, which then stays in the multi handle. */
+int client_perform(struct client *client, struct error *error);
+/* Waits for the descriptor's events, or with -1 just waits. Fails at the deadline, or once cancelled. */
+int client_wait(struct client *client, int fd, short events, int64_t deadline);
 /* From any thread: ends the request under way, and all later ones. */
 void client_cancel(struct client *client);
 /* Strikes the output's secrets from text that a receiver sent. */

@@ -5,12 +5,6 @@
 
 enum { OCSF_FINDINGS = 2, OCSF_DETECTION_FINDING = 2004, OCSF_CREATE = 1, OCSF_NEW = 1, OCSF_RULE = 1 };
 
-static int priority_of(const json_t *alert)
-{
-    int priority = str_index(json_str_at(alert, "priority"), priority_names, PRIORITY_COUNT);
-    return priority < 0 ? PRIORITY_DEBUG : priority;
-}
-
 /* Each pair is where a member goes, and where it comes from. */
 static void copy_members(json_t *to, const json_t *from, const char *const (*pairs)[2], size_t count)
 {
@@ -52,7 +46,7 @@ static json_t *as_ocsf(const json_t *alert)
         "{si,si,si,si,si,si,sI,sb,s{ss,s{ss,ss,ss}},s{s{si}}}", "category_uid", OCSF_FINDINGS, "class_uid",
         OCSF_DETECTION_FINDING, "activity_id", OCSF_CREATE, "type_uid",
         OCSF_DETECTION_FINDING * 100 + OCSF_CREATE, "status_id", OCSF_NEW, "severity_id",
-        severities[priority_of(alert)], "time", (json_int_t)(alert_time(alert) / MILLISECOND), "is_alert",
+        severities[alert_priority(alert)], "time", (json_int_t)(alert_time(alert) / MILLISECOND), "is_alert",
         true, "metadata", "version", OCSF_VERSION, "product", "name", "sandwatch", "vendor_name", "sandwatch",
         "version", SANDWATCH_VERSION, "finding_info", "analytic", "type_id", OCSF_RULE);
     copy_members(finding, alert, members, COUNT(members));
@@ -96,7 +90,7 @@ static json_t *as_ecs(const json_t *alert)
         {"pid", "pid"}, {"name", "name"}, {"executable", "exe"}, {"command_line", "cmdline"}};
     json_t *document = ecs_document(alert_time(alert), "alert", "alerts");
     copy_members(document, alert, members, COUNT(members));
-    json_put(document, "event.severity", json_integer(PRIORITY_COUNT - priority_of(alert)));
+    json_put(document, "event.severity", json_integer(PRIORITY_COUNT - alert_priority(alert)));
     json_put(document, "event.category", json_pack("[s]", "intrusion_detection"));
     for (size_t generation = 0; generation < MIN(json_array_size(json_at(alert, "ancestry")), 2);
          generation++) {
@@ -110,7 +104,9 @@ static json_t *as_ecs(const json_t *alert)
 
 json_t *format_alert(json_t *alert, enum alert_format format)
 {
-    return format == FORMAT_OCSF ? as_ocsf(alert) : format == FORMAT_ECS ? as_ecs(alert) : json_incref(alert);
+    if (format == FORMAT_OCSF)
+        return as_ocsf(alert);
+    return format == FORMAT_ECS ? as_ecs(alert) : json_incref(alert);
 }
 
 static json_t *ecs_process(const struct process *process, const char *sandbox_uid)
@@ -130,7 +126,7 @@ static json_t *ecs_process(const struct process *process, const char *sandbox_ui
 static void classify(json_t *document, const struct event *event)
 {
     const char *category = "process", *type = "info";
-    if (file_is_ip(event->file) || (event->type >= EVT_SOCKET && event->type <= EVT_ACCEPT4)) {
+    if (event_is_on_network(event)) {
         category = "network";
         type = "connection";
     } else if (event->file) {
@@ -146,10 +142,8 @@ static void classify(json_t *document, const struct event *event)
              json_pack("[s]", event_type_is_ours(event->type) ? "host" : category));
     json_put(document, "event.type", json_pack("[s]", type));
     json_put(document, "event.action", json_string(event_type_name(event->type)));
-    json_put(document, "event.outcome",
-             json_string(event->traits & EVENT_NO_RESULT ? "unknown"
-                         : event->result < 0             ? "failure"
-                                                         : "success"));
+    const char *outcome = event->result < 0 ? "failure" : "success";
+    json_put(document, "event.outcome", json_string(event->traits & EVENT_NO_RESULT ? "unknown" : outcome));
     json_put(document, "error.code", event->result < 0 ? json_string(result_name(event->result)) : NULL);
 }
 
@@ -176,10 +170,7 @@ static void add_subject(json_t *document, const struct event *event)
 json_t *format_event_ecs(const struct event *event, const char *dataset, const char *hostname, const char *id,
                          const char *sandbox_uid)
 {
-    static const char *const facts[][2] = {{"container.name", "name"},
-                                           {"container.image.name", "image"},
-                                           {"orchestrator.namespace", "namespace"},
-                                           {"orchestrator.resource.name", "pod"}};
+
     const struct sandbox *sandbox = event->sandbox;
     const struct process *process = event->process;
     json_t *document = ecs_document(event->time, "event", dataset);
@@ -190,9 +181,11 @@ json_t *format_event_ecs(const struct event *event, const char *dataset, const c
              json_pack("{so,ss,sb}", "id", json_text(str_of(sandbox->id)), "uid", sandbox_uid, "verified",
                        sandbox->verified));
     json_put(document, "container.id", json_text(process ? process->container->id : str_of(sandbox->id)));
-    for (size_t i = 0; i < COUNT(facts); i++)
-        json_put(document, facts[i][0],
-                 json_text(sandbox_fact(sandbox, process ? process->container : NULL, facts[i][1])));
+    const struct container *container = process ? process->container : NULL;
+    json_put(document, "container.name", json_text(SANDBOX_FACT(sandbox, container, name)));
+    json_put(document, "container.image.name", json_text(SANDBOX_FACT(sandbox, container, image)));
+    json_put(document, "orchestrator.namespace", json_text(SANDBOX_FACT(sandbox, container, namespace)));
+    json_put(document, "orchestrator.resource.name", json_text(SANDBOX_FACT(sandbox, container, pod)));
     if (process) {
         json_put(document, "process", ecs_process(process, sandbox_uid));
         json_put(document, "process.parent", ecs_process(process->parent, sandbox_uid));

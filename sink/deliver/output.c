@@ -3,22 +3,18 @@
 #include <curl/curl.h>
 #include <sodium.h>
 
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-_."
-#define COMMON_KEYS                                                                                          \
-    "name", "type", "url", "min_priority", "tags", "exclude_tags", "headers", "timeout", "tls", "username",  \
-        "password"
+#include "ingest/socket.h"
 
-const char *const output_kind_names[] = {"webhook", "splunk", "opensearch", "elasticsearch"};
+#define KEY_LIMIT 32
+#define NAME_OF_ROW(name, type) name,
+#define TYPE_OF_ROW(name, type) &type,
+
+static const char *const type_names[] = {OUTPUT_TYPE_ROWS(NAME_OF_ROW)};
+static const struct output_type *const types[] = {OUTPUT_TYPE_ROWS(TYPE_OF_ROW)};
 static const char *const format_names[] = {"falco", "ocsf", "ecs"};
 
-static const char *const *const keys_of_kind[] = {
-    [OUTPUT_WEBHOOK] = (const char *[]){COMMON_KEYS, "format", "token", "signing_secret", NULL},
-    [OUTPUT_SPLUNK] = (const char *[]){COMMON_KEYS, "format", "token", "index", "batch_size", NULL},
-    [OUTPUT_OPENSEARCH] = (const char *[]){COMMON_KEYS, "token", "index", "batch_size", "ship", NULL},
-};
-
 struct reader {
-    struct policy *policy;
+    struct rulebook *rulebook;
     struct output *output;
     const struct yaml *map;
     struct error *error;
@@ -26,15 +22,15 @@ struct reader {
 
 static struct arena *arena_of(const struct reader *reader)
 {
-    return &reader->policy->config.arena;
+    return &reader->rulebook->config.arena;
 }
 
 static int read_named_file(struct reader *reader, const struct yaml *map, const char *key, struct str *ret)
 {
     const char *path = NULL;
     TRY(yaml_read_text(map, key, &path, reader->error));
-    path = path ? config_path(&reader->policy->config, path) : NULL;
-    if (path && files_read(&reader->policy->files, path, ret, reader->error) < 0)
+    path = path ? config_path(&reader->rulebook->config, path) : NULL;
+    if (path && files_read(&reader->rulebook->files, path, ret, reader->error) < 0)
         return yaml_error(reader->error, yaml_get(map, key), "%s", reader->error->text);
     return 0;
 }
@@ -71,13 +67,19 @@ static int read_secret(struct reader *reader, const struct yaml *node, const cha
     return 0;
 }
 
-static bool is_web_address(const char *url)
+int output_check_web_address(const struct output *output, const struct yaml *map, struct error *error)
 {
+    const char *url = output->url ? output->url : "";
     CURLU *parsed = curl_url();
     bool valid = parsed && curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
                  (strncasecmp(url, "http://", 7) == 0 || strncasecmp(url, "https://", 8) == 0);
     curl_url_cleanup(parsed);
-    return valid;
+    if (valid)
+        return 0;
+    if (!map)
+        return error_set(error, "--webhook needs a URL that starts with http:// or https://");
+    return yaml_error(error, output->url ? yaml_get(map, "url") : map,
+                      "an output needs a 'url' that starts with http:// or https://");
 }
 
 static int add_header(struct reader *reader, const struct yaml *node, const char *name, const char *scheme,
@@ -89,13 +91,17 @@ static int add_header(struct reader *reader, const struct yaml *node, const char
         return yaml_error(reader->error, node, "more than the limit of %d headers", OUTPUT_HEADER_LIMIT);
     if (strpbrk(name, ": \t\r\n"))
         return yaml_error(reader->error, node, "a header's name cannot hold a colon or a space");
-    output->headers[output->header_count++] = header;
+    /* The user's own Authorization takes the place of the token's. */
+    if (output->has_token && strcasecmp(name, "Authorization") == 0)
+        output->headers[0] = header;
+    else
+        output->headers[output->header_count++] = header;
     return 0;
 }
 
 static int read_credentials(struct reader *reader)
 {
-    static const char *const schemes[] = {"Bearer ", "Splunk ", "Bearer ", "ApiKey "};
+
     struct output *output = reader->output;
     const struct yaml *headers = yaml_get(reader->map, "headers");
     const char *value = NULL;
@@ -103,9 +109,8 @@ static int read_credentials(struct reader *reader)
     TRY(read_secret(reader, yaml_get(reader->map, "password"), "password", false, &output->password));
     TRY(read_secret(reader, yaml_get(reader->map, "token"), "token", false, &value));
     if (value)
-        TRY(add_header(reader, reader->map, "Authorization", schemes[output->kind], value));
-    else if (output->kind == OUTPUT_SPLUNK)
-        return yaml_error(reader->error, reader->map, "a splunk output needs a 'token'");
+        TRY(add_header(reader, reader->map, "Authorization", output->type->token_scheme, value));
+    output->has_token = value != NULL;
     if (headers && headers->kind != YAML_MAP)
         return yaml_error(reader->error, headers, "'headers' maps names to values");
     for (size_t i = 0; headers && i < headers->count; i++) {
@@ -175,23 +180,41 @@ static int read_shipping(struct reader *reader, const struct yaml *ship)
     if (!condition || boolean_parse(str_of(condition)) == 0)
         return 0;
     struct str text = boolean_parse(str_of(condition)) > 0 ? STR("evt.type exists") : str_of(condition);
-    return ruleset_condition(reader->policy->rules, "events to ship", text, yaml_get(ship, "events"),
+    return ruleset_condition(reader->rulebook->rules, "events to ship", text, yaml_get(ship, "events"),
                              &output->shipped_events, reader->error);
+}
+
+static void set_type(struct output *output, int row)
+{
+    output->type = types[row];
+    output->name = output->type_name = type_names[row];
+    output->batch_size = output->type->batch_size;
+    output->index = output->type->index;
+}
+
+static int check_keys(const struct yaml *map, const struct output_type *type, struct error *error)
+{
+    const char *keys[KEY_LIMIT] = {"name", "type",         "url",     "min_priority",
+                                   "tags", "exclude_tags", "timeout", "tls"};
+    size_t count = 0;
+    while (keys[count])
+        count++;
+    for (const char *const *key = type->keys; *key; key++)
+        keys[count++] = *key;
+    assert(count < KEY_LIMIT);
+    return yaml_check_keys(map, "an output of this type", keys, error);
 }
 
 static int read_output(struct reader *reader)
 {
     struct output *output = reader->output;
-    const struct yaml *map = reader->map;
+    const struct yaml *map = reader->map, *url = yaml_get(map, "url");
     struct error *error = reader->error;
-    int kind = OUTPUT_WEBHOOK;
-    TRY(yaml_read_choice(map, "type", output_kind_names, OUTPUT_KIND_COUNT, &kind, error));
-    TRY(yaml_check_keys(map, "an output of this type", keys_of_kind[MIN(kind, OUTPUT_OPENSEARCH)], error));
-    int format = kind >= OUTPUT_OPENSEARCH ? FORMAT_ECS : FORMAT_FALCO;
-    output->kind = (enum output_kind)kind;
-    output->name = output_kind_names[kind];
-    output->batch_size = kind == OUTPUT_WEBHOOK ? 1 : 500;
-    output->index = kind >= OUTPUT_OPENSEARCH ? "sandwatch" : NULL;
+    int row = 0;
+    TRY(yaml_read_choice(map, "type", type_names, COUNT(type_names), &row, error));
+    set_type(output, row);
+    TRY(check_keys(map, output->type, error));
+    int format = output->type->format;
     TRY(yaml_read_text(map, "name", &output->name, error));
     TRY(yaml_read_text(map, "index", &output->index, error));
     TRY(yaml_read_choice(map, "format", format_names, ALERT_FORMAT_COUNT, &format, error));
@@ -200,21 +223,18 @@ static int read_output(struct reader *reader)
     TRY(yaml_read_scalars(map, "exclude_tags", &output->excluded_tags, error));
     TRY(yaml_read_int(map, "batch_size", 1, 10000, &output->batch_size, error));
     TRY(yaml_read_duration(map, "timeout", &output->timeout, error));
-    TRY(read_secret(reader, yaml_get(map, "url"), "url", true, &output->url));
+    TRY(read_secret(reader, url, "url", true, &output->url));
     output->format = (enum alert_format)format;
-    if (!output->url || !is_web_address(output->url))
-        return yaml_error(error, output->url ? yaml_get(map, "url") : map,
-                          "an output needs a 'url' that starts with http:// or https://");
+    output->url_is_secret = url && url->kind == YAML_MAP;
     if (strlen(output->name) >= sizeof(((struct output_vitals *)NULL)->name) || !output->timeout)
         return yaml_error(error, map,
                           output->timeout ? "the output's name is too long" : "'timeout' cannot be 0");
-    if (kind >= OUTPUT_OPENSEARCH && output->index[strspn(output->index, NAME_CHARACTERS)])
-        return yaml_error(error, yaml_get(map, "index"),
-                          "'index' may hold only lower-case letters, digits, '-', '_' and '.'");
+
     TRY(read_credentials(reader));
     TRY(read_signing_keys(reader));
     if (yaml_get(map, "tls"))
         TRY(read_tls(reader, yaml_get(map, "tls")));
+    TRY(output->type->check(output, map, error));
     return yaml_get(map, "ship") ? read_shipping(reader, yaml_get(map, "ship")) : 0;
 }
 
@@ -226,22 +246,23 @@ static bool name_is_taken(const struct outputs *outputs, const char *name)
     return false;
 }
 
-int outputs_load(struct policy *policy, struct outputs *ret, struct error *error)
+int outputs_load(struct rulebook *rulebook, struct outputs *ret, struct error *error)
 {
-    struct config *config = &policy->config;
+    struct config *config = &rulebook->config;
     const struct output usual = {.hostname = config->hostname,
                                  .least_priority = PRIORITY_DEBUG,
-                                 .batch_size = 1,
+                                 .dial = socket_connect_to_log,
                                  .timeout = 15 * SECOND};
     size_t wanted = config->webhooks.count + (config->outputs ? MAX(config->outputs->count, 1) : 0);
-    struct outputs outputs = {ARENA_NEW(&config->arena, struct output, wanted + 1)};
+    struct outputs outputs = {.items = ARENA_NEW(&config->arena, struct output, wanted + 1)};
     const struct yaml *map;
     if (!outputs.items || wanted > VITALS_OUTPUTS)
         return error_set(error, "more than the limit of %d outputs", VITALS_OUTPUTS);
     YAML_FOREACH (map, config->outputs) {
         struct output *output = &outputs.items[outputs.count];
         *output = usual;
-        TRY(read_output(&(struct reader){policy, output, map, error}));
+        TRY(read_output(
+            &(struct reader){.rulebook = rulebook, .output = output, .map = map, .error = error}));
         if (name_is_taken(&outputs, output->name))
             return yaml_error(error, map, "another output is called '%s'; give each its own 'name'",
                               output->name);
@@ -250,11 +271,13 @@ int outputs_load(struct policy *policy, struct outputs *ret, struct error *error
     for (size_t i = 0, number = 1; i < config->webhooks.count; i++) {
         struct output *output = &outputs.items[outputs.count];
         *output = usual;
+        set_type(output, 0);
         output->url = config->webhooks.items[i];
         for (output->name = "webhook"; output->name && name_is_taken(&outputs, output->name);)
             output->name = arena_printf(&config->arena, "webhook-%zu", ++number).ptr;
-        if (!output->name || !is_web_address(output->url))
-            return error_set(error, "--webhook needs a URL that starts with http:// or https://");
+        if (!output->name)
+            return error_errno(error, ENOMEM, "outputs");
+        TRY(output->type->check(output, NULL, error));
         outputs.count++;
     }
     *ret = outputs;
@@ -274,8 +297,7 @@ static bool has_any_tag(const json_t *alert, const struct yaml *tags)
 
 bool output_wants(const struct output *output, const json_t *alert)
 {
-    return str_index(json_str_at(alert, "priority"), priority_names, PRIORITY_COUNT) <=
-               (int)output->least_priority &&
+    return alert_priority(alert) <= output->least_priority &&
            (!yaml_item(output->tags, 0) || has_any_tag(alert, output->tags)) &&
            !has_any_tag(alert, output->excluded_tags);
 }

@@ -4,8 +4,6 @@
 #define ANCESTOR_CMDLINE_LIMIT 512
 #define OUTPUT_LIMIT (32 * KIB)
 
-const char *const status_names[] = {"none", "audit", "done", "gone", "refused", "failed"};
-
 /* Takes `fields`. */
 static json_t *make_alert(const struct rule *rule, int64_t time, struct str message, json_t *fields,
                           const char *hostname, const char *uuid)
@@ -52,7 +50,7 @@ static json_t *ancestry_of(const struct process *process, const struct privacy *
     for (size_t shown = 0; process && shown < ANCESTRY_SHOWN; process = process->parent, shown++) {
         const struct program *program = process->program;
         buf_clear(&cmdline);
-        privacy_mask(privacy, program->cmdline, &cmdline);
+        privacy_mask_part(privacy, program, program->cmdline, &cmdline);
         json_array_append_new(
             ancestry,
             json_pack("{si,so,so,so}", "pid", process->pid, "name", json_text(program->name), "exe",
@@ -66,12 +64,14 @@ static json_t *ancestry_of(const struct process *process, const struct privacy *
 
 void alert_set_sandbox(json_t *alert, const struct sandbox *sandbox, const struct container *container)
 {
-    static const char *const facts[] = {"pod", "namespace", "image"};
+
     json_t *about = json_pack("{so,sb}", "id", json_text(str_of(sandbox->id)), "verified", sandbox->verified);
     container = container ? container : sandbox->last_container;
-    for (size_t i = 0; i < COUNT(facts); i++)
-        json_put(about, facts[i], json_text(sandbox_fact(sandbox, container, facts[i])));
-    json_put(about, "container", json_text(json_str_at(container ? container->facts : NULL, "name")));
+    const struct workload *workload = sandbox_workload(sandbox, container);
+    json_put(about, "pod", json_text(SANDBOX_FACT(sandbox, container, pod)));
+    json_put(about, "namespace", json_text(SANDBOX_FACT(sandbox, container, namespace)));
+    json_put(about, "image", json_text(SANDBOX_FACT(sandbox, container, image)));
+    json_put(about, "container", json_text(container ? workload->name : STR_NONE));
     json_object_set_new(alert, "sandbox", about);
     json_object_set_new(alert, "container_id", json_text(container ? container->id : str_of(sandbox->id)));
 }
@@ -96,8 +96,8 @@ json_t *alert_of_our_own(const char *name, enum priority priority, enum action a
                          const char *hostname)
 {
     char uuid[UUID_SIZE];
-    struct rule rule = {name, .tags = {(const char *[]){"sandwatch"}, 1}, .priority = priority,
-                        .action = action};
+    struct rule rule = {
+        .name = name, .tags = {(const char *[]){"sandwatch"}, 1}, .priority = priority, .action = action};
     uuid_generate(uuid);
     json_t *alert = make_alert(&rule, clock_wall(), str_of(message), json_object(), hostname, uuid);
     json_object_set_new(alert, "source", json_string("sandwatch"));
@@ -127,4 +127,10 @@ void alert_set_outcome(json_t *alert, const struct outcome *outcome, int64_t see
 int64_t alert_time(const json_t *alert)
 {
     return json_integer_value(json_object_get(json_at(alert, "output_fields"), "evt.time"));
+}
+
+enum priority alert_priority(const json_t *alert)
+{
+    int priority = str_index(json_str_at(alert, "priority"), priority_names, PRIORITY_COUNT);
+    return priority < 0 ? PRIORITY_DEBUG : (enum priority)priority;
 }

@@ -3,6 +3,8 @@
 #include <sodium.h>
 #include <stdio.h>
 
+#include "track/descriptors.h"
+
 #define EXPIRY_INTERVAL (10 * SECOND)
 #define SCRATCH_KEPT (64 * KIB)
 
@@ -27,7 +29,7 @@ static bool spend_budget(struct firing *firing, int64_t now)
 static void fire(struct detector *detector, struct detection *detection, const struct rule *rule,
                  const struct evaluation *evaluation, void *context)
 {
-    int64_t now = evaluation->event->time;
+    int64_t now = evaluation->event->steady;
     struct firing unremembered = {0}, *firing = map_get(&detection->firings, rule->name_key);
     if (!firing) {
         firing = calloc(1, sizeof *firing);
@@ -36,9 +38,10 @@ static void fire(struct detector *detector, struct detection *detection, const s
             firing = &unremembered;
         }
     }
-    /* A reload that arms a rule must not wait out the cooldown of its harmless past. */
-    bool acts = rule->action != ACTION_ALERT, quiet = now < firing->quiet_until && acts == firing->acts;
-    if (firing->count && (quiet || (detector->limits_alerts && !spend_budget(firing, now)))) {
+    /* After a reload that changes a rule's action, its last alert no longer speaks for it. */
+    bool is_like_last = firing->count && firing->action == rule->action;
+    if (is_like_last &&
+        (now < firing->quiet_until || (detector->limits_alerts && !spend_budget(firing, now)))) {
         firing->count++;
     } else {
         memcpy(firing->superseded_uuid, firing->uuid, UUID_SIZE);
@@ -46,7 +49,7 @@ static void fire(struct detector *detector, struct detection *detection, const s
         uuid_generate(firing->uuid);
         firing->count = firing->stored_count = 1;
         firing->quiet_until = now + rule->cooldown;
-        firing->acts = acts;
+        firing->action = rule->action;
     }
     detector->on_match(context, rule, evaluation, firing);
 }
@@ -59,11 +62,10 @@ static bool is_its_turn(const struct trigger *trigger, const struct event *event
 
 static bool is_first_sight_of_file(const struct rule *rule, const struct event *event)
 {
-    if (!(event->traits & EVENT_READS_FILE) || !event->file || rule->step_count > 1)
+    if (!(event->traits & EVENT_READS_FILE) || !(rule->flags & FIELD_FILE_READ) || !event->file ||
+        rule->step_count > 1)
         return true;
-    bool first = !(event->file->matched_rules & rule->read_bit);
-    event->file->matched_rules |= rule->read_bit;
-    return first;
+    return file_note_match(event->sandbox, event->file, rule->name_key);
 }
 
 bool detect_event(struct detector *detector, struct detection *detection, const struct event *event,
@@ -71,8 +73,11 @@ bool detect_event(struct detector *detector, struct detection *detection, const 
 {
     const struct buf *triggers = &detector->rules->triggers[event->type];
     const struct trigger *trigger = BUF_ITEMS(triggers, const struct trigger);
-    struct evaluation evaluation = {event, &detector->scratch, detector->names,
-                                    .undecided = &detection->windows.evicted, .memo = &(struct memo){0}};
+    struct evaluation evaluation = {.event = event,
+                                    .scratch = &detector->scratch,
+                                    .names = detector->names,
+                                    .undecided = &detection->windows.evicted,
+                                    .memo = &(struct memo){0}};
     const struct rule *fired = NULL;
     for (size_t left = BUF_COUNT(triggers, struct trigger); left; left--, trigger++) {
         const struct rule *rule = trigger->rule;
@@ -101,18 +106,10 @@ void detect_follow_up(struct detector *detector, struct detection *detection, co
         detection->windows.evicted = 0;
         sandbox_gap(event->sandbox, NULL, GAP_EVICTED, 0, evicted);
     }
-    if (event->time >= detection->next_expiry) {
-        windows_expire(&detection->windows, event->time);
-        detection->next_expiry = event->time + EXPIRY_INTERVAL;
+    if (event->steady >= detection->next_expiry) {
+        windows_expire(&detection->windows, event->steady);
+        detection->next_expiry = event->steady + EXPIRY_INTERVAL;
     }
-}
-
-void detection_rearm(struct detection *detection, int64_t time)
-{
-    struct firing *firing;
-    MAP_FOREACH (firing, &detection->firings)
-        if (firing->acts)
-            firing->quiet_until = MIN(firing->quiet_until, time);
 }
 
 void detection_done(struct detection *detection)

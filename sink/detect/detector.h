@@ -1,8 +1,8 @@
 /* Runs a sandbox's events past the rules and its profile. */
 #pragma once
 
-#include "detect/profile.h"
 #include "detect/windows.h"
+#include "profile/profile.h"
 
 #define UUID_SIZE 37
 /* Live, a rule raises at most this many alerts in one sandbox; the rest are counted on the last. */
@@ -14,9 +14,8 @@ struct firing {
     char uuid[UUID_SIZE];
     int64_t count; /* 1 when the alert is new, more once repeats have been counted on it */
     int64_t stored_count;
-    int64_t quiet_until;
-    int64_t budget_spent_until;
-    bool acts;
+    int64_t quiet_until, budget_spent_until; /* as events' `steady` */
+    enum action action;
     char superseded_uuid[UUID_SIZE]; /* the alert before, whose final count is `superseded_count` */
     int64_t superseded_count;
 };
@@ -46,7 +45,6 @@ bool detect_event(struct detector *detector, struct detection *detection, const 
                   void *context);
 /* Emits, to the sandbox's handler, the anomalies and gaps that the event has led to. */
 void detect_follow_up(struct detector *detector, struct detection *detection, const struct event *event);
-/* Lets rules that act fire again, after `time`: the last action failed, or was undone. */
-void detection_rearm(struct detection *detection, int64_t time);
+
 void detection_done(struct detection *detection);
 void uuid_generate(char uuid[static UUID_SIZE]);

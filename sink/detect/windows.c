@@ -1,16 +1,16 @@
 #include "detect/windows.h"
 
-struct mark {
+struct sample {
     int64_t time;
     uint64_t value;
 };
 
-/* For one value of a rule's `by`. A threshold queues a mark for each event that still counts. A sequence
- * has a mark for each step, with the latest start from which that step has been reached. */
+/* For one value of a rule's `by`. A threshold queues a sample for each event that still counts. A sequence
+ * has a sample for each step, with the latest start from which that step has been reached. */
 struct window {
     int64_t expires;
     uint32_t first, end, capacity;
-    struct mark marks[];
+    struct sample samples[];
 };
 
 struct rule_windows {
@@ -21,7 +21,7 @@ struct rule_windows {
 
 static size_t window_size(uint32_t capacity)
 {
-    return sizeof(struct window) + capacity * sizeof(struct mark);
+    return sizeof(struct window) + capacity * sizeof(struct sample);
 }
 
 static bool discard_window(void *value, void *context)
@@ -66,7 +66,7 @@ static uint64_t hash_fields(const struct key_fields *fields, const struct evalua
     return hash;
 }
 
-/* A window like `old`, which may be NULL, with room for one more mark. */
+/* A window like `old`, which may be NULL, with room for one more sample. */
 static struct window *with_room(struct rule_windows *owner, uint64_t key, struct window *old)
 {
     if (old && old->end < old->capacity)
@@ -79,7 +79,7 @@ static struct window *with_room(struct rule_windows *owner, uint64_t key, struct
     }
     *window = (struct window){.end = count, .capacity = capacity};
     if (old)
-        memcpy(window->marks, old->marks + old->first, count * sizeof *old->marks);
+        memcpy(window->samples, old->samples + old->first, count * sizeof *old->samples);
     owner->memory += window_size(capacity) - (old ? window_size(old->capacity) : 0);
     free(old);
     return window;
@@ -88,31 +88,32 @@ static struct window *with_room(struct rule_windows *owner, uint64_t key, struct
 static bool advance_threshold(struct window *window, const struct rule *rule,
                               const struct evaluation *evaluation)
 {
-    struct mark mark = {evaluation->event->time, hash_fields(&rule->distinct, evaluation)};
-    while (window->first < window->end && mark.time - window->marks[window->first].time > rule->within)
+    struct sample sample = {.time = evaluation->event->steady,
+                            .value = hash_fields(&rule->distinct, evaluation)};
+    while (window->first < window->end && sample.time - window->samples[window->first].time > rule->within)
         window->first++;
     for (uint32_t i = window->first; rule->distinct.count && i < window->end; i++)
-        if (window->marks[i].value == mark.value) {
-            memmove(window->marks + i, window->marks + i + 1, (--window->end - i) * sizeof mark);
+        if (window->samples[i].value == sample.value) {
+            memmove(window->samples + i, window->samples + i + 1, (--window->end - i) * sizeof sample);
             break;
         }
-    window->marks[window->end++] = mark;
+    window->samples[window->end++] = sample;
     return window->end - window->first >= rule->count;
 }
 
 static bool advance_sequence(struct window *window, const struct rule *rule, size_t step, int64_t now)
 {
-    struct mark start = step ? window->marks[step - 1] : (struct mark){now, true};
+    struct sample start = step ? window->samples[step - 1] : (struct sample){.time = now, .value = true};
     if (!start.value || now - start.time > rule->within)
         return false;
-    window->marks[step] = start;
+    window->samples[step] = start;
     return step + 1 == rule->step_count;
 }
 
 bool windows_advance(struct windows *windows, const struct rule *rule, size_t step,
                      const struct evaluation *evaluation)
 {
-    int64_t now = evaluation->event->time;
+    int64_t now = evaluation->event->steady;
     struct rule_windows *owner = map_get(&windows->by_rule, rule->window_key);
     if (!owner && step)
         return false;

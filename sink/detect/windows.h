@@ -1,7 +1,7 @@
 /* What threshold and sequence rules remember of one sandbox. */
 #pragma once
 
-#include "detect/rules.h"
+#include "language/rules.h"
 
 /* For each rule, so that a sandbox cannot blind one rule by flooding another. */
 #define WINDOW_MEMORY_LIMIT (2 * MIB)

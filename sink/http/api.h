@@ -5,11 +5,13 @@
 #include "base/log.h"
 #include "base/vitals.h"
 
+#define API_PATIENCE (5 * SECOND)
+
 struct api_request {
     const char *db, *route;
-    const char *(*parameter)(void *context, const char *name);
-    void *context;
+    const json_t *parameters;    /* an object of strings */
     const struct vitals *vitals; /* may be NULL */
+    int64_t deadline;            /* on the steady clock */
     const atomic_bool *cancelled;
 };
 

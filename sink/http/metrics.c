@@ -2,9 +2,8 @@
 
 #include <ctype.h>
 
-#include "deliver/courier.h"
+#include "deliver/sender.h"
 
-#define SILENCE_LIMIT (3 * SECOND)
 #define AT(member) offsetof(struct vitals, member)
 #define OUTPUT_AT(member) offsetof(struct output_vitals, member)
 
@@ -20,44 +19,77 @@ struct metric {
 };
 
 static const struct metric metrics[] = {
-    {"packets_total", "Trace points received.", AT(packets)},
-    {"packets_rejected_total", "Packets that were malformed or too large.", AT(rejected)},
-    {"packets_dropped_total", "Trace points that sandboxes report having dropped.", AT(dropped)},
-    {"events_total", "Events run past the rules.", AT(events)},
-    {"events_stored_total", "Events committed to the store.", AT(store_rows)},
-    {"events_shed_total", "Events that the store could not take.", AT(store_shed)},
-    {"throttles_total", "Times that a sandbox was made to wait for the store.", AT(throttled)},
-    {"gaps_total", "Losses of sight.", AT(gaps), "cause", gap_cause_names, GAP_CAUSE_COUNT},
-    {"violations_total", "Breaches of the protocol or its limits.", AT(violations), "kind", violation_names,
-     VIOLATION_COUNT},
-    {"alerts_total", "Alerts raised by rules.", AT(alerts), "priority", priority_names, PRIORITY_COUNT},
-    {"stdout_dropped_total", "Alerts left out of stdout.", AT(stdout_dropped)},
-    {"sandboxes_watched", "Sandboxes that are streaming to us.", AT(watched)},
-    {"sandboxes_unverified", "Those among them that we could not act on.", AT(unverified)},
-    {"sandboxes_unwatched", "Running sandboxes that are not streaming to us.", AT(unwatched)},
-    {"sandboxes_silent", "Connections that have sent nothing yet.", AT(silent)},
-    {"sandboxes_refused_total", "Connections refused for want of room.", AT(refused)},
-    {"listening", "1 while new sandboxes can connect.", AT(listening)},
-    {"worker_restarts_total", "Workers that crashed or hung.", AT(worker_restarts)},
-    {"reloads_total", "Reloads that took effect.", AT(reloads)},
-    {"reload_failures_total", "Reloads that were refused.", AT(reload_failures)},
-    {"rules", "Rules loaded.", AT(rules)},
-    {"store_failing", "1 while events cannot be stored.", AT(store_failing)},
-    {"store_size_bytes", "Space in use in the store.", AT(store_bytes)},
-    {"store_queue_bytes", "Memory waiting to be committed.", AT(store_queue_bytes)},
+    {.name = "packets_total", .help = "Trace points received.", .offset = AT(packets)},
+    {.name = "packets_rejected_total",
+     .help = "Packets that were malformed or too large.",
+     .offset = AT(rejected)},
+    {.name = "packets_dropped_total",
+     .help = "Trace points that sandboxes report having dropped.",
+     .offset = AT(dropped)},
+    {.name = "events_total", .help = "Events run past the rules.", .offset = AT(events)},
+    {.name = "events_stored_total", .help = "Events committed to the store.", .offset = AT(store_rows)},
+    {.name = "events_shed_total", .help = "Events that the store could not take.", .offset = AT(store_shed)},
+    {.name = "throttles_total",
+     .help = "Times that a sandbox was made to wait for the store.",
+     .offset = AT(throttled)},
+    {.name = "gaps_total",
+     .help = "Losses of sight.",
+     .offset = AT(gaps),
+     .label = "cause",
+     .labels = gap_cause_names,
+     .label_count = GAP_CAUSE_COUNT},
+    {.name = "violations_total",
+     .help = "Breaches of the protocol or its limits.",
+     .offset = AT(violations),
+     .label = "kind",
+     .labels = violation_names,
+     .label_count = VIOLATION_COUNT},
+    {.name = "alerts_total",
+     .help = "Alerts raised by rules.",
+     .offset = AT(alerts),
+     .label = "priority",
+     .labels = priority_names,
+     .label_count = PRIORITY_COUNT},
+    {.name = "stdout_dropped_total", .help = "Alerts left out of stdout.", .offset = AT(stdout_dropped)},
+    {.name = "sandboxes_watched", .help = "Sandboxes that are streaming to us.", .offset = AT(watched)},
+    {.name = "sandboxes_unverified",
+     .help = "Those among them that we could not act on.",
+     .offset = AT(unverified)},
+    {.name = "sandboxes_unwatched",
+     .help = "Running sandboxes that are not streaming to us.",
+     .offset = AT(unwatched)},
+    {.name = "sandboxes_silent", .help = "Connections that have sent nothing yet.", .offset = AT(silent)},
+    {.name = "sandboxes_refused_total",
+     .help = "Connections refused for want of room.",
+     .offset = AT(refused)},
+    {.name = "listening", .help = "1 while new sandboxes can connect.", .offset = AT(listening)},
+    {.name = "worker_restarts_total", .help = "Workers that crashed or hung.", .offset = AT(worker_restarts)},
+    {.name = "reloads_total", .help = "Reloads that took effect.", .offset = AT(reloads)},
+    {.name = "reload_failures_total", .help = "Reloads that were refused.", .offset = AT(reload_failures)},
+    {.name = "rules", .help = "Rules loaded.", .offset = AT(rules)},
+    {.name = "store_failing", .help = "1 while events cannot be stored.", .offset = AT(store_failing)},
+    {.name = "store_size_bytes", .help = "Space in use in the store.", .offset = AT(store_bytes)},
+    {.name = "store_queue_bytes", .help = "Memory waiting to be committed.", .offset = AT(store_queue_bytes)},
 };
 
 static const struct metric output_metrics[] = {
-    {"output_delivered_total", "Records that an output accepted.", OUTPUT_AT(delivered)},
-    {"output_failures_total", "Attempts that are to be repeated.", OUTPUT_AT(failures)},
-    {"output_rejected_total", "Records that an output rejected for good.", OUTPUT_AT(set_aside)},
-    {"output_queue_length", "Alerts waiting for an output.", OUTPUT_AT(waiting)},
-    {"output_paused", "1 while an output needs the operator.", OUTPUT_AT(paused)},
+    {.name = "output_delivered_total",
+     .help = "Records that an output accepted.",
+     .offset = OUTPUT_AT(delivered)},
+    {.name = "output_failures_total",
+     .help = "Attempts that are to be repeated.",
+     .offset = OUTPUT_AT(failures)},
+    {.name = "output_rejected_total",
+     .help = "Records that an output rejected for good.",
+     .offset = OUTPUT_AT(set_aside)},
+    {.name = "output_queue_length", .help = "Alerts waiting for an output.", .offset = OUTPUT_AT(waiting)},
+    {.name = "output_paused", .help = "1 while an output needs the operator.", .offset = OUTPUT_AT(paused)},
 };
 
 static void add_heading(struct buf *out, const char *name, const char *help, const char *type)
 {
-    type = type ? type : str_ends(str_of(name), STR("_total")) ? "counter" : "gauge";
+    if (!type)
+        type = str_ends(str_of(name), STR("_total")) ? "counter" : "gauge";
     buf_printf(out, "# HELP sandwatch_%s %s\n# TYPE sandwatch_%s %s\n", name, help, name, type);
 }
 
@@ -70,12 +102,12 @@ static void add_labelled(struct buf *out, const char *name, const char *label, c
                          bool lower_case, int64_t value)
 {
     buf_printf(out, "sandwatch_%s{%s=\"", name, label);
-    for (; *text; text++)
-        buf_printf(out,
-                   *text == '\n'                   ? "\\n"
-                   : *text == '"' || *text == '\\' ? "\\%c"
-                                                   : "%c",
-                   lower_case ? tolower((unsigned char)*text) : *text);
+    for (; *text; text++) {
+        if (strchr("\n\"\\", *text))
+            buf_printf(out, "\\%c", *text == '\n' ? 'n' : *text);
+        else
+            buf_add_char(out, lower_case ? (char)tolower((unsigned char)*text) : *text);
+    }
     buf_printf(out, "\"} %" PRId64 "\n", value);
 }
 
@@ -83,7 +115,7 @@ static void add_actions(struct buf *out, const struct vitals *vitals)
 {
     int64_t count = 0;
     add_heading(out, "actions_total", "Actions, by outcome.", NULL);
-    for (enum action action = ACTION_PAUSE; action < ACTION_COUNT; action++)
+    for (enum action action = ACTION_ALERT + 1; action < ACTION_COUNT; action++)
         for (enum action_status status = STATUS_AUDIT; status < STATUS_COUNT; status++)
             buf_printf(out, "sandwatch_actions_total{action=\"%s\",status=\"%s\"} %" PRId64 "\n",
                        action_names[action], status_names[status], (int64_t)vitals->actions[action][status]);
@@ -133,24 +165,4 @@ void metrics_add(struct buf *out, const struct vitals *vitals)
                          value_at(&vitals->outputs[i], metric->offset, 0));
         }
     }
-}
-
-void health_add_problems(struct buf *out, const struct vitals *vitals)
-{
-    if (!vitals)
-        return;
-    int64_t now = clock_steady();
-    const struct {
-        bool present;
-        const char *text;
-    } problems[] = {
-        {!vitals->listening, "new sandboxes cannot connect"},
-        {now - vitals->worker_beat > SILENCE_LIMIT, "the worker is stuck"},
-        {now - vitals->supervisor_beat > SILENCE_LIMIT, "the supervisor is stuck"},
-        {vitals->unwatched > 0, "some sandboxes are unwatched"},
-        {vitals->store_failing != 0, "events cannot be stored"},
-    };
-    for (size_t i = 0; i < COUNT(problems); i++)
-        if (problems[i].present)
-            buf_printf(out, "%s\n", problems[i].text);
 }

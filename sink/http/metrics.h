@@ -1,4 +1,4 @@
-/* The daemon's vitals, for Prometheus and for health checks. Both take NULL, for a console with no daemon. */
+/* The daemon's vitals, for Prometheus. They are NULL for a console with no daemon. */
 #pragma once
 
 #include "base/buf.h"
@@ -7,5 +7,3 @@
 void metrics_add(struct buf *out, const struct vitals *vitals);
 /* Notes how long an action took, from the offending packet to its confirmation. */
 void metrics_note_delay(struct vitals *vitals, int64_t delay);
-/* A line for each way in which we are blind or cannot store. */
-void health_add_problems(struct buf *out, const struct vitals *vitals);

@@ -1,19 +1,15 @@
 #include "http/server.h"
 
 #include <microhttpd.h>
-#include <netinet/in.h>
 #include <pthread.h>
-#include <semaphore.h>
+
 #include <sodium.h>
 #include <stdio.h>
 
 #include "base/assets.h"
-#include "base/ip.h"
-#include "http/api.h"
 #include "http/metrics.h"
-
-#define CONNECTION_LIMIT 64
-#define CONCURRENT_QUERIES 2
+#include "http/queries.h"
+#include "http/slots.h"
 #define IDLE_SECONDS 15
 #define SHORTEST_TOKEN 8
 #define COOKIE "sandwatch_token"
@@ -23,8 +19,7 @@ struct http_server {
     struct MHD_Daemon *daemon;
     char *db;
     struct vitals *vitals;
-    sem_t query_slots;
-    atomic_bool stopping;
+    struct slots slots;
     pthread_mutex_t lock;
     unsigned char token_hash[crypto_generichash_BYTES];
 };
@@ -34,13 +29,6 @@ struct response {
     const char *type;
     struct buf body, cookie;
 };
-
-void token_generate(char token[static TOKEN_SIZE])
-{
-    unsigned char bytes[TOKEN_SIZE / 2];
-    randombytes_buf(bytes, sizeof bytes);
-    sodium_bin2hex(token, TOKEN_SIZE, bytes, sizeof bytes);
-}
 
 int token_read(struct files *files, const char *path, const char **ret, struct error *error)
 {
@@ -53,48 +41,6 @@ int token_read(struct files *files, const char *path, const char **ret, struct e
                          TOKEN_LIMIT);
     *ret = token.ptr;
     return 0;
-}
-
-union address {
-    struct sockaddr any;
-    struct sockaddr_in four;
-    struct sockaddr_in6 six;
-};
-
-int http_parse_address(const char *text, struct endpoint *ret, struct error *error)
-{
-    if (endpoint_parse(str_of(text), ret) < 0)
-        return error_set(error, "listen: '%s' is not ADDRESS:PORT", text);
-    return 0;
-}
-
-int http_listen(const char *text, struct error *error)
-{
-    struct endpoint end;
-    TRY(http_parse_address(text, &end, error));
-    bool four = end.ip.version == 4;
-    union address address = {.six = {four ? AF_INET : AF_INET6, htons(end.port)}};
-    memcpy(four ? (void *)&address.four.sin_addr : (void *)&address.six.sin6_addr, end.ip.bytes,
-           end.ip.bits / 8);
-    CLEANUP(closep) int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        bind(fd, &address.any, four ? sizeof address.four : sizeof address.six) < 0 ||
-        listen(fd, CONNECTION_LIMIT) < 0)
-        return error_errno(error, errno, "cannot listen on %s", text);
-    return steal_fd(&fd);
-}
-
-struct formatted http_address(int fd)
-{
-    union address address = {.six = {0}};
-    struct formatted out;
-    getsockname(fd, &address.any, &(socklen_t){sizeof address});
-    bool four = address.any.sa_family == AF_INET;
-    struct ip ip = ip_from_bytes(four ? (struct str){(const char *)&address.four.sin_addr, 4}
-                                      : (struct str){(const char *)&address.six.sin6_addr, 16});
-    snprintf(out.text, sizeof out.text, four ? "%s:%u" : "[%s]:%u", ip_format(&ip).text,
-             ntohs(address.six.sin6_port));
-    return out;
 }
 
 static void hash_token(const char *token, unsigned char hash[static crypto_generichash_BYTES])
@@ -136,7 +82,7 @@ static bool is_authorised(struct http_server *server, struct MHD_Connection *con
 static void serve_error(struct response *response, unsigned status, const char *message)
 {
     JSON_AUTO json_t *body = json_pack("{so}", "error", json_text(str_of(message)));
-    *response = (struct response){status, "application/json"};
+    *response = (struct response){.status = status, .type = "application/json"};
     json_add(&response->body, body);
 }
 
@@ -150,32 +96,50 @@ static void serve_asset(struct response *response, const char *path)
     snprintf(name, sizeof name, CONSOLE "%s", path);
     for (size_t i = 0; i < COUNT(types) && asset_find(name).ptr; i++)
         if (str_ends(str_of(name), str_of(types[i][0]))) {
-            *response = (struct response){MHD_HTTP_OK, types[i][1]};
+            *response = (struct response){.status = MHD_HTTP_OK, .type = types[i][1]};
             buf_add(&response->body, asset_find(name));
             return;
         }
     serve_error(response, MHD_HTTP_NOT_FOUND, "there is no such page");
 }
 
+static enum MHD_Result add_parameter(void *parameters, enum MHD_ValueKind kind, const char *name,
+                                     const char *value)
+{
+    if (value && *value && !json_object_get(parameters, name))
+        json_object_set_new_nocheck(parameters, name, json_string_nocheck(value));
+    return MHD_YES;
+}
+
+static unsigned status_of(int failure)
+{
+    switch (failure) {
+    case -ENOENT:
+        return MHD_HTTP_NOT_FOUND;
+    case -EINVAL:
+    case -EINTR:
+        return MHD_HTTP_BAD_REQUEST;
+    case -EBUSY:
+        return MHD_HTTP_SERVICE_UNAVAILABLE;
+    default:
+        return MHD_HTTP_INTERNAL_SERVER_ERROR;
+    }
+}
+
 static void serve_api(struct http_server *server, struct MHD_Connection *connection, const char *route,
                       struct response *response)
 {
-    JSON_AUTO json_t *answer = NULL;
+    JSON_AUTO json_t *parameters = json_object(), *answer = NULL;
     struct error error;
-    sem_wait(&server->query_slots);
-    int r = api_answer(
-        &(struct api_request){server->db, route, parameter_of, connection, server->vitals, &server->stopping},
-        &answer, &error);
-    sem_post(&server->query_slots);
+    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, parameters);
+    struct api_request request = {
+        .db = server->db, .route = route, .parameters = parameters, .vitals = server->vitals};
+    int r = queries_answer(&request, &answer, &error);
     if (r < 0) {
-        serve_error(response,
-                    r == -ENOENT                  ? MHD_HTTP_NOT_FOUND
-                    : r == -EINVAL || r == -EINTR ? MHD_HTTP_BAD_REQUEST
-                                                  : MHD_HTTP_INTERNAL_SERVER_ERROR,
-                    error.text);
+        serve_error(response, status_of(r), error.text);
         return;
     }
-    *response = (struct response){MHD_HTTP_OK, "application/json"};
+    *response = (struct response){.status = MHD_HTTP_OK, .type = "application/json"};
     json_add(&response->body, answer);
 }
 
@@ -186,16 +150,18 @@ static void route(struct http_server *server, struct MHD_Connection *connection,
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
         serve_error(response, MHD_HTTP_METHOD_NOT_ALLOWED, "the console is read-only");
     } else if (str_is(path, "/metrics")) {
-        *response = (struct response){MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8"};
+        *response =
+            (struct response){.status = MHD_HTTP_OK, .type = "text/plain; version=0.0.4; charset=utf-8"};
         metrics_add(&response->body, server->vitals);
     } else if (str_is(path, "/healthz")) {
-        *response = (struct response){MHD_HTTP_OK, "text/plain; charset=utf-8"};
-        health_add_problems(&response->body, server->vitals);
+        *response = (struct response){.status = MHD_HTTP_OK, .type = "text/plain; charset=utf-8"};
+        if (server->vitals)
+            vitals_add_problems(server->vitals, &response->body);
         response->status = response->body.len ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
         buf_puts(&response->body, response->body.len ? "" : "ok\n");
     } else if (str_is(path, "/") &&
                is_token(server, token)) { /* the redirect takes it out of the address bar */
-        *response = (struct response){MHD_HTTP_SEE_OTHER, "text/plain"};
+        *response = (struct response){.status = MHD_HTTP_SEE_OTHER, .type = "text/plain"};
         buf_printf(&response->cookie, COOKIE "=%s; Path=/; HttpOnly; SameSite=Lax", token);
     } else if (is_authorised(server, connection)) {
         if (str_starts(path, STR("/api/")))
@@ -222,7 +188,12 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         {"Cache-Control", "no-store"},
     };
     struct response response = {0};
-    route(context, connection, method, str_of(url), &response);
+    struct http_server *server = context;
+    struct slot *slot =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    slots_set_serving(&server->slots, slot, true);
+    route(server, connection, method, str_of(url), &response);
+    slots_set_serving(&server->slots, slot, false);
     struct MHD_Response *reply =
         response.body.failed
             ? NULL
@@ -246,21 +217,36 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     return result;
 }
 
+static void on_connection(void *context, struct MHD_Connection *connection, void **slot,
+                          enum MHD_ConnectionNotificationCode what)
+{
+    struct http_server *server = context;
+    if (what == MHD_CONNECTION_NOTIFY_STARTED)
+        *slot =
+            slots_take(&server->slots,
+                       MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+    else
+        slots_release(&server->slots, *slot);
+}
+
 int http_start(int fd, const char *db, const char *token, struct vitals *vitals, struct http_server **ret,
                struct error *error)
 {
     struct http_server *server = malloc(sizeof *server);
     if (!server)
         return error_errno(error, ENOMEM, "cannot start the HTTP server");
-    *server = (struct http_server){.db = strdup(db), .vitals = vitals, .lock = PTHREAD_MUTEX_INITIALIZER};
-    sem_init(&server->query_slots, 0, CONCURRENT_QUERIES);
+    *server = (struct http_server){.db = strdup(db),
+                                   .vitals = vitals,
+                                   .slots.lock = PTHREAD_MUTEX_INITIALIZER,
+                                   .lock = PTHREAD_MUTEX_INITIALIZER};
     http_set_token(server, token);
     /* A thread for each connection, so that a slow query never holds up /healthz. */
     if (server->db)
         server->daemon = MHD_start_daemon(
             MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL, NULL,
-            on_request, server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, CONNECTION_LIMIT,
-            MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+            on_request, server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, SLOT_COUNT,
+            MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
+            MHD_OPTION_END);
     if (!server->daemon) {
         http_stop(server);
         return error_set(error, "cannot start the HTTP server");
@@ -273,7 +259,7 @@ void http_stop(struct http_server *server)
 {
     if (!server)
         return;
-    server->stopping = true;
+    queries_cancel();
     if (server->daemon) {
         /* The socket outlives us, and stopping outright would shut it down for our successor too. */
         int fd = MHD_quiesce_daemon(server->daemon);

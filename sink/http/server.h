@@ -2,22 +2,14 @@
 #pragma once
 
 #include "base/files.h"
-#include "base/ip.h"
-#include "base/units.h"
+#include "base/tcp.h"
 #include "base/vitals.h"
 
-#define TOKEN_SIZE 49
 #define TOKEN_LIMIT 256
 
 struct http_server;
 
-void token_generate(char token[static TOKEN_SIZE]);
 int token_read(struct files *files, const char *path, const char **ret, struct error *error);
-
-int http_parse_address(const char *text, struct endpoint *ret, struct error *error);
-/* Returns a listening socket for HOST:PORT. */
-int http_listen(const char *address, struct error *error);
-struct formatted http_address(int fd);
 
 /* Takes the socket. Without `vitals`, there is no daemon to report on. */
 int http_start(int fd, const char *db, const char *token, struct vitals *vitals, struct http_server **ret,

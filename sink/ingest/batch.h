@@ -9,12 +9,15 @@
 
 struct batch {
     char *memory;
-    struct mmsghdr messages[BATCH_PACKETS];
+    struct mmsghdr *messages, own_messages[BATCH_PACKETS];
     struct iovec slots[BATCH_PACKETS];
     unsigned count;
 };
 
-int batch_init(struct batch *batch);
+/* `messages`, if given, is where the kernel is to write each packet's length. The batch must not move. */
+int batch_init(struct batch *batch, struct mmsghdr *messages);
+/* Afterwards every length is 0. */
+void batch_clear(struct batch *batch);
 void batch_done(struct batch *batch);
 /* Fills the batch with up to `most` packets, or none. Returns true once the peer has closed and all that it
  * sent has been received. */

@@ -12,14 +12,25 @@ static int make_address(const char *path, const char *suffix, struct sockaddr_un
     return (size_t)len < sizeof ret->sun_path ? 0 : -ENAMETOOLONG;
 }
 
-int socket_connect(const char *path)
+static int connect_as(int type, const char *path)
 {
     struct sockaddr_un address;
     TRY(make_address(path, "", &address));
-    CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    CLEANUP(closep) int fd = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
         return -errno;
     return steal_fd(&fd);
+}
+
+int socket_connect(const char *path)
+{
+    return connect_as(SOCK_SEQPACKET, path);
+}
+
+int socket_connect_to_log(const char *path)
+{
+    int fd = connect_as(SOCK_DGRAM, path);
+    return fd == -EPROTOTYPE ? connect_as(SOCK_STREAM, path) : fd;
 }
 
 int socket_check_vacant(const char *path, struct error *error)
@@ -85,5 +96,5 @@ int socket_pass_credentials(int fd, bool wanted)
 
 bool socket_peer_has_closed(int fd)
 {
-    return poll(&(struct pollfd){fd, POLLRDHUP, 0}, 1, 0) > 0;
+    return poll(&(struct pollfd){.fd = fd, .events = POLLRDHUP, .revents = 0}, 1, 0) > 0;
 }

@@ -11,6 +11,8 @@ int socket_listen(const char *path, struct error *error);
 /* Fails as socket_listen would for want of the path. */
 int socket_check_vacant(const char *path, struct error *error);
 int socket_connect(const char *path);
+/* Connects to a log daemon's socket, whether that takes datagrams or a stream. */
+int socket_connect_to_log(const char *path);
 /* The process that connected. */
 int socket_peer(int fd, struct ucred *ret);
 /* The kernel's word for who sent the next packet, which stays queued. Returns 1, or 0 at end of file. */

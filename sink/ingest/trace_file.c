@@ -47,8 +47,8 @@ int trace_file_next(struct trace_file *trace, struct str *ret, struct error *err
 
 int trace_file_open(struct trace_file *trace, const char *path, struct error *error)
 {
-    *trace =
-        (struct trace_file){path, strcmp(path, "-") ? gzopen(path, "rbe") : gzdopen(dup(STDIN_FILENO), "rb")};
+    *trace = (struct trace_file){
+        .path = path, .file = strcmp(path, "-") ? gzopen(path, "rbe") : gzdopen(dup(STDIN_FILENO), "rb")};
     if (!trace->file)
         return error_errno(error, errno, "%s", path);
     char signature[sizeof SIGNATURE] = "";

@@ -7,31 +7,58 @@
 _Static_assert(GAP_CAUSE_COUNT <= VITALS_KINDS && PRIORITY_COUNT <= VITALS_KINDS,
                "vitals must have room for each kind");
 
-struct raised {
-    json_t *alert;
-    enum action action;
-};
-
 static void on_match(void *context, const struct rule *rule, const struct evaluation *evaluation,
                      struct firing *firing)
 {
-    struct feed *feed = context;
-    struct pipeline *pipeline = feed->pipeline;
-    const struct policy *policy = pipeline->policy;
-    if (firing->count > 1) {
-        feed->has_repeats = true;
+    struct pipeline_sandbox *piped = context;
+    struct pipeline *pipeline = piped->pipeline;
+    const struct rulebook *rulebook = pipeline->rulebook;
+    struct match match = {.action = rule->action, .is_repeat = firing->count > 1, .rule = rule->name_key};
+    char uuid[UUID_SIZE];
+    if (match.is_repeat) {
+        piped->has_repeats = true;
         if (pipeline->on_repeat)
-            pipeline->on_repeat(feed, firing->uuid, firing->count);
-        return;
+            pipeline->on_repeat(piped, firing->uuid, firing->count);
+        if (rule->action == ACTION_ALERT || !pipeline->wants_repeat ||
+            !pipeline->wants_repeat(piped, rule->action, evaluation->event->time))
+            return;
+        uuid_generate(uuid);
+    } else {
+        if (firing->superseded_count)
+            recorder_alert_count(&piped->recorder, firing->superseded_uuid, firing->superseded_count);
+        counter_add(&pipeline->vitals->alerts[rule->priority], 1);
     }
-    if (firing->superseded_count)
-        recorder_alert_count(&feed->recorder, firing->superseded_uuid, firing->superseded_count);
-    struct raised raised = {
-        alert_new(rule, evaluation, &policy->privacy, policy->config.hostname, firing->uuid), rule->action};
-    counter_add(&pipeline->vitals->alerts[rule->priority], 1);
-    BUF_PUSH(&pipeline->raised, raised);
-    if (pipeline->raised.failed)
-        json_decref(raised.alert);
+    match.alert = alert_new(rule, evaluation, &rulebook->privacy, rulebook->config.hostname,
+                            match.is_repeat ? uuid : firing->uuid);
+    BUF_PUSH(&pipeline->matches, match);
+    if (pipeline->matches.failed)
+        json_decref(match.alert);
+}
+
+static void pass_on_matches(struct pipeline_sandbox *piped)
+{
+    struct pipeline *pipeline = piped->pipeline;
+    for (size_t i = 0; i < BUF_COUNT(&pipeline->matches, struct match); i++) {
+        struct match match = BUF_ITEMS(&pipeline->matches, struct match)[i];
+        match.row = piped->recorder.last_row;
+        if (match.is_repeat)
+            pipeline->on_wanted_repeat(piped, match);
+        else
+            pipeline->on_alert(piped, match.alert, match.action);
+    }
+    buf_clear(&pipeline->matches);
+}
+
+void pipeline_sandbox_promote(struct pipeline_sandbox *piped, const struct match *repeat)
+{
+    struct firing *firing = map_get(&piped->detection.firings, repeat->rule);
+    counter_add(&piped->pipeline->vitals->alerts[alert_priority(repeat->alert)], 1);
+    if (!firing)
+        return;
+    if (firing->count - 1 > firing->stored_count)
+        recorder_alert_count(&piped->recorder, firing->uuid, firing->count - 1);
+    str_copy(firing->uuid, sizeof firing->uuid, json_str_at(repeat->alert, "uuid"));
+    firing->count = firing->stored_count = 1;
 }
 
 static void count_event(struct vitals *vitals, const struct event *event)
@@ -46,36 +73,31 @@ static void count_event(struct vitals *vitals, const struct event *event)
 
 static void on_event(void *context, struct event *event)
 {
-    struct feed *feed = context;
-    struct pipeline *pipeline = feed->pipeline;
+    struct pipeline_sandbox *piped = context;
+    struct pipeline *pipeline = piped->pipeline;
     if (pipeline->on_event)
-        pipeline->on_event(feed, event);
-    bool alerted = detect_event(&pipeline->detector, &feed->detection, event, feed);
-    enum fate fate = recorder_add(&feed->recorder, event, alerted, &pipeline->policy->privacy);
+        pipeline->on_event(piped, event);
+    bool alerted = detect_event(&pipeline->detector, &piped->detection, event, piped);
+    enum fate fate = recorder_add(&piped->recorder, event, alerted, &pipeline->rulebook->privacy);
     if (!event_type_is_ours(event->type))
-        feed->fate = MAX(feed->fate, fate);
+        piped->fate = MAX(piped->fate, fate);
     else
         count_event(pipeline->vitals, event);
-    if (alerted) {
-        for (size_t i = 0; i < BUF_COUNT(&pipeline->raised, struct raised); i++) {
-            struct raised *raised = &BUF_ITEMS(&pipeline->raised, struct raised)[i];
-            pipeline->on_alert(feed, raised->alert, raised->action);
-        }
-        buf_clear(&pipeline->raised);
-    }
-    detect_follow_up(&pipeline->detector, &feed->detection, event);
+    if (alerted)
+        pass_on_matches(piped);
+    detect_follow_up(&pipeline->detector, &piped->detection, event);
 }
 
-static void on_forget(void *feed, const struct process *process)
+static void on_forget(void *piped, const struct process *process)
 {
-    recorder_forget(&((struct feed *)feed)->recorder, process);
+    recorder_forget(&((struct pipeline_sandbox *)piped)->recorder, process);
 }
 
-void pipeline_use(struct pipeline *pipeline, const struct policy *policy)
+void pipeline_use(struct pipeline *pipeline, const struct rulebook *rulebook)
 {
-    pipeline->policy = policy;
-    pipeline->detector.rules = policy->rules;
-    pipeline->detector.profiles = &policy->profiles;
+    pipeline->rulebook = rulebook;
+    pipeline->detector.rules = rulebook->rules;
+    pipeline->detector.profiles = &rulebook->profiles;
     pipeline->detector.on_match = on_match;
     pipeline->packet_memory.limit = POINT_MEMORY_LIMIT;
 }
@@ -84,101 +106,114 @@ void pipeline_done(struct pipeline *pipeline)
 {
     arena_done(&pipeline->detector.scratch);
     arena_done(&pipeline->packet_memory);
-    buf_done(&pipeline->raised);
+    buf_done(&pipeline->matches);
 }
 
-void feed_init(struct feed *feed, struct pipeline *pipeline, int64_t token)
+void pipeline_sandbox_init(struct pipeline_sandbox *piped, struct pipeline *pipeline, int64_t token)
 {
-    *feed = (struct feed){pipeline};
-    sandbox_init(&feed->sandbox, on_event, feed);
-    feed->sandbox.on_forget = on_forget;
-    recorder_init(&feed->recorder, pipeline->store, pipeline->vitals, &feed->sandbox, token);
+    *piped = (struct pipeline_sandbox){.pipeline = pipeline};
+    sandbox_init(&piped->tracked, on_event, piped);
+    piped->tracked.on_forget = on_forget;
+    recorder_init(&piped->recorder, pipeline->store, pipeline->vitals, &piped->tracked, token);
 }
 
-void feed_begin(struct feed *feed, int64_t time)
+void pipeline_sandbox_begin(struct pipeline_sandbox *piped, int64_t time)
 {
-    feed->sandbox.now = MAX(feed->sandbox.now, time);
-    if (feed->begun)
+    piped->tracked.now = MAX(piped->tracked.now, time);
+    if (piped->begun)
         return;
-    feed->begun = true;
-    sandbox_emit(&feed->sandbox, &(struct event){.type = EVT_SANDBOX_START});
+    piped->begun = true;
+    sandbox_emit(&piped->tracked, &(struct event){.type = EVT_SANDBOX_START});
 }
 
-static void count_packet(struct feed *feed, enum fate fate)
+static void count_packet(struct pipeline_sandbox *piped, enum fate fate)
 {
-    feed->recorder.fates[fate]++;
-    feed->recorder.changed = true;
+    piped->recorder.fates[fate]++;
+    piped->recorder.changed = true;
 }
 
-static void reject(struct feed *feed, enum violation kind, int64_t arrival)
+static void reject(struct pipeline_sandbox *piped, enum violation kind, int64_t arrival)
 {
-    feed_begin(feed, arrival - CLOCK_SLACK / 100);
-    count_packet(feed, FATE_REJECTED);
-    counter_add(&feed->pipeline->vitals->rejected, 1);
-    sandbox_violation(&feed->sandbox, kind);
+    pipeline_sandbox_begin(piped, arrival - CLOCK_SLACK / 100);
+    count_packet(piped, FATE_REJECTED);
+    counter_add(&piped->pipeline->vitals->rejected, 1);
+    sandbox_violation(&piped->tracked, kind);
 }
 
-enum track_want feed_packet(struct feed *feed, struct str packet, int64_t arrival)
+static int64_t time_of(const struct point *point, int64_t arrival)
 {
-    struct pipeline *pipeline = feed->pipeline;
-    struct sandbox *sandbox = &feed->sandbox;
+    if (!arrival)
+        return MIN(point->time, LATEST_TIME);
+    return point->time ? MAX(MIN(point->time, arrival), arrival - CLOCK_SLACK) : arrival;
+}
+
+void pipeline_sandbox_step_clock(struct pipeline_sandbox *piped, int64_t step)
+{
+    recorder_flush(&piped->recorder); /* a chunk's events must be in order of time */
+    sandbox_step_clock(&piped->tracked, step);
+}
+
+enum track_want pipeline_sandbox_packet(struct pipeline_sandbox *piped, struct str packet, int64_t arrival)
+{
+    struct pipeline *pipeline = piped->pipeline;
+    struct sandbox *sandbox = &piped->tracked;
     struct point point;
     arena_reset(&pipeline->packet_memory);
     if (!packet.ptr || point_decode(packet, &pipeline->packet_memory, &sandbox->arch, &point) < 0) {
-        reject(feed, packet.ptr ? VIOLATION_MALFORMED : VIOLATION_OVERSIZED, arrival);
+        reject(piped, packet.ptr ? VIOLATION_MALFORMED : VIOLATION_OVERSIZED, arrival);
         return WANT_NOTHING;
     }
-    int64_t time = !arrival      ? MIN(point.time, LATEST_TIME)
-                   : !point.time ? arrival
-                                 : MAX(MIN(point.time, arrival), arrival - CLOCK_SLACK);
-    if (!arrival && time / REPLAY_TICK > sandbox->now / REPLAY_TICK && feed->begun)
+    int64_t time = time_of(&point, arrival), step = arrival ? 0 : sandbox_guess_step(sandbox, time);
+    if (step)
+        pipeline_sandbox_step_clock(piped, step);
+    if (!arrival && time / REPLAY_TICK > sandbox->now / REPLAY_TICK && piped->begun)
         track_tick(sandbox, time);
-    if (!feed->begun)
-        feed_begin(feed, time);
-    sandbox->keeps_environment = pipeline->policy->rules->needs.environment;
-    enum track_want want = feed->asks_questions ? track_wants(sandbox, &point) : WANT_NOTHING;
+    if (!piped->begun)
+        pipeline_sandbox_begin(piped, time);
+    sandbox->keeps_environment = pipeline->rulebook->rules->needs.environment;
+    enum track_want want = piped->asks_questions ? track_wants(sandbox, &point) : WANT_NOTHING;
     if (want != WANT_NOTHING) {
-        feed->wanted_container = str_head(point.container, CONTAINER_ID_LIMIT);
+        piped->wanted_container = str_head(point.container, CONTAINER_ID_LIMIT);
         return want;
     }
-    feed->fate = FATE_CONSUMED;
+    piped->fate = FATE_CONSUMED;
     track_point(sandbox, &point, time);
-    count_packet(feed, feed->fate);
+    count_packet(piped, piped->fate);
     return WANT_NOTHING;
 }
 
-static void save(struct feed *feed)
+static void save(struct pipeline_sandbox *piped)
 {
     struct firing *firing;
-    if (feed->has_repeats)
-        MAP_FOREACH (firing, &feed->detection.firings)
+    if (piped->has_repeats)
+        MAP_FOREACH (firing, &piped->detection.firings)
             if (firing->count > firing->stored_count)
-                recorder_alert_count(&feed->recorder, firing->uuid, firing->stored_count = firing->count);
-    feed->has_repeats = false;
-    recorder_flush(&feed->recorder);
+                recorder_alert_count(&piped->recorder, firing->uuid, firing->stored_count = firing->count);
+    piped->has_repeats = false;
+    recorder_flush(&piped->recorder);
 }
 
-void feed_tick(struct feed *feed, int64_t time)
+void pipeline_sandbox_tick(struct pipeline_sandbox *piped, int64_t time)
 {
     /* Points that are on their way were stamped a moment ago, and must keep their times. */
-    track_tick(&feed->sandbox, time - CLOCK_SLACK);
-    save(feed);
+    track_tick(&piped->tracked, time - CLOCK_SLACK);
+    save(piped);
 }
 
-void feed_end(struct feed *feed, int64_t time)
+void pipeline_sandbox_end(struct pipeline_sandbox *piped, int64_t time)
 {
-    feed_begin(feed, time);
-    track_finish(&feed->sandbox);
-    feed->recorder.ended = MAX(feed->sandbox.now, 1);
-    sandbox_emit(&feed->sandbox, &(struct event){.type = EVT_SANDBOX_END});
+    pipeline_sandbox_begin(piped, time);
+    track_finish(&piped->tracked);
+    piped->recorder.ended = MAX(piped->tracked.now, 1);
+    sandbox_emit(&piped->tracked, &(struct event){.type = EVT_SANDBOX_END});
 }
 
-void feed_done(struct feed *feed)
+void pipeline_sandbox_done(struct pipeline_sandbox *piped)
 {
-    if (!feed->pipeline)
+    if (!piped->pipeline)
         return;
-    save(feed);
-    recorder_done(&feed->recorder);
-    detection_done(&feed->detection);
-    sandbox_done(&feed->sandbox);
+    save(piped);
+    recorder_done(&piped->recorder);
+    detection_done(&piped->detection);
+    sandbox_done(&piped->tracked);
 }

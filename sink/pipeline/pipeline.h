@@ -2,36 +2,50 @@
 #pragma once
 
 #include "detect/alert.h"
-#include "pipeline/policy.h"
+#include "pipeline/rulebook.h"
 #include "store/recorder.h"
 #include "track/track.h"
 
 /* Live, a sandbox's clock is believed only within this much before a packet's arrival. */
 #define CLOCK_SLACK SECOND
 
-struct feed;
+struct pipeline_sandbox;
+
+/* It owns the alert. */
+struct match {
+    json_t *alert;
+    enum action action;
+    bool is_repeat;
+    uint64_t rule; /* its name key */
+    uint64_t row;  /* of its event */
+};
 
 struct pipeline {
-    const struct policy *policy;
+    const struct rulebook *rulebook;
     struct store *store; /* may be NULL */
     struct vitals *vitals;
     /* Takes the alert. The event that raised it has been recorded; the alert has not. */
-    void (*on_alert)(struct feed *feed, json_t *alert, enum action action);
+    void (*on_alert)(struct pipeline_sandbox *piped, json_t *alert, enum action action);
     /* Optional: a repeat has been counted on that alert. */
-    void (*on_repeat)(struct feed *feed, const char *uuid, int64_t count);
+    void (*on_repeat)(struct pipeline_sandbox *piped, const char *uuid, int64_t count);
+    /* Optional, and together. A cooldown holds back alerts, never an action: so if the repeat of a rule that
+     * acts is wanted, it comes with an alert, to be raised by pipeline_sandbox_promote if the action is taken
+     * again. */
+    bool (*wants_repeat)(struct pipeline_sandbox *piped, enum action action, int64_t time);
+    void (*on_wanted_repeat)(struct pipeline_sandbox *piped, struct match match);
     /* Optional: sees each event before the rules do. */
-    void (*on_event)(struct feed *feed, const struct event *event);
+    void (*on_event)(struct pipeline_sandbox *piped, const struct event *event);
     void *context;
 
     struct detector detector;
     struct arena packet_memory;
-    struct buf raised;
+    struct buf matches; /* of the event in hand */
 };
 
 /* One sandbox's passage through the pipeline. It must not move. */
-struct feed {
+struct pipeline_sandbox {
     struct pipeline *pipeline;
-    struct sandbox sandbox;
+    struct sandbox tracked;
     struct detection detection;
     struct recorder recorder;
 
@@ -40,19 +54,23 @@ struct feed {
     struct str wanted_container; /* with WANT_CONTAINER */
 };
 
-/* Set the members above `detector` first. Call it again when the policy changes. */
-void pipeline_use(struct pipeline *pipeline, const struct policy *policy);
+/* Set the members above `detector` first. Call it again when the rulebook changes. */
+void pipeline_use(struct pipeline *pipeline, const struct rulebook *rulebook);
 void pipeline_done(struct pipeline *pipeline);
 
-void feed_init(struct feed *feed, struct pipeline *pipeline, int64_t token);
+void pipeline_sandbox_init(struct pipeline_sandbox *piped, struct pipeline *pipeline, int64_t token);
 /* `arrival` is 0 in a replay. A missing packet is one that was too large. Unless the result is WANT_NOTHING,
  * the packet has not been taken, and is to be fed again once the want has been answered or given up on. */
-enum track_want feed_packet(struct feed *feed, struct str packet, int64_t arrival);
+enum track_want pipeline_sandbox_packet(struct pipeline_sandbox *piped, struct str packet, int64_t arrival);
 /* Notes the time, and that the sandbox exists. */
-void feed_begin(struct feed *feed, int64_t time);
+void pipeline_sandbox_begin(struct pipeline_sandbox *piped, int64_t time);
 /* Settles what was waiting, and submits what has gathered. Call it a few times a second. */
-void feed_tick(struct feed *feed, int64_t time);
+void pipeline_sandbox_tick(struct pipeline_sandbox *piped, int64_t time);
+/* The repeat is no longer counted on the alert before it, and later ones are counted on its own. */
+void pipeline_sandbox_promote(struct pipeline_sandbox *piped, const struct match *repeat);
+/* The host's clock has been set by this much. */
+void pipeline_sandbox_step_clock(struct pipeline_sandbox *piped, int64_t step);
 /* The sandbox has ended. */
-void feed_end(struct feed *feed, int64_t time);
+void pipeline_sandbox_end(struct pipeline_sandbox *piped, int64_t time);
 /* Submits what is left. */
-void feed_done(struct feed *feed);
+void pipeline_sandbox_done(struct pipeline_sandbox *piped);

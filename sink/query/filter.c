@@ -1,23 +1,9 @@
 #include "query/filter.h"
 
-#define AMBIGUOUS_SHOWN 4
-#define SELECT_WHERE(test) "SELECT key, id FROM sandbox WHERE " test " ORDER BY key"
-#define HAS_CONTAINER(test) "key IN (SELECT id >> 32 FROM container WHERE " test ")"
-#define STARTS(column) "substr(" column ", 1, length(?1)) = ?1"
+#include "base/moment.h"
+#include "store/lookup.h"
 
-/* The first way of reading the name that fits anything is taken. An id can be reused, so it may fit several.
- */
-static const struct reading {
-    const char *sql;
-    bool is_prefix;
-} readings[] = {
-    {SELECT_WHERE("key = substr(?1, 2) AND ?1 GLOB '@[0-9]*'")},
-    {SELECT_WHERE("id = ?1")},
-    {SELECT_WHERE(HAS_CONTAINER("name = ?1"))},
-    {SELECT_WHERE("?1 IN (json_extract(facts, '$.pod'), json_extract(facts, '$.namespace') || '/' || "
-                  "json_extract(facts, '$.pod'))")},
-    {SELECT_WHERE(STARTS("id") " OR " HAS_CONTAINER(STARTS("name"))), true},
-};
+#define AMBIGUOUS_SHOWN 4
 
 static int check_unambiguous(const char *name, const json_t *rows, struct error *error)
 {
@@ -39,13 +25,15 @@ static int check_unambiguous(const char *name, const json_t *rows, struct error 
                      buf_text(&shown));
 }
 
+/* The first way of reading the name that fits anything is taken. An id can be reused, so it may fit several.
+ */
 static int find_sandboxes(sqlite3 *db, const char *name, struct map *keys, int64_t *ret_newest,
                           struct error *error)
 {
-    for (const struct reading *reading = readings; reading < readings + COUNT(readings); reading++) {
+    for (enum naming naming = 0; naming < NAMING_COUNT; naming++) {
         JSON_AUTO json_t *rows = NULL;
-        TRY(database_objects(db, reading->sql, CELLS(cell_text(str_of(name))), &rows, error));
-        if (reading->is_prefix)
+        TRY(lookup_sandboxes_named(db, naming, name, &rows, error));
+        if (naming == NAMED_BY_PREFIX)
             TRY(check_unambiguous(name, rows, error));
         for (size_t i = 0; i < json_array_size(rows); i++) {
             *ret_newest = json_int_at(json_array_get(rows, i), "key");
@@ -70,8 +58,9 @@ int sandbox_resolve(sqlite3 *db, const char *name, int64_t *ret_key, size_t *ret
 static int read_time(const char *option, const char *text, int64_t *ret, struct error *error)
 {
     if (text && time_parse(str_of(text), clock_wall(), ret) < 0)
-        return error_set(error, "%s: '%s' is not a time; try 10m, 2026-01-31 or 2026-01-31T09:30:00Z", option,
-                         text);
+        return error_set(
+            error, "%s: '%s' is not a time; try 10m, yesterday, 09:30, 2026-01-31 or 2026-01-31T09:30:00Z",
+            option, text);
     *ret = text ? MAX(*ret, 1) : 0;
     return 0;
 }
@@ -80,7 +69,7 @@ int filter_init(struct filter *filter, sqlite3 *db, const struct filter_text *te
                 struct error *error)
 {
     int64_t newest = 0;
-    *filter = (struct filter){db};
+    *filter = (struct filter){.db = db};
     TRY(read_time("since", text->since, &filter->range.since, error));
     TRY(read_time("until", text->until, &filter->range.until, error));
     if (filter->range.until && filter->range.since > filter->range.until)
@@ -103,7 +92,8 @@ bool filter_admits_sandbox(const struct filter *filter, int64_t key)
 bool filter_admits_event(struct filter *filter, const struct event *event)
 {
     arena_reset(&filter->scratch);
-    return !filter->where || condition_holds(filter->where, &(struct evaluation){event, &filter->scratch});
+    return !filter->where ||
+           condition_holds(filter->where, &(struct evaluation){.event = event, .scratch = &filter->scratch});
 }
 
 void filter_done(struct filter *filter)

@@ -1,7 +1,7 @@
 /* Which part of the store a question is about. */
 #pragma once
 
-#include "detect/rules.h"
+#include "language/rules.h"
 #include "store/history.h"
 
 /* As a person wrote it. Any may be NULL. */

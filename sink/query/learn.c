@@ -1,7 +1,7 @@
 #include "query/learn.h"
 
+#include "profile/draft.h"
 #include "query/lists.h"
-#include "query/workload.h"
 
 #define MEMORY_LIMIT (512 * MIB)
 #define ANNOTATION "annotation:"
@@ -11,55 +11,56 @@ struct lesson {
     const struct learning *learning;
     struct arena arena;
     struct map by_key;
-    struct buf workloads; /* pointers, in the order in which they were met */
+    struct buf drafts; /* pointers, in the order in which they were met */
     struct pace pace;
     size_t learned, with_alerts, with_gaps;
     struct error *error;
 };
 
-static struct workload *workload_at(const struct lesson *lesson, size_t i)
+static struct draft *draft_at(const struct lesson *lesson, size_t i)
 {
-    return i < BUF_COUNT(&lesson->workloads, struct workload *)
-               ? BUF_ITEMS(&lesson->workloads, struct workload *)[i]
-               : NULL;
+    return i < BUF_COUNT(&lesson->drafts, struct draft *) ? BUF_ITEMS(&lesson->drafts, struct draft *)[i]
+                                                          : NULL;
 }
 
 static void lesson_done(struct lesson *lesson)
 {
-    struct workload *workload;
-    for (size_t i = 0; (workload = workload_at(lesson, i)); i++)
+    struct draft *draft;
+    for (size_t i = 0; (draft = draft_at(lesson, i)); i++)
         for (enum anomaly_kind kind = 0; kind <= LAST_LISTED_KIND; kind++)
-            sightings_done(&workload->seen[kind]);
-    buf_done(&lesson->workloads);
+            sightings_done(&draft->seen[kind]);
+    buf_done(&lesson->drafts);
     map_done(&lesson->by_key);
     arena_done(&lesson->arena);
 }
 
-static struct workload *find_workload(struct lesson *lesson, const struct profile *existing, struct str value)
+static struct draft *find_draft(struct lesson *lesson, const struct profile *existing, struct str value)
 {
     uint64_t key = existing ? (uintptr_t)existing : hash_text(value);
-    struct workload *workload = map_get(&lesson->by_key, key);
-    if (workload || lesson->by_key.count >= PROFILE_LIMIT)
-        return workload;
-    workload = ARENA_NEW(&lesson->arena, struct workload, 1);
-    if (!workload || map_put(&lesson->by_key, key, workload) < 0)
+    struct draft *draft = map_get(&lesson->by_key, key);
+    if (draft || lesson->by_key.count >= PROFILE_LIMIT)
+        return draft;
+    draft = ARENA_NEW(&lesson->arena, struct draft, 1);
+    if (!draft || map_put(&lesson->by_key, key, draft) < 0)
         return NULL;
-    *workload = (struct workload){lesson->learning->by,
-                                  value.len ? arena_copy(&lesson->arena, value).ptr : NULL, existing};
+    *draft = (struct draft){.selector_key = lesson->learning->by,
+                               .selector_value = value.len ? arena_copy(&lesson->arena, value).ptr : NULL,
+                               .existing = existing};
     for (enum anomaly_kind kind = 0; kind <= LAST_LISTED_KIND; kind++)
-        workload->seen[kind].arena = &lesson->arena;
-    BUF_PUSH(&lesson->workloads, workload);
-    return lesson->workloads.failed ? NULL : workload;
+        draft->seen[kind].arena = &lesson->arena;
+    BUF_PUSH(&lesson->drafts, draft);
+    return lesson->drafts.failed ? NULL : draft;
 }
 
 static struct str group_of(const char *by, const struct event *event)
 {
     const struct container *container = event->process->container;
+    const struct workload *workload = sandbox_workload(event->sandbox, container);
     if (str_starts(str_of(by), STR(ANNOTATION)))
-        return json_str(json_object_get(json_at(container->facts, "annotations"), by + strlen(ANNOTATION)));
+        return labels_find(workload->annotations, str_of(by + strlen(ANNOTATION)));
     if (strcmp(by, "namespace") == 0)
-        return sandbox_fact(event->sandbox, container, "namespace");
-    return strcmp(by, "image") == 0 ? json_str_at(container->facts, "repository") : STR_NONE;
+        return SANDBOX_FACT(event->sandbox, container, namespace);
+    return strcmp(by, "image") == 0 ? workload->repository : STR_NONE;
 }
 
 static int learn_event(void *context, struct event *event, int64_t sandbox)
@@ -72,20 +73,20 @@ static int learn_event(void *context, struct event *event, int64_t sandbox)
         return 0;
     const struct profile *existing =
         profiles_select(lesson->learning->existing, event->sandbox, event->process->container);
-    struct workload *workload = find_workload(lesson, existing, group_of(lesson->learning->by, event));
-    if (!workload)
+    struct draft *draft = find_draft(lesson, existing, group_of(lesson->learning->by, event));
+    if (!draft)
         return error_set(lesson->error, "more than %d workloads; try another --by", PROFILE_LIMIT);
-    workload->runs += workload->last_sandbox != sandbox;
-    workload->last_sandbox = sandbox;
-    workload->fastest_rate = MAX(workload->fastest_rate, rate);
-    workload->most_processes = MAX(workload->most_processes, event->type == EVT_CLONE ? event->args[1] : 1);
+    draft->runs += draft->last_sandbox != sandbox;
+    draft->last_sandbox = sandbox;
+    draft->fastest_rate = MAX(draft->fastest_rate, rate);
+    draft->most_processes = MAX(draft->most_processes, event->type == EVT_CLONE ? event->args[1] : 1);
     if (!observe(event, &seen) || (existing && profile_expects(existing, &seen)))
         return 0;
     buf_add(&text, seen.subject);
     if (seen.kind == ANOMALY_PROGRAM)
         buf_printf(&text, "%c%.*s", '\0', STR_ARG(seen.parent));
-    if (!sightings_add(&workload->seen[seen.kind], buf_str(&text),
-                       (struct span){workload->runs, workload->runs}))
+    if (!sightings_add(&draft->seen[seen.kind], buf_str(&text),
+                       (struct span){.first = draft->runs, .last = draft->runs}))
         return error_set(lesson->error,
                          "there is too much to learn at once; narrow it with --since or --limit");
     return 0;
@@ -104,15 +105,17 @@ static int learn_sandbox(void *context, json_t *sandbox)
     range.sandbox = json_int_at(sandbox, "sandbox");
     lesson->learned++;
     lesson->pace = (struct pace){0};
-    return history_walk(lesson->filter->db, &range, &(struct history_visitor){learn_event, .context = lesson},
-                        lesson->error);
+    return history_walk(lesson->filter->db, &range,
+                        &(struct history_visitor){.event = learn_event, .context = lesson}, lesson->error);
 }
 
 int learn(struct filter *filter, const struct learning *learning, struct buf *out, struct error *error)
 {
     static const char *const groupings[] = {"image", "namespace", "none"};
-    CLEANUP(lesson_done) struct lesson lesson = {filter, learning, {.limit = MEMORY_LIMIT}, .error = error};
-    struct workload *workload;
+    CLEANUP(lesson_done)
+    struct lesson lesson = {
+        .filter = filter, .learning = learning, .arena = {.limit = MEMORY_LIMIT}, .error = error};
+    struct draft *draft;
     struct str by = str_of(learning->by);
     int known = str_index(by, groupings, COUNT(groupings));
     if ((known < 0 || !str_is(by, groupings[known])) &&
@@ -120,18 +123,18 @@ int learn(struct filter *filter, const struct learning *learning, struct buf *ou
         return error_set(error, "--by must be image, namespace, annotation:KEY or none, not '%s'",
                          learning->by);
     for (size_t i = 0; i < learning->existing->count; i++)
-        if (!find_workload(&lesson, &learning->existing->items[i], STR_NONE))
+        if (!find_draft(&lesson, &learning->existing->items[i], STR_NONE))
             return error_errno(error, ENOMEM, "profiles");
     TRY(list_sandboxes(filter, &(int64_t){0}, &(struct row_sink){learn_sandbox, .context = &lesson}, error));
     if (lesson.with_alerts || lesson.with_gaps)
         log_info("left out %zu sandboxes: %zu with alerts, %zu with gaps; --include-suspect takes them",
                  lesson.with_alerts + lesson.with_gaps, lesson.with_alerts, lesson.with_gaps);
-    if (!lesson.learned || !workload_at(&lesson, 0))
+    if (!lesson.learned || !draft_at(&lesson, 0))
         return error_set(error, "there are no sandboxes to learn from");
     log_info("learned from %zu sandbox%s", lesson.learned, lesson.learned == 1 ? "" : "es");
     buf_puts(out, "# A sandwatch profile. In a pattern, * stays within one part of a path, and a last /** "
                   "takes all below.");
-    for (size_t i = 0; (workload = workload_at(&lesson, i)); i++)
-        workload_write(workload, &lesson.arena, out);
+    for (size_t i = 0; (draft = draft_at(&lesson, i)); i++)
+        draft_write(draft, &lesson.arena, out);
     return out->failed ? error_errno(error, ENOMEM, "profiles") : 0;
 }

@@ -1,7 +1,7 @@
 /* Learns profiles from stored sandboxes. */
 #pragma once
 
-#include "detect/profile.h"
+#include "profile/profile.h"
 #include "query/filter.h"
 
 struct learning {

@@ -1,15 +1,10 @@
 #include "query/lists.h"
 
-#define PAGE "200"
+#include "store/lookup.h"
 
 int append_row(void *array, json_t *row)
 {
     return json_array_append(array, row) < 0 ? -ENOMEM : 0;
-}
-
-static const char *name_at(const char *const *names, int64_t count, int64_t i)
-{
-    return i >= 0 && i < count ? names[i] : "unknown";
 }
 
 /* What the event was about, for people. */
@@ -17,13 +12,11 @@ static void add_detail(struct buf *out, const struct event *event)
 {
     struct str path = event_path(event);
     if (event->type == EVT_GAP || event->type == EVT_VIOLATION) {
-        buf_puts(out, event->type == EVT_GAP ? name_at(gap_cause_names, GAP_CAUSE_COUNT, event->args[0])
-                                             : name_at(violation_names, VIOLATION_COUNT, event->args[0]));
+        buf_puts(out, event_kind_name(event));
         if (event->args[1])
             buf_printf(out, " (%" PRId64 ")", event->args[1]);
     } else if (event->type == EVT_ANOMALY) {
-        buf_printf(out, "%s: %.*s", name_at(anomaly_kind_names, ANOMALY_KIND_COUNT, event->args[0]),
-                   STR_ARG(path));
+        buf_printf(out, "%s: %.*s", event_kind_name(event), STR_ARG(path));
     } else if (event->type == EVT_PROCEXIT) {
         buf_printf(out, "status %d", exit_status_of(event->args[0]));
     } else if (event->process && (event->type == EVT_CLONE || event->type == EVT_CONTAINER)) {
@@ -45,7 +38,7 @@ static void add_detail(struct buf *out, const struct event *event)
         buf_puts(out, " (for writing)");
     if (event_type_is_io(event->type))
         buf_printf(out, " (%" PRId64 " bytes)", event->args[0]);
-    if (event->type >= EVT_DUP && event->type <= EVT_DUP3)
+    if (event_type_has(event->type, TYPE_IS_DUP))
         buf_printf(out, " (to descriptor %" PRId64 ")", event->result);
     if (event->result < 0)
         buf_printf(out, "%s%s", out->len ? ": " : "",
@@ -109,10 +102,10 @@ static int pause_sink(void *context)
 
 int list_events(struct filter *filter, int64_t *cursor, const struct row_sink *sink, struct error *error)
 {
-    struct listing listing = {filter, sink, cursor, filter->limit};
+    struct listing listing = {.filter = filter, .sink = sink, .cursor = cursor, .wanted = filter->limit};
     struct history_filter range = filter->range;
     int64_t last;
-    TRY(database_integers(filter->db, "SELECT last_event FROM store", NO_CELLS, &last, 1, error));
+    TRY(lookup_last_event(filter->db, &last, error));
     range.through = range.through ? MIN(range.through, last) : last;
     if (range.through <= *cursor)
         return 0;
@@ -123,48 +116,23 @@ int list_events(struct filter *filter, int64_t *cursor, const struct row_sink *s
     range.newest_first = false;
     range.after = *cursor;
     *cursor = range.through;
-    return history_walk(filter->db, &range, &(struct history_visitor){emit_match, pause_sink, &listing},
-                        error);
+    return history_walk(
+        filter->db, &range,
+        &(struct history_visitor){.event = emit_match, .pause = pause_sink, .context = &listing}, error);
 }
 
-/* Each query is given a position, a sandbox or 0, and the bounds in time. Its rows have a "position". */
-struct table {
-    const char *forward, *backward;
-    bool of_alerts;
-};
-
-#define PAGES(select, position)                                                                              \
-    select " AND " position " > ?1 ORDER BY " position " LIMIT " PAGE,                                       \
-        select " AND " position " < ?1 ORDER BY " position " DESC LIMIT " PAGE
-#define ALERTS(where)                                                                                        \
-    "SELECT place AS position, uuid, sandbox, (SELECT id FROM sandbox WHERE key = sandbox) AS id, "          \
-    "container_id, time_ns, rule, priority,"                                                                 \
-    " output, action, status AS action_status, count, pid, (SELECT event FROM alert_event WHERE alert = "    \
-    "a.id) AS event,"                                                                                        \
-    " json_set(body, '$.count', count) AS alert_json FROM alert a WHERE " where                              \
-    " +time_ns BETWEEN ?3 AND ?4"
-
-static const struct table all_alerts = {PAGES(ALERTS(""), "place"), true};
-static const struct table alerts_of_one = {PAGES(ALERTS("sandbox = ?2 AND"), "+place"), true};
-static const struct table sandboxes = {PAGES("SELECT sandbox AS position, *, (SELECT count(*) FROM gap"
-                                             " WHERE gap.sandbox = s.sandbox) AS gaps FROM sandboxes s"
-                                             " WHERE sandbox BETWEEN ?2 AND iif(?2, ?2, 1 << 62)"
-                                             " AND coalesce(ended_ns, ?3) >= ?3 AND started_ns <= ?4",
-                                             "sandbox")};
-
 /* A sandbox matches if any of its events does; an alert, if the one that raised it does. */
-static int row_matches(struct filter *filter, const struct table *table, const json_t *row,
-                       struct error *error)
+static int row_matches(struct filter *filter, enum paged table, const json_t *row, struct error *error)
 {
-    struct listing listing = {filter, .wanted = 1, .alert = table->of_alerts ? row : NULL};
+    struct listing listing = {.filter = filter, .wanted = 1, .alert = table == PAGED_ALERTS ? row : NULL};
     struct history_filter range = filter->range;
     int64_t event = json_int_at(row, "event");
     range.sandbox = json_int_at(row, "sandbox");
     if (!filter_admits_sandbox(filter, range.sandbox) || !filter->where)
         return filter_admits_sandbox(filter, range.sandbox);
-    if (table->of_alerts && !event) /* shed, or not yet stored */
+    if (table == PAGED_ALERTS && !event) /* shed, or not yet stored */
         return count_match(&listing, &(struct event){.sandbox = &(struct sandbox){.verified = false}}, 0);
-    if (table->of_alerts)
+    if (table == PAGED_ALERTS)
         range = (struct history_filter){.after = event - 1, .through = event};
     TRY(history_walk(filter->db, &range, &(struct history_visitor){count_match, .context = &listing}, error));
     return listing.wanted == 0;
@@ -172,15 +140,12 @@ static int row_matches(struct filter *filter, const struct table *table, const j
 
 /* Going forward, emits each match; going backward, stops at the last one wanted. Leaves the cursor before it.
  */
-static int scan(struct listing *listing, const struct table *table, bool forward, struct error *error)
+static int scan(struct listing *listing, enum paged table, bool forward, struct error *error)
 {
     const struct history_filter *range = &listing->filter->range;
     for (int64_t position = forward ? *listing->cursor : INT64_MAX;;) {
         JSON_AUTO json_t *page = NULL;
-        TRY(database_objects(listing->filter->db, forward ? table->forward : table->backward,
-                             CELLS(cell_int(position), cell_int(range->sandbox), cell_int(range->since),
-                                   cell_int(range->until ? range->until : INT64_MAX)),
-                             &page, error));
+        TRY(lookup_page(listing->filter->db, table, range, position, forward, &page, error));
         if (!json_array_size(page))
             return 0;
         for (size_t i = 0; i < json_array_size(page); i++) {
@@ -202,10 +167,10 @@ static int scan(struct listing *listing, const struct table *table, bool forward
     }
 }
 
-static int list_table(struct filter *filter, const struct table *table, int64_t *cursor,
-                      const struct row_sink *sink, struct error *error)
+static int list_table(struct filter *filter, enum paged table, int64_t *cursor, const struct row_sink *sink,
+                      struct error *error)
 {
-    struct listing listing = {filter, sink, cursor, filter->limit};
+    struct listing listing = {.filter = filter, .sink = sink, .cursor = cursor, .wanted = filter->limit};
     if (filter->limit)
         TRY(scan(&listing, table, false, error));
     return scan(&listing, table, true, error);
@@ -213,10 +178,10 @@ static int list_table(struct filter *filter, const struct table *table, int64_t 
 
 int list_sandboxes(struct filter *filter, int64_t *cursor, const struct row_sink *sink, struct error *error)
 {
-    return list_table(filter, &sandboxes, cursor, sink, error);
+    return list_table(filter, PAGED_SANDBOXES, cursor, sink, error);
 }
 
 int list_alerts(struct filter *filter, int64_t *cursor, const struct row_sink *sink, struct error *error)
 {
-    return list_table(filter, filter->range.sandbox ? &alerts_of_one : &all_alerts, cursor, sink, error);
+    return list_table(filter, PAGED_ALERTS, cursor, sink, error);
 }

@@ -222,12 +222,12 @@ static void add_story(struct page *page, const json_t *story)
 
 void report_add_tree(struct buf *out, const json_t *processes)
 {
-    add_tree(&(struct page){out}, processes, "", SIZE_MAX);
+    add_tree(&(struct page){.out = out}, processes, "", SIZE_MAX);
 }
 
 void report_add_text(struct buf *out, const json_t *story)
 {
-    add_story(&(struct page){out}, story);
+    add_story(&(struct page){.out = out}, story);
 }
 
 void report_add_html(struct buf *out, const json_t *story)
@@ -237,6 +237,6 @@ void report_add_html(struct buf *out, const json_t *story)
                   "'unsafe-inline'\">\n<title>sandwatch report: ");
     text_add_html(out, json_str_at(story, "sandbox.id"));
     buf_printf(out, "</title>\n<style>\n%s</style>\n", asset_find("dashboards/report.css").ptr);
-    add_story(&(struct page){out, true}, story);
+    add_story(&(struct page){.out = out, .html = true}, story);
     buf_puts(out, "</html>\n");
 }

@@ -1,10 +1,8 @@
 #include "query/sql.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 
 #include "base/assets.h"
-#include "store/row.h"
 
 #define QUERIES "schema/queries/"
 
@@ -39,6 +37,10 @@ static int authorise(void *context, int action, const char *first, const char *s
                        (!second && str_index(str_of(first), readable, COUNT(readable)) >= 0)
                    ? SQLITE_OK
                    : SQLITE_DENY;
+    /* One hands out, and takes, a pointer; the other runs a file. */
+    if (action == SQLITE_FUNCTION &&
+        str_index(str_of(second), (const char *[]){"fts3_tokenizer", "load_extension"}, 2) >= 0)
+        return SQLITE_DENY;
     /* SQLite announces its first use of a table-valued function such as json_each as a change of schema. */
     bool declares_function = action == SQLITE_UPDATE && str_is(str_of(first), "sqlite_master");
     return action == SQLITE_SELECT || action == SQLITE_READ || action == SQLITE_FUNCTION ||
@@ -53,6 +55,8 @@ static int prepare(sqlite3 *db, const char *query, sqlite3_stmt **ret, struct er
     const char *rest;
     sqlite3_set_authorizer(db, authorise, NULL);
     int code = sqlite3_prepare_v2(db, query, -1, ret, &rest);
+    if (code != SQLITE_OK && strstr(sqlite3_errmsg(db), "not authorized to use function"))
+        return error_set(error, "%s", sqlite3_errmsg(db));
     if (code == SQLITE_AUTH || (*ret && !sqlite3_stmt_readonly(*ret) && !sqlite3_column_count(*ret)) ||
         (code != SQLITE_OK && strstr(sqlite3_errmsg(db), "cannot modify")))
         return error_set(error, "the store is read-only here: only SELECT is allowed");
@@ -116,61 +120,4 @@ int sql_run(sqlite3 *db, const char *query, const struct strings *parameters, js
         TRY(sink->row(sink->context, row));
     }
     return more;
-}
-
-static int copy_table(sqlite3 *from, sqlite3 *to, const char *table, const char *where, int64_t key,
-                      struct error *error)
-{
-    CLEANUP(buf_done) struct buf select = {0}, insert = {0};
-    STATEMENT_AUTO sqlite3_stmt *rows = NULL, *copy = NULL;
-    int more;
-    buf_printf(&select, "SELECT %s.* FROM %s", table, where);
-    TRY(statement_start(from, &rows, buf_text(&select), CELLS(cell_int(key)), error));
-    buf_printf(&insert, "INSERT INTO %s VALUES (?", table);
-    for (int i = 1; i < sqlite3_column_count(rows); i++)
-        buf_puts(&insert, ",?");
-    buf_puts(&insert, ")");
-    while ((more = statement_step(rows, error)) > 0) {
-        TRY(statement_start(to, &copy, buf_text(&insert), NO_CELLS, error));
-        for (int i = 0; i < sqlite3_column_count(rows); i++)
-            sqlite3_bind_value(copy, i + 1, sqlite3_column_value(rows, i));
-        TRY(statement_step(copy, error));
-    }
-    return more;
-}
-
-static int copy_sandbox(sqlite3 *db, int64_t key, const char *path, struct error *error)
-{
-    static const char *const tables[][2] = {
-        {"store", "store"},
-        {"sandbox", "sandbox WHERE key = ?1"},
-        {"container", "container WHERE " IN_SANDBOX},
-        {"program", "program WHERE " IN_SANDBOX},
-        {"process", "process WHERE " IN_SANDBOX},
-        {"phrase", "phrase WHERE " IN_SANDBOX},
-        {"chunk", "chunk WHERE sandbox = ?1"},
-        {"event", "chunk CROSS JOIN event ON id BETWEEN first AND last WHERE sandbox = ?1"},
-        {"alert", "alert WHERE sandbox = ?1"},
-        {"gap", "gap WHERE sandbox = ?1"},
-    };
-    DATABASE_AUTO sqlite3 *copy = NULL;
-    TRY(database_open_writer(path, &copy, error));
-    TRY(database_run(copy, "PRAGMA journal_mode = DELETE; BEGIN; DELETE FROM store", error));
-    TRY(database_run(db, "BEGIN", error));
-    for (size_t i = 0; i < COUNT(tables); i++)
-        TRY(copy_table(db, copy, tables[i][0], tables[i][1], key, error));
-    TRY(database_run(db, "COMMIT", error));
-    return database_run(copy, "COMMIT", error);
-}
-
-int sql_export(sqlite3 *db, int64_t key, const char *path, struct error *error)
-{
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return error_errno(error, errno, "%s", path);
-    close(fd);
-    int r = copy_sandbox(db, key, path, error);
-    if (r < 0)
-        unlink(path);
-    return r;
 }

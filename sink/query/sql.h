@@ -10,5 +10,3 @@ int sql_run(sqlite3 *db, const char *query, const struct strings *parameters, js
             const struct row_sink *sink, struct error *error);
 /* Objects with "name", "parameter" and "description". */
 json_t *sql_saved_queries(void);
-/* Copies one sandbox into a new database. */
-int sql_export(sqlite3 *db, int64_t key, const char *path, struct error *error);

@@ -72,9 +72,9 @@ static void note_connection(struct activity *activity, const struct event *event
     CLEANUP(buf_done) struct buf key = {0};
     const struct endpoint *end = file_main_end(event->file);
     struct formatted ip = ip_format(&end->ip);
-    bool is_ip = file_is_ip(event->file), accepts = event->type >= EVT_ACCEPT;
+    bool is_ip = file_is_ip(event->file), accepts = event_type_has(event->type, TYPE_IS_ACCEPT);
     struct str address = is_ip ? str_of(ip.text) : event->file->name;
-    const char *direction = event->type == EVT_CONNECT ? "connect" : accepts ? "accept" : "listen";
+    const char *direction = accepts ? "accept" : event_type_name(event->type);
     int port = accepts ? event->file->local.port : end->port; /* a client's own port says nothing */
     buf_printf(&key, "%s %d %.*s", direction, port, STR_ARG(address));
     json_t *connection = json_object_get(activity->connections, buf_text(&key));
@@ -99,7 +99,7 @@ static int note_activity(void *context, struct event *event, int64_t sandbox)
     if (!event->file)
         return 0;
     if (event->type == EVT_CONNECT ||
-        (event->type >= EVT_LISTEN && event->type <= EVT_ACCEPT4 && event->result >= 0))
+        ((event->type == EVT_LISTEN || event_type_has(event->type, TYPE_IS_ACCEPT)) && event->result >= 0))
         note_connection(context, event);
     else if (event->result >= 0 && event->file->kind != FILE_UNIX && path_is_absolute(event_path(event)))
         note_file(context, event, event_path(event));
@@ -148,14 +148,14 @@ static int load_alerts(struct filter *filter, json_t *story, struct error *error
 {
     json_t *alerts = json_array();
     json_put(story, "alerts", alerts);
-    int r =
-        list_alerts(filter, &(int64_t){0}, &(struct row_sink){take_early_alert, .context = alerts}, error);
+    int r = list_alerts(filter, &(int64_t){0}, &(struct row_sink){.row = take_early_alert, .context = alerts},
+                        error);
     TRY(r == -ENOSPC ? 0 : r);
     for (size_t i = 0; i < json_array_size(alerts); i++) {
         json_t *alert = json_array_get(alerts, i);
-        struct lead_up lead_up = {json_array()};
-        struct history_filter range = {filter->range.sandbox, .through = json_int_at(alert, "event"),
-                                       .newest_first = true};
+        struct lead_up lead_up = {.events = json_array()};
+        struct history_filter range = {
+            .sandbox = filter->range.sandbox, .through = json_int_at(alert, "event"), .newest_first = true};
         json_put(alert, "lead_up", lead_up.events);
         if (range.through)
             TRY(history_walk(filter->db, &range, &(struct history_visitor){note_lead_up, .context = &lead_up},
@@ -175,8 +175,8 @@ static int load_rows(sqlite3 *db, int64_t key, json_t *story, const char *name, 
 
 int story_load(sqlite3 *db, int64_t key, json_t **ret, struct error *error)
 {
-    CLEANUP(activity_done) struct activity activity = {json_object(), json_object()};
-    CLEANUP(filter_done) struct filter filter = {db, {key}};
+    CLEANUP(activity_done) struct activity activity = {.files = json_object(), .connections = json_object()};
+    CLEANUP(filter_done) struct filter filter = {.db = db, .range = {.sandbox = key}};
     JSON_AUTO json_t *story = json_object(), *found = json_array();
     json_t *processes = NULL;
     TRY(list_sandboxes(&filter, &(int64_t){0}, &(struct row_sink){append_row, .context = found}, error));
@@ -198,7 +198,7 @@ int story_load(sqlite3 *db, int64_t key, json_t **ret, struct error *error)
     json_put(story, "files", values_of(activity.files));
     json_put(story, "omitted", json_integer(activity.omitted));
     TRY(load_rows(db, key, story, "gaps",
-                  "SELECT from_ns, to_ns, cause, nullif(lost, 0) AS lost FROM gap WHERE sandbox = ?"
+                  "SELECT from_ns, to_ns, cause, lost FROM gaps WHERE sandbox = ?"
                   " ORDER BY 1 LIMIT 1000",
                   error));
     *ret = STEAL(story);

@@ -1,7 +1,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "query/story.h"
-#include "store/row.h"
+#include "store/lookup.h"
 
 #define PROCESS_LIMIT 50000
 
@@ -26,36 +26,18 @@ static void tree_done(struct tree *tree)
     json_decref(tree->all);
 }
 
-enum {
-    NUMBER,
-    PID,
-    STARTED,
-    PARENT,
-    PROGRAM,
-    PPID,
-    CONTAINER,
-    EXE,
-    CMDLINE,
-    UID,
-    ENDED,
-    EXIT_STATUS,
-    STDIN,
-    STDOUT,
-    STDIO_KINDS
-};
-
 static struct branch *add_branch(struct tree *tree, sqlite3_stmt *row, uint64_t identity)
 {
     struct branch *branch = ARENA_NEW(&tree->arena, struct branch, 1),
-                  *parent = map_get(&tree->by_row, (uint64_t)sqlite3_column_int64(row, PARENT));
+                  *parent = map_get(&tree->by_row, (uint64_t)sqlite3_column_int64(row, PROCESS_PARENT));
     json_t *process =
-        json_pack("{so,so,so,s[],s[]}", "pid", column_json(row, PID), "ppid", column_json(row, PPID),
-                  "started_ns", column_json(row, STARTED), "earlier", "alerts");
+        json_pack("{so,so,so,s[],s[]}", "pid", column_json(row, PROCESS_PID), "ppid", column_json(row, PROCESS_PPID),
+                  "started_ns", column_json(row, PROCESS_STARTED), "earlier", "alerts");
     if (json_array_append_new(tree->all, process) < 0 || !branch ||
         map_put(&tree->by_pid, identity, branch) < 0)
         return NULL;
     /* A child starts out with its parent's program, which is not one that it ran itself. */
-    *branch = (struct branch){process, parent ? parent : &tree->root};
+    *branch = (struct branch){.process = process, .parent = parent ? parent : &tree->root};
     json_object_set_new(process, "forked", json_boolean(parent != NULL));
     *(branch->parent->last_child ? &branch->parent->last_child->next_sibling : &branch->parent->first_child) =
         branch;
@@ -63,27 +45,17 @@ static struct branch *add_branch(struct tree *tree, sqlite3_stmt *row, uint64_t 
     return branch;
 }
 
-static json_t *network_stdio(sqlite3_stmt *row)
-{
-    for (int fd = 0; fd <= 1; fd++) {
-        struct file file = {.kind = sqlite3_column_int(row, STDIO_KINDS) >> 4 * fd & ROW_KIND_MASK};
-        if (file_is_ip(&file))
-            return column_json(row, STDIN + fd);
-    }
-    return json_null();
-}
-
 static int add_state(struct tree *tree, sqlite3_stmt *row)
 {
     static const char *const members[] = {
-        [CONTAINER] = "container_id", "exe", "cmdline", "uid", "ended_ns", "exit_status"};
+        [PROCESS_CONTAINER] = "container_id", "exe", "cmdline", "uid", "ended_ns", "exit_status"};
     uint64_t identity =
-        hash_join((uint64_t)sqlite3_column_int64(row, PID), (uint64_t)sqlite3_column_int64(row, STARTED));
-    int64_t program = sqlite3_column_int64(row, PROGRAM);
+        hash_join((uint64_t)sqlite3_column_int64(row, PROCESS_PID), (uint64_t)sqlite3_column_int64(row, PROCESS_STARTED));
+    int64_t program = sqlite3_column_int64(row, PROCESS_PROGRAM);
     struct branch *branch = map_get(&tree->by_pid, identity);
     if (!branch)
         branch = add_branch(tree, row, identity);
-    if (!branch || map_put(&tree->by_row, (uint64_t)sqlite3_column_int64(row, NUMBER), branch) < 0)
+    if (!branch || map_put(&tree->by_row, (uint64_t)sqlite3_column_int64(row, PROCESS_NUMBER), branch) < 0)
         return -ENOMEM;
     if (branch->program && branch->program != program) {
         if (!json_is_true(json_at(branch->process, "forked")))
@@ -91,20 +63,16 @@ static int add_state(struct tree *tree, sqlite3_stmt *row)
         json_object_set_new(branch->process, "forked", json_false());
     }
     branch->program = program;
-    for (int column = CONTAINER; column <= EXIT_STATUS; column++)
+    for (int column = PROCESS_CONTAINER; column <= PROCESS_EXIT_STATUS; column++)
         json_object_set_new(branch->process, members[column], column_json(row, column));
-    json_object_set_new(branch->process, "stdio_socket", network_stdio(row));
+    json_object_set_new(branch->process, "stdio_socket", column_json(row, PROCESS_STDIO_SOCKET));
     return 0;
 }
 
 static int add_alerts(sqlite3 *db, int64_t key, struct tree *tree, struct error *error)
 {
     JSON_AUTO json_t *alerts = NULL;
-    TRY(database_objects(
-        db,
-        "SELECT DISTINCT e.process, rule, action, status FROM alert a JOIN alert_event l ON l.alert = a.id"
-        " JOIN event e ON e.id = l.event WHERE sandbox = ? AND a.pid AND place",
-        CELLS(cell_int(key)), &alerts, error));
+    TRY(lookup_process_alerts(db, key, &alerts, error));
     for (size_t i = 0; i < json_array_size(alerts); i++) {
         json_t *alert = json_array_get(alerts, i);
         const struct branch *branch = map_get(&tree->by_row, (uint64_t)json_int_at(alert, "process"));
@@ -140,14 +108,7 @@ int story_processes(sqlite3 *db, int64_t key, json_t **ret, struct error *error)
     CLEANUP(tree_done) struct tree tree = {.all = json_array()};
     STATEMENT_AUTO sqlite3_stmt *rows = NULL;
     int more;
-    TRY(statement_start(db, &rows,
-                        "SELECT p.id - ?1, pid, p.started_ns, parent, program, ppid, c.name, g.path,"
-                        " g.name || iif(g.args <> '', ' ' || g.args, ''), uid, ended_ns, exit_status,"
-                        " stdin, stdout, stdio_kinds FROM process p"
-                        " LEFT JOIN program g ON g.id = ?1 + program"
-                        " LEFT JOIN container c ON c.id = ?1 + container"
-                        " WHERE p.id BETWEEN ?1 AND ?1 + 4294967295 ORDER BY p.id",
-                        CELLS(cell_int(object_id(key, 0))), error));
+    TRY(lookup_processes(db, key, &rows, error));
     while ((more = statement_step(rows, error)) > 0 && json_array_size(tree.all) < PROCESS_LIMIT)
         if (add_state(&tree, rows) < 0)
             return error_errno(error, ENOMEM, "processes");

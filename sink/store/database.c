@@ -1,9 +1,8 @@
 #include "store/database.h"
 
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/file.h>
+
 #include <sys/stat.h>
 
 #include "base/assets.h"
@@ -13,52 +12,13 @@
 #define MIGRATIONS "schema/migrations/"
 #define BUSY_TIMEOUT_MS 2000
 
-struct header {
-    char magic[16], unused[44];
-    uint32_t user_version, incremental_vacuum, application_id;
-};
-
 /* Migration N brings a file to format N. */
 static const char *migration(int64_t version)
 {
     char name[64];
     snprintf(name, sizeof name, MIGRATIONS "%03" PRId64 ".sql", version);
+    assert(!asset_find(name).ptr == (version > STORE_FORMAT));
     return asset_find(name).ptr;
-}
-
-static int check_format(const char *path, int64_t application_id, int64_t version, struct error *error)
-{
-    if (application_id != DATABASE_APPLICATION_ID)
-        return error_set(error, "%s: not a sandwatch database", path);
-    if (!migration(version))
-        return error_set(error, "%s: written by a newer sandwatch (format %" PRId64 ")", path, version);
-    return 0;
-}
-
-int database_inspect(const char *path, struct error *error)
-{
-    struct header header = {0};
-    CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    ssize_t len = fd < 0 ? -1 : read(fd, &header, sizeof header);
-    if (len < 0)
-        return error_errno(error, errno, "%s", path);
-    bool is_sqlite = memcmp(header.magic, "SQLite format 3", sizeof header.magic) == 0;
-    return len == 0 ? 0
-                    : check_format(path, is_sqlite ? ntohl(header.application_id) : 0,
-                                   ntohl(header.user_version), error);
-}
-
-int database_lock(const char *path, struct error *error)
-{
-    char real[PATH_MAX], name[PATH_MAX + 8];
-    snprintf(name, sizeof name, "%s.lock", realpath(path, real) ? real : path);
-    CLEANUP(closep) int fd = open(name, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
-    if (fd < 0)
-        return error_errno(error, errno, "%s", name);
-    if (flock(fd, LOCK_EX | LOCK_NB) == 0)
-        return steal_fd(&fd);
-    error_format(error, "%s: another sandwatch is already writing to it", path);
-    return -EBUSY;
 }
 
 int database_set_aside(const char *path, struct error *error)
@@ -80,9 +40,13 @@ int database_error(sqlite3 *db, struct error *error)
 {
     int code = sqlite3_errcode(db);
     error_format(error, "%s", sqlite3_errmsg(db));
-    return code == SQLITE_CORRUPT || code == SQLITE_NOTADB ? -EUCLEAN
-           : code == SQLITE_INTERRUPT                      ? -EINTR
-                                                           : -EIO;
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
+        return -EUCLEAN;
+    bool is_from_system = code == SQLITE_IOERR || code == SQLITE_CANTOPEN;
+    if (code == SQLITE_FULL ||
+        (is_from_system && (sqlite3_system_errno(db) == ENOSPC || sqlite3_system_errno(db) == EDQUOT)))
+        return -ENOSPC;
+    return code == SQLITE_INTERRUPT ? -EINTR : -EIO;
 }
 
 int database_run(sqlite3 *db, const char *sql, struct error *error)
@@ -111,20 +75,20 @@ static int read_format(sqlite3 *db, int64_t format[static 3], struct error *erro
 static int migrate(sqlite3 *db, int64_t version, struct error *error)
 {
     char stamp[96];
-    int64_t types = 0;
+    int64_t types = 0; /* their numbers have no hole, so those that are stored are the first */
     if (version)
         TRY(database_integers(db, "SELECT count(*) FROM event_type", NO_CELLS, &types, 1, error));
-    if (!migration(version + 1) && types == event_type_count())
+    if (version == STORE_FORMAT && types >= event_type_count())
         return 0;
     TRY(database_run(db, "BEGIN IMMEDIATE", error));
     for (; migration(version + 1); version++)
         TRY(database_run(db, migration(version + 1), error));
     for (; types < event_type_count(); types++)
-        TRY(database_execute(db, "INSERT INTO event_type VALUES (?, ?)",
+        TRY(database_execute(db, "INSERT INTO event_type (id, name) VALUES (?, ?)",
                              CELLS(cell_int(types), cell_text(str_of(event_type_name((unsigned)types)))),
                              error));
     snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %" PRId64 "; COMMIT",
-             DATABASE_APPLICATION_ID, version);
+             STORE_APPLICATION_ID, version);
     return database_run(db, stamp, error);
 }
 
@@ -139,7 +103,7 @@ static int open_writer(const char *path, sqlite3 **db, struct error *error)
     TRY(database_run(*db, "PRAGMA page_size = 8192", error));
     TRY(read_format(*db, format, error));
     if (format[2])
-        TRY(check_format("the file", format[0], format[1], error));
+        TRY(store_file_check_format("the file", format[0], format[1], error));
     /* Before WAL mode, so that a new file's header says what it is. */
     TRY(migrate(*db, format[1], error));
     return database_run(*db,
@@ -157,7 +121,7 @@ static int open_reader(const char *path, sqlite3 **db, struct error *error)
     snprintf(wal, sizeof wal, "%s-wal", path);
     TRY(open_file(path, SQLITE_OPEN_READONLY, db, error));
     int r = read_format(*db, format, error);
-    if (r == -EIO && access(wal, F_OK) < 0) {
+    if ((r == -EIO || r == -ENOSPC) && access(wal, F_OK) < 0) {
         CLEANUP(buf_done) struct buf uri = {0};
         buf_puts(&uri, "file:");
         for (const char *c = path; *c; c++)
@@ -167,7 +131,7 @@ static int open_reader(const char *path, sqlite3 **db, struct error *error)
         r = read_format(*db, format, error);
     }
     TRY(r);
-    TRY(check_format("the file", format[0], format[1], error));
+    TRY(store_file_check_format("the file", format[0], format[1], error));
     return database_run(*db, "PRAGMA query_only = ON", error);
 }
 
@@ -218,9 +182,9 @@ int statement_start(sqlite3 *db, sqlite3_stmt **statement, const char *sql, stru
 int statement_step(sqlite3_stmt *statement, struct error *error)
 {
     int code = sqlite3_step(statement);
-    return code == SQLITE_ROW    ? 1
-           : code == SQLITE_DONE ? 0
-                                 : database_error(sqlite3_db_handle(statement), error);
+    if (code != SQLITE_ROW && code != SQLITE_DONE)
+        return database_error(sqlite3_db_handle(statement), error);
+    return code == SQLITE_ROW;
 }
 
 int database_execute(sqlite3 *db, const char *sql, struct cells cells, struct error *error)

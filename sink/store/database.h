@@ -4,27 +4,20 @@
 #include <sqlite3.h>
 
 #include "base/json.h"
-#include "base/log.h"
-
-#define DATABASE_APPLICATION_ID 0x73616e64 /* "sand" */
+#include "base/store_file.h"
 
 DEFINE_CLEANUP(sqlite3 *, sqlite3_close_v2)
 DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_finalize)
 #define DATABASE_AUTO CLEANUP(sqlite3_close_v2p)
 #define STATEMENT_AUTO CLEANUP(sqlite3_finalizep)
 
-/* Refuses, from its header alone, a file that is not ours or is from a newer release. Closing any descriptor
- * drops the process's SQLite locks, so this must come before the file is opened as a database. */
-int database_inspect(const char *path, struct error *error);
-/* Returns a descriptor that holds the right to write, or -EBUSY. */
-int database_lock(const char *path, struct error *error);
 /* Creates or migrates. -EUCLEAN if the file is corrupt. */
 int database_open_writer(const char *path, sqlite3 **ret, struct error *error);
 int database_open_reader(const char *path, sqlite3 **ret, struct error *error);
 /* Renames the file and its WAL out of the way. */
 int database_set_aside(const char *path, struct error *error);
 
-/* -EUCLEAN for corruption, -EINTR for an interrupted query, else -EIO. */
+/* -EUCLEAN for corruption, -EINTR for an interrupted query, -ENOSPC for a full disk, else -EIO. */
 int database_error(sqlite3 *db, struct error *error);
 int database_run(sqlite3 *db, const char *sql, struct error *error);
 
@@ -38,18 +31,18 @@ struct cell {
 
 static inline struct cell cell_int(int64_t number)
 {
-    return (struct cell){CELL_INT, number};
+    return (struct cell){.kind = CELL_INT, .number = number};
 }
 
 /* NULL for 0. */
 static inline struct cell cell_nonzero(int64_t number)
 {
-    return (struct cell){number ? CELL_INT : CELL_NULL, number};
+    return (struct cell){.kind = number ? CELL_INT : CELL_NULL, .number = number};
 }
 
 static inline struct cell cell_text(struct str text)
 {
-    return (struct cell){text.ptr ? CELL_TEXT : CELL_NULL, .text = text};
+    return (struct cell){.kind = text.ptr ? CELL_TEXT : CELL_NULL, .text = text};
 }
 
 struct cells {

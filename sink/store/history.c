@@ -1,6 +1,8 @@
 #include "store/history.h"
 
+#include "store/objects.h"
 #include "store/row.h"
+#include "track/groups.h"
 
 #define OPEN_SANDBOX_LIMIT 64
 
@@ -62,7 +64,7 @@ static int open_sandbox(struct walk *walk, int64_t key, struct open_sandbox **re
         return error_errno(walk->error, ENOMEM, "history");
     }
     sandbox_init(&open->sandbox, NULL, NULL);
-    open->objects = (struct stored_objects){&open->sandbox, key};
+    open->objects = (struct stored_objects){.sandbox = &open->sandbox, .key = key};
     *ret = open;
     return objects_load_sandbox(&walk->reader, &open->objects, walk->error);
 }
@@ -82,7 +84,8 @@ static void restore_file(struct event *event, int64_t traits, struct str path, s
         end->port = (uint16_t)(traits >> ROW_PORT_SHIFT);
         (void)ip_parse(other, &end->ip); /* it has none until it is bound or connected */
         if (local_port)
-            file->local = (struct endpoint){{end->ip.version, end->ip.bits}, local_port};
+            file->local = (struct endpoint){.ip = {.version = end->ip.version, .bits = end->ip.bits},
+                                            .port = local_port};
     } else if (event_type_is_open(event->type)) {
         file->name = path;
         event->typed = other.ptr ? other : path;
@@ -119,7 +122,9 @@ static int visit_row(struct walk *walk, struct open_sandbox *open, int64_t start
     }
     TRY(objects_load_process(&walk->reader, &open->objects, (uint32_t)sqlite3_column_int64(row, PROCESS),
                              &event.process, walk->error));
+    open->sandbox.skew -= sandbox_guess_step(&open->sandbox, event.time);
     open->sandbox.now = event.time;
+    event.steady = event.time + open->sandbox.skew;
     return walk->visitor->event(walk->visitor->context, &event, open->objects.key);
 }
 
@@ -152,7 +157,8 @@ int history_walk(sqlite3 *db, const struct history_filter *given, const struct h
          CHUNKS("sandbox = ?1 AND first_row < ?2", "first_row DESC")},
     };
     struct history_filter filter = *given;
-    CLEANUP(walk_done) struct walk walk = {&filter, visitor, {db}, .error = error};
+    CLEANUP(walk_done)
+    struct walk walk = {.filter = &filter, .visitor = visitor, .reader = {.db = db}, .error = error};
     int64_t position = filter.newest_first ? INT64_MAX : 0, chunk[CHUNK_COLUMNS];
     filter.through = filter.through ? filter.through : INT64_MAX;
     filter.until = filter.until ? filter.until : INT64_MAX;

@@ -24,24 +24,3 @@ struct history_visitor {
 /* Events come in the order of their numbers: each sandbox's by time, and all within a second of that. */
 int history_walk(sqlite3 *db, const struct history_filter *filter, const struct history_visitor *visitor,
                  struct error *error);
-
-/* objects.c: loads a sandbox's stored processes, with their programs, containers and ancestors. */
-struct object_reader {
-    sqlite3 *db;
-    sqlite3_stmt *sandbox, *process, *program, *container;
-};
-
-struct stored_objects {
-    struct sandbox *sandbox;
-    int64_t key;
-    struct map processes, programs;
-};
-
-/* Fills in the id, facts and architecture. */
-int objects_load_sandbox(struct object_reader *reader, const struct stored_objects *objects,
-                         struct error *error);
-/* Yields NULL if it is no longer stored. `objects` holds the reference. */
-int objects_load_process(struct object_reader *reader, struct stored_objects *objects, uint32_t number,
-                         struct process **ret, struct error *error);
-void stored_objects_done(struct stored_objects *objects);
-void object_reader_done(struct object_reader *reader);

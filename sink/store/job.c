@@ -8,6 +8,8 @@
 #define ROW_STORED_SIZE 36
 
 #define ROW_VALUES "?,?,?,?,?,?,?,?,?,?"
+#define INTO_EVENT                                                                                           \
+    "INTO event (id, offset_ns, process, type, result, traits, path, other, arg0, arg1, arg2) VALUES "
 #define NEXT_ROW "(NULL," ROW_VALUES ")"
 #define TWICE(values) values "," values
 #define EVENT_AT_ROW                                                                                         \
@@ -18,8 +20,11 @@
 static const char *const sql[STATEMENT_COUNT] = {
     /* Jobs from the two queues can overtake each other, so nothing here may move backwards. */
     [PUT_SANDBOX] =
-        "INSERT INTO sandbox VALUES "
-        "(?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14,?15,?16,?17,?18,?19,?20,0)"
+        "INSERT INTO sandbox (key, token, id, verified, facts, arch, started_ns, seen_ns, ended_ns, stored, "
+        "folded,"
+        " consumed, rejected, dropped, drop_counter, last_row, last_object, last_phrase, phrase_floor, "
+        "bytes) VALUES "
+        "(?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14,?15,?16,?17,?18,?19,?20)"
         " ON CONFLICT DO UPDATE SET facts = coalesce(?5, facts), arch = ?6, seen_ns = max(seen_ns, ?8),"
         " ended_ns = coalesce(?9, ended_ns), verified = max(verified, ?4), stored = stored + ?10,"
         " folded = folded + ?11, consumed = consumed + ?12, rejected = rejected + ?13,"
@@ -27,31 +32,44 @@ static const char *const sql[STATEMENT_COUNT] = {
         " last_object = max(last_object, ?17), last_phrase = max(last_phrase, ?18),"
         " phrase_floor = iif(?20 > 0, ?19, phrase_floor), bytes = bytes + ?20,"
         " id = iif(verified > ?4 OR ?3 = '', id, ?3)",
-    [PUT_CONTAINER] = "INSERT OR REPLACE INTO container VALUES (?,?,?,?,?)",
-    [PUT_PROGRAM] = "INSERT OR REPLACE INTO program VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
-    [PUT_PROCESS] = "INSERT OR REPLACE INTO process VALUES (?,?,?,?,?,?,?,?,?,?,?,NULL,NULL,NULL)",
+    [PUT_CONTAINER] =
+        "INSERT OR REPLACE INTO container (id, name, facts, started_ns, first_pid) VALUES (?,?,?,?,?)",
+    [PUT_PROGRAM] =
+        "INSERT OR REPLACE INTO program (id, path, name, argv0, args, environment, traits, sha256,"
+        " inode, ctime, stdio_kinds, stdin, stdout, stderr) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+    [PUT_PROCESS] =
+        "INSERT OR REPLACE INTO process (id, pid, ppid, sid, uid, gid, parent, program, container,"
+        " cwd, started_ns) VALUES (?,?,?,?,?,?,?,?,?,?,?)",
     [REPLACE_PROCESS] = "UPDATE process SET replaced_by = ?2, ended_ns = ?3 WHERE id = ?1",
     [END_PROCESS] = "UPDATE process SET ended_ns = ?2, exit_status = ?3 WHERE id = ?1",
-    [PUT_PHRASE] = "INSERT OR REPLACE INTO phrase VALUES (?,?)",
+    [PUT_PHRASE] = "INSERT OR REPLACE INTO phrase (id, value) VALUES (?,?)",
     [FOLD_IO] = "UPDATE event SET arg0 = arg0 + ?3, arg1 = arg1 + ?4 WHERE id = " EVENT_AT_ROW,
     [SET_RESULT] = "UPDATE event SET result = ?3, traits = traits | ?4 WHERE id = " EVENT_AT_ROW,
+    /* Places are given as alerts are written, so no output can pass one that is still to come. */
+    [TAKE_PLACE] = "UPDATE store SET last_alert = last_alert + 1",
     [PUT_ALERT] =
-        "INSERT OR IGNORE INTO alert VALUES (NULL,?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14)"
-        " ON CONFLICT (uuid) DO UPDATE SET place = ?2, status = ?8, count = max(count, ?9), body = ?14",
+        "INSERT OR IGNORE INTO alert (uuid, place, sandbox, time_ns, rule, priority, action, status, count,"
+        " container_id, pid, row, output, body)"
+        " VALUES (?1,iif(?2, (SELECT last_alert FROM store), NULL),?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14)"
+        " ON CONFLICT (uuid) DO UPDATE SET place = excluded.place, status = ?8, count = max(count, ?9), body "
+        "= ?14",
     [CHARGE_ALERT] = "UPDATE sandbox SET alerts = alerts + 1, bytes = bytes + ?2 WHERE key = ?1",
     [SET_ALERT_COUNT] = "UPDATE alert SET count = max(count, ?2) WHERE uuid = ?1",
-    [PUT_GAP] = "INSERT INTO gap VALUES (?1,?2,?3,?4,?5)"
+    [PUT_GAP] = "INSERT INTO gap (sandbox, cause, from_ns, to_ns, lost) VALUES (?1,?2,?3,?4,?5)"
                 " ON CONFLICT DO UPDATE SET to_ns = max(to_ns, ?4), lost = lost + ?5",
     [KEEP_OUTPUTS] = "DELETE FROM output WHERE name NOT IN (SELECT value FROM json_each(?))",
-    [ADD_OUTPUT] = "INSERT OR IGNORE INTO output VALUES (?,?,0)",
-    [PUT_OUTPUT] = "INSERT OR REPLACE INTO output VALUES (?,?,?)",
-    [PUT_REJECTION] = "INSERT OR REPLACE INTO rejection VALUES (?,?,?,?,0)",
+    [ADD_OUTPUT] =
+        "INSERT OR IGNORE INTO output (name, alert, event) SELECT ?1, coalesce(?2, last_alert), 0 FROM store",
+    [PUT_OUTPUT] = "UPDATE output SET alert = ?2, event = ?3 WHERE name = ?1",
+    [PUT_REJECTION] = "INSERT OR REPLACE INTO rejection (output, place, time_ns, reason) VALUES (?,?,?,?)",
     [CLEAR_REJECTION] = "DELETE FROM rejection WHERE output = ? AND place = ?",
     [RESEND_REJECTIONS] = "UPDATE rejection SET resend = 1 WHERE ?1 IN ('', output)",
-    [PUT_CHUNK] = "INSERT OR REPLACE INTO chunk VALUES (?,?,?,?,?,?,?,?,?,?)",
+    [PUT_CHUNK] =
+        "INSERT OR REPLACE INTO chunk (first, last, sandbox, first_row, start_ns, end_ns, first_phrase,"
+        " last_phrase, alerted, bytes) VALUES (?,?,?,?,?,?,?,?,?,?)",
     /* An event that is given no id takes the one after the highest, which saves SQLite a search. */
-    [PUT_ROW] = "INSERT OR REPLACE INTO event VALUES (?," ROW_VALUES ")",
-    [PUT_ROWS] = "INSERT OR IGNORE INTO event VALUES " TWICE(TWICE(TWICE(TWICE(TWICE(NEXT_ROW))))),
+    [PUT_ROW] = "INSERT OR REPLACE " INTO_EVENT "(?," ROW_VALUES ")",
+    [PUT_ROWS] = "INSERT OR IGNORE " INTO_EVENT TWICE(TWICE(TWICE(TWICE(TWICE(NEXT_ROW))))),
 };
 
 /* A statement is its number and its count of cells, a byte each. A cell is its kind, then a number, or a
@@ -59,6 +77,7 @@ static const char *const sql[STATEMENT_COUNT] = {
 void job_add(struct job *job, enum statement statement, struct cells cells)
 {
     struct buf *out = &job->statements;
+    assert(cells.count <= CELL_LIMIT);
     buf_add_bytes(out, (uint8_t[]){(uint8_t)statement, (uint8_t)cells.count}, 2);
     for (const struct cell *cell = cells.items; cell < cells.items + cells.count; cell++) {
         size_t start = out->len, head = cell->kind == CELL_NULL ? 1 : 1 + sizeof(int64_t);
@@ -89,19 +108,19 @@ void job_done(struct job *job)
     *job = (struct job){0};
 }
 
-int connection_run(struct connection *connection, enum statement statement, struct cells cells,
+int statements_run(struct statements *statements, enum statement statement, struct cells cells,
                    struct error *error)
 {
-    TRY(statement_start(connection->db, &connection->statements[statement], sql[statement], cells, error));
-    return statement_step(connection->statements[statement], error);
+    TRY(statement_start(statements->db, &statements->prepared[statement], sql[statement], cells, error));
+    return statement_step(statements->prepared[statement], error);
 }
 
-void connection_done(struct connection *connection)
+void statements_done(struct statements *statements)
 {
     for (size_t i = 0; i < STATEMENT_COUNT; i++)
-        sqlite3_finalize(connection->statements[i]);
-    sqlite3_close_v2(connection->db);
-    *connection = (struct connection){0};
+        sqlite3_finalize(statements->prepared[i]);
+    sqlite3_close_v2(statements->db);
+    *statements = (struct statements){0};
 }
 
 static void bind_row(sqlite3_stmt *statement, int at, const struct row *row)
@@ -114,13 +133,13 @@ static void bind_row(sqlite3_stmt *statement, int at, const struct row *row)
         sqlite3_bind_null(statement, at + 3);
 }
 
-static int apply_rows(const struct job *job, struct connection *connection, int64_t *last_event,
+static int apply_rows(const struct job *job, struct statements *statements, int64_t *last_event,
                       struct error *error)
 {
     const struct chunk_header *chunk = &job->chunk;
     const struct row *row = BUF_ITEMS(&job->rows, const struct row);
     int64_t left = (int64_t)BUF_COUNT(&job->rows, struct row);
-    TRY(connection_run(connection, PUT_CHUNK,
+    TRY(statements_run(statements, PUT_CHUNK,
                        CELLS(cell_int(*last_event + 1), cell_int(*last_event + left),
                              cell_int(chunk->sandbox), cell_int(chunk->first_row), cell_int(chunk->start),
                              cell_int(chunk->end), cell_int(chunk->first_phrase),
@@ -131,28 +150,28 @@ static int apply_rows(const struct job *job, struct connection *connection, int6
     for (bool first = true; left; first = false) {
         int count = first || left < ROWS_PER_INSERT ? 1 : ROWS_PER_INSERT;
         enum statement which = count == 1 ? PUT_ROW : PUT_ROWS;
-        TRY(statement_start(connection->db, &connection->statements[which], sql[which],
+        TRY(statement_start(statements->db, &statements->prepared[which], sql[which],
                             count == 1 ? CELLS(cell_int(*last_event + 1)) : NO_CELLS, error));
         for (int i = 0; i < count; i++)
-            bind_row(connection->statements[which], (count == 1) + 1 + i * ROW_COLUMNS, row++);
-        TRY(statement_step(connection->statements[which], error));
+            bind_row(statements->prepared[which], (count == 1) + 1 + i * ROW_COLUMNS, row++);
+        TRY(statement_step(statements->prepared[which], error));
         *last_event += count;
         left -= count;
     }
     return 0;
 }
 
-int job_apply(const struct job *job, struct connection *connection, int64_t *last_event, struct error *error)
+int job_apply(const struct job *job, struct statements *statements, int64_t *last_event, struct error *error)
 {
     if (job->rows.len)
-        TRY(apply_rows(job, connection, last_event, error));
+        TRY(apply_rows(job, statements, last_event, error));
     const char *at = buf_text(&job->statements), *end = at + job->statements.len;
     while (at < end) {
         struct cell cells[CELL_LIMIT];
         enum statement statement = (enum statement) * at++;
         size_t count = (unsigned char)*at++;
         for (struct cell *cell = cells; cell < cells + count; cell++) {
-            *cell = (struct cell){(enum cell_kind) * at++};
+            *cell = (struct cell){.kind = (enum cell_kind) * at++};
             if (cell->kind == CELL_NULL)
                 continue;
             memcpy(&cell->number, at, sizeof cell->number);
@@ -162,7 +181,7 @@ int job_apply(const struct job *job, struct connection *connection, int64_t *las
                 at += cell->number;
             }
         }
-        TRY(connection_run(connection, statement, (struct cells){cells, count}, error));
+        TRY(statements_run(statements, statement, (struct cells){cells, count}, error));
     }
     return 0;
 }

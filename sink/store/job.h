@@ -15,6 +15,7 @@ enum statement {
     PUT_PHRASE,
     FOLD_IO,
     SET_RESULT,
+    TAKE_PLACE,
     PUT_ALERT,
     CHARGE_ALERT,
     SET_ALERT_COUNT,
@@ -31,8 +32,23 @@ enum statement {
     STATEMENT_COUNT
 };
 
+/* The vital lane has alerts, gaps and outputs' places. */
+enum lane { LANE_VITAL, LANE_EVENTS, LANE_COUNT };
+
+/* When memory or the disk is short, what has a lower rank gives way. */
+enum rank {
+    RANK_MINOR, /* events, counts, and alerts below a warning */
+    RANK_WARNING,
+    RANK_GRAVE,  /* alerts from priority error up, and our own records */
+    RANK_ACTION, /* alerts that explain an action */
+    RANK_COUNT
+};
+
 struct job {
     struct job *next;
+    int64_t ticket;
+    enum rank rank;
+    int64_t alerts; /* how many it stores for the outputs, or records as lost */
     struct buf statements;
     struct buf rows;
     struct chunk_header {
@@ -51,13 +67,13 @@ int64_t job_stored_size(const struct job *job);
 void job_done(struct job *job);
 
 /* A writer's connection, with its prepared statements. */
-struct connection {
+struct statements {
     sqlite3 *db;
-    sqlite3_stmt *statements[STATEMENT_COUNT];
+    sqlite3_stmt *prepared[STATEMENT_COUNT];
 };
 
 /* Gives the rows the ids after `*last_event`, and advances that. */
-int job_apply(const struct job *job, struct connection *connection, int64_t *last_event, struct error *error);
-int connection_run(struct connection *connection, enum statement statement, struct cells cells,
+int job_apply(const struct job *job, struct statements *statements, int64_t *last_event, struct error *error);
+int statements_run(struct statements *statements, enum statement statement, struct cells cells,
                    struct error *error);
-void connection_done(struct connection *connection);
+void statements_done(struct statements *statements);

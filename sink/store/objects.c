@@ -1,4 +1,4 @@
-#include "store/history.h"
+#include "store/objects.h"
 #include "store/row.h"
 #include "track/process.h"
 
@@ -18,7 +18,8 @@ int objects_load_sandbox(struct object_reader *reader, const struct stored_objec
     if (found > 0) {
         str_copy(sandbox->id, sizeof sandbox->id, column_text(reader->sandbox, 0));
         sandbox->verified = sqlite3_column_int(reader->sandbox, 1);
-        sandbox->facts = json_parse(column_text(reader->sandbox, 2));
+        workload_unref(sandbox->workload);
+        sandbox->workload = workload_new(json_parse(column_text(reader->sandbox, 2)));
         sandbox->arch = sqlite3_column_int(reader->sandbox, 3) == ARCH_ARM64 ? ARCH_ARM64 : ARCH_X86_64;
     }
     sqlite3_reset(reader->sandbox);
@@ -36,9 +37,9 @@ static int load_container(struct object_reader *reader, struct stored_objects *o
                             object_id(objects->key, number), error);
     container = sandbox_container(objects->sandbox, found > 0 ? column_text(reader->container, 0) : STR_NONE);
     if (found > 0 && container && container->stored_as != number) {
-        json_decref(container->facts);
-        container->facts = json_parse(column_text(reader->container, 1));
-        container->described = container->facts != NULL;
+        workload_unref(container->workload);
+        container->workload = workload_new(json_parse(column_text(reader->container, 1)));
+        container->described = container->workload != NULL;
         container->started = sqlite3_column_int64(reader->container, 2);
         container->first_pid = sqlite3_column_int(reader->container, 3);
         container->stored_as = number;
@@ -72,8 +73,8 @@ static int load_program(struct object_reader *reader, struct stored_objects *obj
                                  .ctime = sqlite3_column_int64(row, 7)};
         for (int fd = 0; fd < (int)COUNT(model.stdio); fd++)
             model.stdio[fd] = (struct stdio){
-                ((unsigned)sqlite3_column_int(row, 8) >> 4 * fd & ROW_KIND_MASK) % FILE_KIND_COUNT,
-                column_text(row, 9 + fd)};
+                .kind = ((unsigned)sqlite3_column_int(row, 8) >> 4 * fd & ROW_KIND_MASK) % FILE_KIND_COUNT,
+                .name = column_text(row, 9 + fd)};
     }
     program = program_new(objects->sandbox, &model, (struct str_list){0}, (struct str_list){0});
     sqlite3_reset(row);

@@ -12,12 +12,16 @@
 void recorder_init(struct recorder *recorder, struct store *store, struct vitals *vitals,
                    struct sandbox *sandbox, int64_t token)
 {
-    *recorder =
-        (struct recorder){store, vitals, sandbox, .token = token, .object_floor = 1, .phrase_floor = 1};
+    *recorder = (struct recorder){.store = store,
+                                  .vitals = vitals,
+                                  .sandbox = sandbox,
+                                  .token = token,
+                                  .object_floor = 1,
+                                  .phrase_floor = 1};
     recorder->generation = store ? store_generation(store) : 0;
 }
 
-static int64_t key_of(struct recorder *recorder)
+int64_t recorder_key(struct recorder *recorder)
 {
     if (!recorder->key)
         recorder->key = store_new_sandbox_key(recorder->store);
@@ -26,7 +30,7 @@ static int64_t key_of(struct recorder *recorder)
 
 static struct cell id_cell(struct recorder *recorder, uint32_t number)
 {
-    return cell_int(object_id(key_of(recorder), number));
+    return cell_int(object_id(recorder_key(recorder), number));
 }
 
 static void forget_phrases(struct recorder *recorder)
@@ -54,8 +58,8 @@ static uint32_t store_container(struct recorder *recorder, struct container *con
     if (container->stored_as >= recorder->object_floor)
         return container->stored_as;
     CLEANUP(buf_done) struct buf facts = {0};
-    if (container->facts)
-        json_add(&facts, container->facts);
+    if (container->workload)
+        json_add(&facts, container->workload->facts);
     container->stored_as = ++recorder->last_object;
     job_add(&recorder->job, PUT_CONTAINER,
             CELLS(id_cell(recorder, container->stored_as), cell_text(container->id),
@@ -69,9 +73,9 @@ static uint32_t store_program(struct recorder *recorder, struct program *program
 {
     if (program->stored_as >= recorder->object_floor)
         return program->stored_as;
-    CLEANUP(buf_done) struct buf cmdline = {0}, argv0 = {0}, environment = {0};
+    CLEANUP(buf_done) struct buf args = {0}, argv0 = {0}, environment = {0};
     const struct stdio *stdio = program->stdio;
-    privacy_mask(privacy, program->cmdline, &cmdline);
+    privacy_mask_part(privacy, program, program->args, &args);
     privacy_mask(privacy, program->argv0, &argv0);
     for (struct str rest = program->environment, entry, name; str_split(&rest, '\0', &entry);)
         if (str_split(&(struct str){entry.ptr, entry.len}, '=', &name) && privacy_keeps(privacy, name)) {
@@ -81,8 +85,7 @@ static uint32_t store_program(struct recorder *recorder, struct program *program
     program->stored_as = ++recorder->last_object;
     job_add(&recorder->job, PUT_PROGRAM,
             CELLS(id_cell(recorder, program->stored_as), cell_text(program->path), cell_text(program->name),
-                  cell_text(program->argv0.ptr ? buf_str(&argv0) : STR_NONE),
-                  cell_text(str_skip(buf_str(&cmdline), program->name.len + 1)),
+                  cell_text(program->argv0.ptr ? buf_str(&argv0) : STR_NONE), cell_text(buf_str(&args)),
                   cell_text(environment.len ? buf_str(&environment) : STR_NONE), cell_int(program->traits),
                   cell_text(program->sha256), cell_int(program->inode), cell_int(program->ctime),
                   cell_int(stdio[0].kind | stdio[1].kind << 4 | stdio[2].kind << 8), cell_text(stdio[0].name),
@@ -137,7 +140,9 @@ static void add_row(struct recorder *recorder, const struct event *event, const 
     struct str path = event_path(event),
                typed = event->typed.ptr || !event->file ? event->typed : event->file->name;
     if (!job->rows.len) {
-        job->chunk = (struct chunk_header){key_of(recorder), (int64_t)recorder->last_row + 1, event->time,
+        job->chunk = (struct chunk_header){.sandbox = recorder_key(recorder),
+                                           .first_row = (int64_t)recorder->last_row + 1,
+                                           .start = event->time,
                                            .first_phrase = recorder->phrase_floor};
         recorder->started = recorder->started ? recorder->started : event->time;
     }
@@ -192,7 +197,7 @@ static void fold_io(struct recorder *recorder, const struct event *event)
     while (fold < recorder->folds + recorder->fold_count && fold->row != *event->row)
         fold++;
     if (fold == recorder->folds + recorder->fold_count)
-        recorder->folds[recorder->fold_count++] = (struct fold){*event->row};
+        recorder->folds[recorder->fold_count++] = (struct fold){.row = *event->row};
     fold->bytes += bytes_moved(event);
     fold->calls++;
 }
@@ -217,7 +222,7 @@ static void add_gap(struct recorder *recorder, struct job *job, enum gap_cause c
 {
     if (gap->unsaved)
         job_add(job, PUT_GAP,
-                CELLS(cell_int(key_of(recorder)), cell_text(str_of(gap_cause_names[cause])),
+                CELLS(cell_int(recorder_key(recorder)), cell_text(str_of(gap_cause_names[cause])),
                       cell_int(gap->from), cell_int(gap->to), cell_int(gap->lost)));
 }
 
@@ -233,7 +238,7 @@ static void note_gap(struct recorder *recorder, enum gap_cause cause, int64_t fr
 
 static bool deserves_row(const struct event *event)
 {
-    if (event->type >= EVT_DUP && event->type <= EVT_DUP3)
+    if (event_type_has(event->type, TYPE_IS_DUP))
         return file_is_ip(event->file) && event->result >= 0 && event->result <= STDERR_FILENO;
     return event_type_is_io(event->type) ? event->row && !*event->row
                                          : row_coverage(event->type) == COVERAGE_WHOLE;
@@ -282,19 +287,18 @@ void recorder_forget(struct recorder *recorder, const struct process *process)
     recorder->changed = true;
 }
 
-/* The counts go as increments, so each is in one accepted job. */
-static int64_t submit(struct recorder *recorder, enum lane lane, struct job *job, int64_t bytes)
+/* Returns true if the facts went too. The counts go as increments, so each is in one accepted job. */
+static bool add_sandbox(struct recorder *recorder, struct job *job, int64_t bytes)
 {
     CLEANUP(buf_done) struct buf facts = {0};
     const struct sandbox *sandbox = recorder->sandbox;
     const int64_t *fates = recorder->fates;
-    const json_t *best_facts = sandbox->last_container && sandbox->last_container->facts
-                                   ? sandbox->last_container->facts
-                                   : sandbox->facts;
+    const struct workload *latest = sandbox_workload(sandbox, NULL);
+    const json_t *best_facts = latest->facts ? latest->facts : sandbox_root_workload(sandbox)->facts;
     if (best_facts && !recorder->facts_stored)
         json_add(&facts, best_facts);
     job_add(job, PUT_SANDBOX,
-            CELLS(cell_int(key_of(recorder)), cell_int(recorder->token), cell_text(str_of(sandbox->id)),
+            CELLS(cell_int(recorder_key(recorder)), cell_int(recorder->token), cell_text(str_of(sandbox->id)),
                   cell_int(sandbox->verified), cell_text(facts.len ? buf_str(&facts) : STR_NONE),
                   cell_int(sandbox->arch), cell_int(recorder->started ? recorder->started : sandbox->now),
                   cell_int(sandbox->now), cell_nonzero(recorder->ended), cell_int(fates[FATE_STORED]),
@@ -303,17 +307,33 @@ static int64_t submit(struct recorder *recorder, enum lane lane, struct job *job
                   cell_int(sandbox->drop_counter), cell_int((int64_t)recorder->last_row),
                   cell_int(recorder->last_object), cell_int(recorder->last_phrase),
                   cell_int(recorder->phrase_floor), cell_int(bytes)));
-    for (enum gap_cause cause = 0; lane == LANE_VITAL && cause < GAP_CAUSE_COUNT; cause++)
+    return facts.len > 0;
+}
+
+/* For a job that add_sandbox has been called on. */
+static int64_t submit(struct recorder *recorder, enum lane lane, struct job *job, bool has_facts)
+{
+    bool takes_gaps = lane == LANE_VITAL && job->rank >= RANK_GRAVE;
+    for (enum gap_cause cause = 0; takes_gaps && cause < GAP_CAUSE_COUNT; cause++)
         add_gap(recorder, job, cause, &recorder->gaps[cause]);
-    int64_t ticket = store_submit(recorder->store, lane, job);
+    job->alerts += takes_gaps ? recorder->gaps[GAP_UNDELIVERED].lost : 0;
+    /* Its own flood of lesser alerts must not keep a sandbox from the room for graver ones. */
+    struct share *share = &recorder->shares[lane == LANE_VITAL ? job->rank : RANK_COUNT];
+    int64_t ticket = store_submit(recorder->store, lane, job, share);
     if (ticket < 0)
         return ticket;
     memset(recorder->fates, 0, sizeof recorder->fates);
-    for (enum gap_cause cause = 0; lane == LANE_VITAL && cause < GAP_CAUSE_COUNT; cause++)
-        recorder->gaps[cause] = (struct open_gap){recorder->gaps[cause].from, recorder->gaps[cause].to};
-    recorder->facts_stored |= facts.len > 0;
-    recorder->announced |= lane == LANE_VITAL;
+    for (enum gap_cause cause = 0; takes_gaps && cause < GAP_CAUSE_COUNT; cause++)
+        recorder->gaps[cause] =
+            (struct open_gap){.from = recorder->gaps[cause].from, .to = recorder->gaps[cause].to};
+    recorder->facts_stored |= has_facts;
     return ticket;
+}
+
+static int64_t submit_record(struct recorder *recorder)
+{
+    struct job job = {.rank = RANK_GRAVE};
+    return submit(recorder, LANE_VITAL, &job, add_sandbox(recorder, &job, 0));
 }
 
 static void forget_what_was_stored(struct recorder *recorder)
@@ -329,6 +349,7 @@ static void shed(struct recorder *recorder, int64_t from, int64_t rows)
     recorder->fates[FATE_STORED] = recorder->fates[FATE_FOLDED] = 0;
     forget_what_was_stored(recorder);
     counter_add(&recorder->vitals->store_shed, rows);
+    counter_set(&recorder->vitals->last_shed, clock_steady());
     counter_add(&recorder->vitals->gaps[GAP_SHED], 1);
     note_gap(recorder, GAP_SHED, rows ? from : recorder->sandbox->now, recorder->sandbox->now, rows);
 }
@@ -345,13 +366,14 @@ void recorder_flush(struct recorder *recorder)
         job->chunk.last_phrase = recorder->last_phrase;
         if (recorder->phrases.count > PHRASE_CACHE_LIMIT)
             forget_phrases(recorder);
-        events_accepted = submit(recorder, LANE_EVENTS, job, rows ? job_stored_size(job) : 0) >= 0;
+        bool has_facts = add_sandbox(recorder, job, rows ? job_stored_size(job) : 0);
+        events_accepted = submit(recorder, LANE_EVENTS, job, has_facts) >= 0;
         if (!events_accepted)
             shed(recorder, from, rows);
     }
     if (recorder->generation != store_generation(recorder->store)) {
         recorder->generation = store_generation(recorder->store);
-        recorder->announced = false;
+
         forget_what_was_stored(recorder);
         note_gap(recorder, GAP_CORRUPT_STORE, recorder->started, recorder->sandbox->now, 0);
     }
@@ -359,33 +381,42 @@ void recorder_flush(struct recorder *recorder)
         has_gaps |= recorder->gaps[cause].unsaved;
     /* While the disk is failing, one growing gap must not fill the queue that alerts need. */
     bool can_wait = recorder->vitals->store_failing && !recorder->ended;
-    recorder->changed =
-        (has_gaps || !events_accepted) && (can_wait || submit(recorder, LANE_VITAL, &(struct job){0}, 0) < 0);
+    recorder->changed = (has_gaps || !events_accepted) && (can_wait || submit_record(recorder) < 0);
 }
 
-int64_t recorder_alert(struct recorder *recorder, const json_t *alert, bool is_new, bool final)
+static enum rank rank_of(const json_t *alert)
+{
+    if (!str_is(json_str_at(alert, "action.type"), action_names[ACTION_ALERT]))
+        return RANK_ACTION;
+    if (alert_priority(alert) <= PRIORITY_ERROR)
+        return RANK_GRAVE;
+    return alert_priority(alert) == PRIORITY_WARNING ? RANK_WARNING : RANK_MINOR;
+}
+
+int64_t recorder_alert(struct recorder *recorder, const json_t *alert, uint64_t row, bool final)
 {
     if (!recorder->store)
         return 0;
     CLEANUP(buf_done) struct buf body = {0};
-    struct job job = {.urgent = true};
+    struct job job = {.urgent = true, .rank = rank_of(alert), .alerts = final};
     json_add(&body, alert);
-    if (!recorder->announced)
-        submit(recorder, LANE_VITAL, &(struct job){0}, 0);
+    counter_add(&recorder->vitals->unstored_alerts, final);
+    bool has_facts =
+        add_sandbox(recorder, &job, 0); /* since this job may overtake all the sandbox's others */
+    if (final)
+        job_add(&job, TAKE_PLACE, NO_CELLS);
     job_add(&job, PUT_ALERT,
-            CELLS(cell_text(json_str_at(alert, "uuid")),
-                  cell_nonzero(final ? store_new_alert_place(recorder->store) : 0),
-                  cell_int(key_of(recorder)), cell_int(alert_time(alert)),
-                  cell_text(json_str_at(alert, "rule")), cell_text(json_str_at(alert, "priority")),
-                  cell_text(json_str_at(alert, "action.type")),
+            CELLS(cell_text(json_str_at(alert, "uuid")), cell_int(final), cell_int(recorder_key(recorder)),
+                  cell_int(alert_time(alert)), cell_text(json_str_at(alert, "rule")),
+                  cell_text(json_str_at(alert, "priority")), cell_text(json_str_at(alert, "action.type")),
                   cell_text(json_str_at(alert, "action.status")), cell_int(json_int_at(alert, "count")),
                   cell_text(json_str_at(alert, "container_id")),
                   cell_nonzero(json_int_at(json_array_get(json_at(alert, "ancestry"), 0), "pid")),
-                  cell_int((int64_t)recorder->last_row), cell_text(json_str_at(alert, "output")),
+                  cell_int((int64_t)row), cell_text(json_str_at(alert, "output")),
                   cell_text(buf_str(&body))));
-    if (is_new)
+    if (row != ALREADY_STORED)
         job_add(&job, CHARGE_ALERT, CELLS(cell_int(recorder->key), cell_int((int64_t)body.len)));
-    int64_t ticket = store_submit(recorder->store, LANE_VITAL, &job);
+    int64_t ticket = submit(recorder, LANE_VITAL, &job, has_facts);
     if (ticket < 0 && final) {
         counter_add(&recorder->vitals->gaps[GAP_UNDELIVERED], 1);
         note_gap(recorder, GAP_UNDELIVERED, recorder->sandbox->now, recorder->sandbox->now, 1);
@@ -400,11 +431,18 @@ void recorder_alert_count(struct recorder *recorder, const char *uuid, int64_t c
     if (!recorder->store)
         return;
     job_add(&job, SET_ALERT_COUNT, CELLS(cell_text(str_of(uuid)), cell_int(count)));
-    store_submit(recorder->store, LANE_VITAL, &job);
+    store_submit(recorder->store, LANE_VITAL, &job, &recorder->shares[RANK_MINOR]);
 }
 
 void recorder_done(struct recorder *recorder)
 {
+    if (recorder->store && recorder->changed)
+        submit_record(recorder);
+    for (enum gap_cause cause = 0; recorder->store && cause < GAP_CAUSE_COUNT; cause++) {
+        const struct open_gap *gap = &recorder->gaps[cause];
+        if (gap->unsaved) /* there was no room for it in the sandbox's name */
+            store_host_gap(recorder->store, cause, gap->lost, cause == GAP_UNDELIVERED ? gap->lost : 0);
+    }
     job_done(&recorder->job);
     map_done(&recorder->phrases);
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "detect/privacy.h"
+#include "fields/privacy.h"
 #include "store/store.h"
 #include "track/sandbox.h"
 
@@ -17,8 +17,9 @@ struct recorder {
     struct sandbox *sandbox;
     int64_t key, token, started, ended;
     uint32_t generation;
-    bool announced, facts_stored, changed;
-    int64_t last_full_chunk; /* on the steady clock */
+    bool facts_stored, changed;
+    struct share shares[RANK_COUNT + 1]; /* the last is for events */
+    int64_t last_full_chunk;             /* on the steady clock */
 
     uint64_t last_row;
     uint32_t last_object, last_phrase;
@@ -49,8 +50,12 @@ enum fate recorder_add(struct recorder *recorder, const struct event *event, boo
 void recorder_forget(struct recorder *recorder, const struct process *process);
 /* Submits what has gathered. */
 void recorder_flush(struct recorder *recorder);
-/* Stores an alert, or the outcome of one that was stored before its action ended. With `final`, it joins the
- * queue for outputs. Returns a ticket. */
-int64_t recorder_alert(struct recorder *recorder, const json_t *alert, bool is_new, bool final);
+/* The sandbox's key in the store. */
+int64_t recorder_key(struct recorder *recorder);
+#define ALREADY_STORED UINT64_MAX
+/* Stores an alert that the event in `row` raised; or with ALREADY_STORED, the outcome of one that was stored
+ * before its action ended. With `final`, it joins the queue for outputs. Returns a ticket. */
+int64_t recorder_alert(struct recorder *recorder, const json_t *alert, uint64_t row, bool final);
 void recorder_alert_count(struct recorder *recorder, const char *uuid, int64_t count);
+/* Flush it first. */
 void recorder_done(struct recorder *recorder);

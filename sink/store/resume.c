@@ -1,13 +1,15 @@
 #include "store/resume.h"
 
-#include "store/history.h"
+#include "store/objects.h"
 #include "track/descriptors.h"
+#include "track/groups.h"
 
 int resume_list(sqlite3 *db, json_t **ret, struct error *error)
 {
     return database_objects(
-        db, "SELECT key, token FROM sandbox WHERE (alerts > 0) IN (0, 1) AND ended_ns IS NULL", NO_CELLS, ret,
-        error);
+        db,
+        "SELECT key, token FROM sandbox WHERE (alerts > 0) IN (0, 1) AND ended_ns IS NULL ORDER BY +key DESC",
+        NO_CELLS, ret, error);
 }
 
 static int restore_processes(struct object_reader *reader, struct stored_objects *objects,
@@ -30,19 +32,19 @@ static int restore_processes(struct object_reader *reader, struct stored_objects
     return MIN(more, 0);
 }
 
-int resume_sandbox(sqlite3 *db, int64_t key, struct recorder *recorder, json_t **ret_alerts,
+int resume_sandbox(sqlite3 *db, int64_t key, struct recorder *recorder, bool whole, json_t **ret_alerts,
                    struct error *error)
 {
     struct sandbox *sandbox = recorder->sandbox;
-    CLEANUP(object_reader_done) struct object_reader reader = {db};
-    CLEANUP(stored_objects_done) struct stored_objects objects = {sandbox, key};
+    CLEANUP(object_reader_done) struct object_reader reader = {.db = db};
+    CLEANUP(stored_objects_done) struct stored_objects objects = {.sandbox = sandbox, .key = key};
     int64_t row[7];
     TRY(database_integers(db,
                           "SELECT started_ns, seen_ns, dropped, drop_counter, last_row, last_object,"
                           " last_phrase FROM sandbox WHERE key = ?",
                           CELLS(cell_int(key)), row, COUNT(row), error));
     recorder->key = key;
-    recorder->announced = recorder->facts_stored = true;
+    recorder->facts_stored = true;
     recorder->started = row[0];
     sandbox->now = row[1];
     sandbox->dropped = (uint64_t)row[2];
@@ -51,9 +53,21 @@ int resume_sandbox(sqlite3 *db, int64_t key, struct recorder *recorder, json_t *
     recorder->last_object = (uint32_t)row[5];
     recorder->last_phrase = (uint32_t)row[6];
     recorder->phrase_floor = recorder->last_phrase + 1;
-    TRY(objects_load_sandbox(&reader, &objects, error));
-    TRY(restore_processes(&reader, &objects, error));
+    if (whole) {
+        TRY(objects_load_sandbox(&reader, &objects, error));
+        TRY(restore_processes(&reader, &objects, error));
+    }
     return database_objects(
         db, "SELECT body AS alert_json FROM alert WHERE sandbox = ? AND place IS NULL ORDER BY id",
         CELLS(cell_int(key)), ret_alerts, error);
+}
+
+int resume_count_packets(sqlite3 *db, int64_t key, int64_t *ret, struct error *error)
+{
+    TRY(database_integers(
+        db,
+        "SELECT stored + folded + consumed + rejected + (SELECT coalesce(sum(lost), 0) FROM gap"
+        " WHERE sandbox = key AND cause = ?2) FROM sandbox WHERE key = ?1",
+        CELLS(cell_int(key), cell_text(str_of(gap_cause_names[GAP_WORKER_RESTART]))), ret, 1, error));
+    return 0;
 }

@@ -1,11 +1,13 @@
-/* Takes up, from the store, the sandboxes that an earlier worker left open. */
+/* What a new worker takes from the store, so that it carries on where the last one stopped. */
 #pragma once
 
 #include "store/recorder.h"
 
-/* Objects with each sandbox's "key" and "token". */
+/* The sandboxes that have not ended, newest first, as objects with "key" and "token". */
 int resume_list(sqlite3 *db, json_t **ret, struct error *error);
-/* Restores the recorder's numbering and the sandbox's live processes. Yields the alerts whose actions had
- * not ended. */
-int resume_sandbox(sqlite3 *db, int64_t key, struct recorder *recorder, json_t **ret_alerts,
+/* Restores the recorder, and with `whole` its sandbox's facts and processes. Yields the alerts whose actions
+ * had not ended, each as the "alert" of an object. */
+int resume_sandbox(sqlite3 *db, int64_t key, struct recorder *recorder, bool whole, json_t **ret_alerts,
                    struct error *error);
+/* How many of the sandbox's packets are either counted as received, or known to have gone with a worker. */
+int resume_count_packets(sqlite3 *db, int64_t key, int64_t *ret, struct error *error);

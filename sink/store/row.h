@@ -43,10 +43,7 @@ enum coverage { COVERAGE_NONE, COVERAGE_PARTIAL, COVERAGE_WHOLE };
 /* How many events of this type become rows, when they arrive at all. */
 static inline enum coverage row_coverage(unsigned type)
 {
-    if (event_type_is_io(type) || (type >= EVT_DUP && type <= EVT_DUP3))
+    if (event_type_has(type, TYPE_PARTLY_STORED))
         return COVERAGE_PARTIAL;
-    bool only_feeds_tracking = type == EVT_CLOSE || type == EVT_SOCKETPAIR ||
-                               (type >= EVT_FCNTL && type <= EVT_MMAP) ||
-                               (type >= EVT_PRLIMIT && type <= EVT_SET_TID_ADDRESS);
-    return only_feeds_tracking ? COVERAGE_NONE : COVERAGE_WHOLE;
+    return event_type_has(type, TYPE_NOT_STORED) ? COVERAGE_NONE : COVERAGE_WHOLE;
 }

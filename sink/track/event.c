@@ -6,11 +6,7 @@ const char *const file_kind_names[] = {"unknown", "file",    "directory", "ipv4"
                                        "unix",    "pipe",    "event",     "signalfd", "inotify",
                                        "timerfd", "netlink", "memfd",     "other"};
 const char *const transport_names[] = {"<NA>", "tcp", "udp", "icmp", "raw"};
-const char *const gap_cause_names[] = {"dropped",        "unencodable", "evicted",       "unknown-process",
-                                       "worker-restart", "upgrade",     "stopped",       "reconfigured",
-                                       "detached",       "unwatched",   "cut-off",       "shed",
-                                       "retention",      "undelivered", "corrupt-store", "rejected"};
-const char *const violation_names[] = {"malformed", "oversized", "handshake", "limit", "crash"};
+
 const char *const anomaly_kind_names[] = {"program",     "parent", "read",      "write",
                                           "destination", "listen", "processes", "rate"};
 
@@ -51,11 +47,29 @@ bool event_opens_for_writing(const struct event *event)
     return event_type_is_open(event->type) && (event->args[0] & O_ACCMODE) != O_RDONLY;
 }
 
+bool event_is_on_network(const struct event *event)
+{
+    return file_is_ip(event->file) || event_type_has(event->type, TYPE_ON_NETWORK);
+}
+
+const char *event_kind_name(const struct event *event)
+{
+    uint64_t kind = (uint64_t)event->args[0];
+    const char *unknown = "unknown"; /* a later release stored it */
+    if (event->type == EVT_GAP)
+        return kind < GAP_CAUSE_COUNT ? gap_cause_names[kind] : unknown;
+    if (event->type == EVT_VIOLATION)
+        return kind < VIOLATION_COUNT ? violation_names[kind] : unknown;
+    if (event->type == EVT_ANOMALY)
+        return kind < ANOMALY_KIND_COUNT ? anomaly_kind_names[kind] : unknown;
+    return NULL;
+}
+
 const char *result_name(int64_t result)
 {
-    const char *name = result >= 0               ? "SUCCESS"
-                       : result > -ERRNO_UNKNOWN ? strerrorname_np((int)-result)
-                                                 : NULL;
+    if (result >= 0)
+        return "SUCCESS";
+    const char *name = result > -ERRNO_UNKNOWN ? strerrorname_np((int)-result) : NULL;
     return name ? name : "EUNKNOWN";
 }
 

@@ -1,9 +1,11 @@
 /* The one event type that rules, the store and queries see, and what it points to. */
 #pragma once
 
+#include "base/gap.h"
 #include "base/ip.h"
 #include "base/json.h"
 #include "decode/event_type.h"
+#include "workload/workload.h"
 
 #define EVENT_ARGS 6
 #define COMM_LIMIT 15
@@ -37,33 +39,6 @@ enum transport {
     TRANSPORT_COUNT
 };
 
-enum gap_cause {
-    GAP_DROPPED,
-    GAP_UNENCODABLE,
-    GAP_EVICTED,
-    GAP_UNKNOWN_PROCESS,
-    GAP_WORKER_RESTART,
-    GAP_UPGRADE,
-    GAP_STOPPED,
-    GAP_RECONFIGURED,
-    GAP_DETACHED,
-    GAP_UNWATCHED,
-    GAP_CUT_OFF,
-    GAP_SHED,
-    GAP_RETENTION,
-    GAP_UNDELIVERED,
-    GAP_CORRUPT_STORE,
-    GAP_REJECTED,
-    GAP_CAUSE_COUNT
-};
-enum violation {
-    VIOLATION_MALFORMED,
-    VIOLATION_OVERSIZED,
-    VIOLATION_HANDSHAKE,
-    VIOLATION_LIMIT,
-    VIOLATION_CRASH,
-    VIOLATION_COUNT
-};
 enum anomaly_kind {
     ANOMALY_PROGRAM,
     ANOMALY_PARENT,
@@ -78,8 +53,7 @@ enum anomaly_kind {
 
 extern const char *const file_kind_names[FILE_KIND_COUNT];
 extern const char *const transport_names[TRANSPORT_COUNT];
-extern const char *const gap_cause_names[GAP_CAUSE_COUNT];
-extern const char *const violation_names[VIOLATION_COUNT];
+
 extern const char *const anomaly_kind_names[ANOMALY_KIND_COUNT];
 
 /* An open file description, shared by the descriptors that were duplicated or inherited from it. */
@@ -94,14 +68,17 @@ struct file {
     struct str name;     /* as opened, made absolute; a unix socket's address */
     struct str resolved; /* as gVisor last reported it */
     struct endpoint local, remote;
-    uint64_t matched_rules; /* so that a rule sees a file read once, under either path */
+    /* The name keys of the rules that have matched its being read, so that none does again under its other
+     * path. */
+    uint64_t *matched_rules;
+    uint32_t matched_count;
 };
 
 struct container {
     uint32_t refs;
     struct str id;
-    json_t *facts;  /* from the OCI spec; see respond/spec.h */
-    bool described; /* nobody need ask for facts again */
+    struct workload *workload; /* NULL until the host has described it */
+    bool described;            /* nobody need ask for facts again */
     int64_t started;
     int32_t first_pid;
     uint32_t stored_as;
@@ -165,6 +142,7 @@ enum event_trait {
 struct event {
     unsigned type, traits;
     int64_t time;
+    int64_t steady; /* the time, less any steps of the clock; for measuring how far apart events are */
     uint64_t number;
     struct sandbox *sandbox;
     struct process *process; /* NULL if the event concerns the whole sandbox */
@@ -205,6 +183,9 @@ struct str event_path(const struct event *event);
 /* The path of the file that this event shows to be read, or missing. */
 struct str event_read_path(const struct event *event);
 bool event_opens_for_writing(const struct event *event);
+bool event_is_on_network(const struct event *event);
+/* A gap's cause, or a violation's or anomaly's kind. NULL for other events. */
+const char *event_kind_name(const struct event *event);
 /* "SUCCESS", or a name such as "ENOENT". */
 const char *result_name(int64_t result);
 /* As a shell gives it: the exit code, or 128 plus the signal. */

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <sodium.h>
 
-#include "track/call.h"
+#include "track/tracking.h"
 
 #define SHA256_SIZE 32
 
@@ -40,26 +40,27 @@ void track_start(struct sandbox *sandbox, const struct point *point)
 }
 
 /* gVisor's own account, where it gives one, beats what we have tracked. */
-static struct stdio describe_stdio(struct call *call, int fd, const struct exec_facts *facts,
+static struct stdio describe_stdio(struct tracking *tracking, int fd, const struct exec_facts *facts,
                                    struct buf *name)
 {
-    const struct descriptor *entry = descriptor_find(call->group->descriptors, fd);
+    const struct descriptor *entry = descriptor_find(tracking->group->descriptors, fd);
     struct file file = entry ? *entry->file : (struct file){0};
     struct str reported = facts ? file_tidy_report(facts->stdio[fd].path) : STR_NONE;
     if (reported.ptr && !str_equal(reported, file.resolved))
         file = file_from_report(reported);
     if (facts && facts->stdio[fd].family && !file_is_ip(&file)) {
         file.kind = socket_kind(facts->stdio[fd].family);
-        file.remote = (struct endpoint){ip_from_bytes(facts->stdio[fd].peer_ip), facts->stdio[fd].peer_port};
+        file.remote = (struct endpoint){.ip = ip_from_bytes(facts->stdio[fd].peer_ip),
+                                        .port = facts->stdio[fd].peer_port};
     }
     file_add_name(name, &file);
-    return (struct stdio){file.kind, name->len ? buf_str(name) : STR_NONE};
+    return (struct stdio){.kind = file.kind, .name = name->len ? buf_str(name) : STR_NONE};
 }
 
-static void end_attempt(struct call *call)
+static void end_attempt(struct tracking *tracking)
 {
-    program_unref(call->sandbox, call->group->exec.as_typed);
-    call->group->exec = (struct exec_attempt){0};
+    program_unref(tracking->sandbox, tracking->group->exec.as_typed);
+    tracking->group->exec = (struct exec_attempt){0};
 }
 
 static unsigned attempt_type(const struct group *group)
@@ -67,95 +68,96 @@ static unsigned attempt_type(const struct group *group)
     return group->exec.type ? group->exec.type : EVT_EXECVE;
 }
 
-static void become(struct call *call, struct program model, const struct point *report)
+static void become(struct tracking *tracking, struct program model, const struct point *report)
 {
     static const struct point nothing;
-    struct group *group = call->group;
+    struct group *group = tracking->group;
     struct buf names[COUNT(model.stdio)] = {0};
     report = report ? report : &nothing;
-    descriptors_after_exec(call->sandbox, group);
+    descriptors_after_exec(tracking->sandbox, group);
     for (int fd = 0; fd < (int)COUNT(names); fd++)
-        model.stdio[fd] = describe_stdio(call, fd, report->exec, &names[fd]);
+        model.stdio[fd] = describe_stdio(tracking, fd, report->exec, &names[fd]);
     model.traits |= group->process->program->traits & PROGRAM_TERMINAL;
 
     struct process changed = *group->process;
-    changed.program = program_new(call->sandbox, &model, report->argv, report->env);
-    group_revise(call->sandbox, group, &changed);
-    program_unref(call->sandbox, changed.program);
+    changed.program = program_new(tracking->sandbox, &model, report->argv, report->env);
+    group_revise(tracking->sandbox, group, &changed);
+    program_unref(tracking->sandbox, changed.program);
     for (size_t fd = 0; fd < COUNT(names); fd++)
         buf_done(&names[fd]);
-    group->has_libcrypt = group->opened_passwd_last = false;
+    group->has_libcrypt = group->opened_passwd_last = group->lost_exec = false;
     group->unsure = model.traits & PROGRAM_UNKNOWN;
-    call->sandbox->listing_needed |= group->unsure;
-    listing_forget(call->sandbox, group->process->pid);
-    sandbox_emit(
-        call->sandbox,
-        &(struct event){.type = attempt_type(group), .process = group->process, .tid = call->thread->tid});
+    tracking->sandbox->listing_needed |= group->unsure;
+    listing_forget(tracking->sandbox, group->process->pid);
+    sandbox_emit(tracking->sandbox, &(struct event){.type = attempt_type(group),
+                                                    .process = group->process,
+                                                    .tid = tracking->thread->tid});
 }
 
-static void report_failure(struct call *call, int64_t result)
+static void report_failure(struct tracking *tracking, int64_t result)
 {
-    const struct program *typed = call->group->exec.as_typed;
-    sandbox_emit(call->sandbox, &(struct event){.type = attempt_type(call->group),
-                                                .process = call->group->process,
-                                                .tid = call->thread->tid,
-                                                .result = result,
-                                                .path = typed ? typed->path : STR("")});
-    end_attempt(call);
+    const struct program *typed = tracking->group->exec.as_typed;
+    sandbox_emit(tracking->sandbox, &(struct event){.type = attempt_type(tracking->group),
+                                                    .process = tracking->group->process,
+                                                    .tid = tracking->thread->tid,
+                                                    .result = result,
+                                                    .path = typed ? typed->path : STR("")});
+    end_attempt(tracking);
 }
 
-static void assume_success(struct call *call)
+static void assume_success(struct tracking *tracking)
 {
-    const struct program *typed = call->group->exec.as_typed;
-    become(call, typed ? *typed : (struct program){.traits = PROGRAM_UNKNOWN}, NULL);
+    const struct program *typed = tracking->group->exec.as_typed;
+    become(tracking, typed ? *typed : (struct program){.traits = PROGRAM_UNKNOWN}, NULL);
     if (typed) /* else the loss of the entry point has been reported */
-        sandbox_gap(call->sandbox, call->group->process, GAP_UNENCODABLE, 0, 1);
-    end_attempt(call);
+        sandbox_gap(tracking->sandbox, tracking->group->process, GAP_UNENCODABLE, 0, 1);
+    end_attempt(tracking);
 }
 
-static void begin_attempt(struct call *call)
+static void begin_attempt(struct tracking *tracking)
 {
     char room[PATH_LIMIT];
-    struct program model = {.traits = PROGRAM_INFERRED, .path = call_path(call, room)};
+    struct program model = {.traits = PROGRAM_INFERRED, .path = tracking_path(tracking, room)};
     model.name = path_basename(model.path);
     if (str_starts(model.path, STR("/memfd:")))
         model.traits |= PROGRAM_FROM_MEMFD;
-    end_attempt(call);
-    call->group->exec = (struct exec_attempt){
-        .type = call->event.type,
-        .tid = call->thread->tid,
-        .as_typed = program_new(call->sandbox, &model, call->point->argv, (struct str_list){0}),
+    end_attempt(tracking);
+    tracking->group->exec = (struct exec_attempt){
+        .type = tracking->event.type,
+        .tid = tracking->thread->tid,
+        .as_typed = program_new(tracking->sandbox, &model, tracking->point->argv, (struct str_list){0}),
     };
 }
 
-void track_exec_call(struct call *call)
+void track_exec_call(struct tracking *tracking)
 {
-    struct exec_attempt *attempt = &call->group->exec;
-    if (!call->point->is_exit || !attempt->type)
-        begin_attempt(call);
-    if (!call->point->is_exit)
+    struct exec_attempt *attempt = &tracking->group->exec;
+    if (!tracking->point->is_exit || !attempt->type)
+        begin_attempt(tracking);
+    if (!tracking->point->is_exit)
         return;
     attempt->returned = true;
     if (attempt->reported) {
-        call->sandbox->exec_exit_is_final = true;
-        end_attempt(call);
-    } else if (call->event.result < 0) {
-        report_failure(call, call->event.result);
-    } else if (call->sandbox->exec_exit_is_final) {
-        assume_success(call);
+        tracking->sandbox->exec_exit_is_final = true;
+        end_attempt(tracking);
+    } else if (tracking->event.result < 0) {
+        report_failure(tracking, tracking->event.result);
+    } else if (tracking->sandbox->exec_exit_is_final) {
+        assume_success(tracking);
     }
 }
 
-void track_exec(struct call *call)
+void track_exec(struct tracking *tracking)
 {
-    const struct exec_facts *facts = call->point->exec;
-    struct exec_attempt *attempt = &call->group->exec;
+    const struct exec_facts *facts = tracking->point->exec;
+    struct exec_attempt *attempt = &tracking->group->exec;
     char hex[2 * SHA256_SIZE + 1];
     struct program model = {
-        .path = call->point->path, .argv0 = STR(""), .inode = facts->inode, .ctime = facts->ctime};
-    model.name = facts->typed_path.len ? path_basename(facts->typed_path)
-                 : attempt->as_typed   ? attempt->as_typed->name
-                                       : path_basename(model.path);
+        .path = tracking->point->path, .argv0 = STR(""), .inode = facts->inode, .ctime = facts->ctime};
+    if (facts->typed_path.len)
+        model.name = path_basename(facts->typed_path);
+    else
+        model.name = attempt->as_typed ? attempt->as_typed->name : path_basename(model.path);
     /* A file can be given this name, but only deleted does it earn gVisor's suffix. */
     if (str_starts(model.path, STR("/memfd:")) && str_ends(model.path, STR(" (deleted)")))
         model.traits |= PROGRAM_FROM_MEMFD;
@@ -165,20 +167,20 @@ void track_exec(struct call *call)
     if (facts->sha256.len == SHA256_SIZE)
         model.sha256 =
             str_of(sodium_bin2hex(hex, sizeof hex, (const unsigned char *)facts->sha256.ptr, SHA256_SIZE));
-    become(call, model, call->point);
+    become(tracking, model, tracking->point);
     if (attempt->returned) {
-        end_attempt(call);
+        end_attempt(tracking);
         return;
     }
-    attempt->type = attempt_type(call->group);
-    attempt->tid = call->thread->tid;
+    attempt->type = attempt_type(tracking->group);
+    attempt->tid = tracking->thread->tid;
     attempt->reported = true;
 }
 
-void exec_entry_was_lost(struct call *call, unsigned type)
+void exec_entry_was_lost(struct tracking *tracking, unsigned type)
 {
-    end_attempt(call);
-    call->group->exec = (struct exec_attempt){.type = type, .tid = call->thread->tid};
+    end_attempt(tracking);
+    tracking->group->exec = (struct exec_attempt){.type = type, .tid = tracking->thread->tid};
 }
 
 /* What a runtime or dynamic loader does first, and a process whose exec has failed does not. */
@@ -190,10 +192,10 @@ static bool is_start_up(const struct point *point)
            (str_starts(point->path, STR("/etc/ld")) || str_contains(path_basename(point->path), STR(".so")));
 }
 
-void exec_settle(struct call *call)
+void exec_settle(struct tracking *tracking)
 {
-    const struct exec_attempt *attempt = &call->group->exec;
-    const struct point *point = call->point;
+    const struct exec_attempt *attempt = &tracking->group->exec;
+    const struct point *point = tracking->point;
     bool starts_up = is_start_up(point),
          is_exec = point->kind >= POINT_RAW && event_type_is_exec(point->type);
     /* An exec gives the thread its leader's id. */
@@ -204,9 +206,9 @@ void exec_settle(struct call *call)
     if (!same_thread || says_nothing)
         return;
     if (attempt->reported)
-        end_attempt(call);
+        end_attempt(tracking);
     else if (starts_up || (!is_exec && !attempt->as_typed))
-        assume_success(call);
+        assume_success(tracking);
     else
-        report_failure(call, -ERRNO_UNKNOWN);
+        report_failure(tracking, -ERRNO_UNKNOWN);
 }

@@ -1,9 +1,12 @@
-/* Processes that we did not see start, learned from `runsc trace procfs`. The listing shows the present,
- * while queued points still tell of the past, so an entry is used only when the stream cannot explain it. */
-#include "track/call.h"
-#include "track/track.h"
+#include "track/listing.h"
+
+#include "base/path.h"
+#include "track/descriptors.h"
+#include "track/groups.h"
+#include "track/process.h"
 
 #define LISTING_LIMIT 4096
+#define LISTED_TEXT_LIMIT (2 * KIB)
 #define LINE_LIMIT (64 * KIB)
 #define LISTED_ARGS_LIMIT 256
 
@@ -12,16 +15,61 @@ void listing_forget(struct sandbox *sandbox, int32_t pid)
     json_decref(map_remove(&sandbox->listing, (uint32_t)pid));
 }
 
+/* Takes the string that `rest` starts with, and yields it without its closing quote. A long one is cut short,
+ * at an ASCII character that is no part of an escape. */
+static struct str take_string(struct str *rest)
+{
+    size_t end = 1, cut = 1;
+    while (end < rest->len && rest->ptr[end] != '"') {
+        if (end <= LISTED_TEXT_LIMIT && (unsigned char)rest->ptr[end] < 0x80)
+            cut = end;
+        if (rest->ptr[end] == '\\')
+            end += str_starts(str_skip(*rest, end), STR("\\u")) ? 5 : 1;
+        end++;
+    }
+    struct str kept = str_head(*rest, end <= LISTED_TEXT_LIMIT ? end : cut);
+    *rest = str_skip(*rest, end + 1);
+    return kept;
+}
+
+/* A process chooses how large its entry is, and must not thereby keep itself out of the listing. So before it
+ * is parsed, each list is cut to about ARGS_LIMIT, and those that are of no use here are emptied. */
+static void add_shortened(struct buf *out, struct str line)
+{
+    size_t depth = 0, list_start = 0;
+    bool skipping = false;
+    while (line.len) {
+        char c = line.ptr[0];
+        if (c == '"') {
+            struct str text = take_string(&line);
+            if (!skipping) {
+                buf_add(out, text);
+                buf_add_char(out, '"');
+            }
+            continue;
+        }
+        line = str_skip(line, 1);
+        depth += c == '[' || c == '{';
+        depth -= depth && (c == ']' || c == '}');
+        skipping = depth >= 2 && (skipping || (c == ',' && depth == 2 && out->len - list_start > ARGS_LIMIT));
+        if (!skipping)
+            buf_add_char(out, c);
+        if (depth == 2 && (c == '[' || c == '{') && !skipping) {
+            list_start = out->len;
+            skipping = str_ends(buf_str(out), STR("\"maps\":[")) ||
+                       str_ends(buf_str(out), STR("\"env\":[")) ||
+                       str_ends(buf_str(out), STR("\"fdlist\":["));
+        }
+    }
+}
+
 void track_listing(struct sandbox *sandbox, struct str dump)
 {
     CLEANUP(buf_done) struct buf entry = {.limit = LINE_LIMIT};
     size_t budget = SANDBOX_MEMORY_LIMIT / 8;
     for (struct str line; str_split(&dump, '\n', &line) && sandbox->listing.count < LISTING_LIMIT;) {
-        /* The memory map comes last, is most of the line, and is of no use here. */
-        const char *maps = line.len ? memmem(line.ptr, line.len, ",\"maps\":[", 9) : NULL;
         buf_clear(&entry);
-        buf_add(&entry, maps ? str_head(line, (size_t)(maps - line.ptr)) : line);
-        buf_puts(&entry, maps ? "}" : "");
+        add_shortened(&entry, line);
         if (entry.len >= budget)
             break;
         budget -= entry.len + 1;
@@ -29,7 +77,7 @@ void track_listing(struct sandbox *sandbox, struct str dump)
         int32_t pid = (int32_t)json_int_at(listed, "status.pid");
         if (!pid)
             continue;
-        json_object_del(listed, "env");
+
         listing_forget(sandbox, pid);
         if (map_put(&sandbox->listing, (uint32_t)pid, listed) == 0)
             json_incref(listed);
@@ -37,7 +85,9 @@ void track_listing(struct sandbox *sandbox, struct str dump)
     }
 }
 
-static struct program *listed_program(struct sandbox *sandbox, const json_t *listed)
+/* The listing does not say what a socket is, so stdio is as we have tracked it. `descriptors` may be NULL. */
+static struct program *listed_program(struct sandbox *sandbox, const json_t *listed,
+                                      const struct descriptor_table *descriptors)
 {
     struct str argv[LISTED_ARGS_LIMIT];
     const json_t *args = json_at(listed, "args");
@@ -47,7 +97,20 @@ static struct program *listed_program(struct sandbox *sandbox, const json_t *lis
     struct program model = {.path = json_str_at(listed, "exe"), .name = json_str_at(listed, "status.comm")};
     if (str_starts(model.path, STR("/memfd:")))
         model.traits |= PROGRAM_FROM_MEMFD;
-    return program_new(sandbox, &model, (struct str_list){argv, count}, (struct str_list){0});
+    struct buf names[COUNT(model.stdio)] = {0};
+    for (int fd = 0; descriptors && fd < (int)COUNT(names); fd++) {
+        const struct descriptor *entry = descriptor_find(descriptors, fd);
+        if (entry) {
+            file_add_name(&names[fd], entry->file);
+            model.stdio[fd] = (struct stdio){.kind = entry->file->kind,
+                                             .name = names[fd].len ? buf_str(&names[fd]) : STR_NONE};
+        }
+    }
+    struct program *program =
+        program_new(sandbox, &model, (struct str_list){argv, count}, (struct str_list){0});
+    for (size_t fd = 0; fd < COUNT(names); fd++)
+        buf_done(&names[fd]);
+    return program;
 }
 
 static void announce(struct sandbox *sandbox, struct group *group)
@@ -85,14 +148,21 @@ static void confirm(struct sandbox *sandbox, struct group *group, unsigned gener
         str_equal(known->path, json_str_at(listed, "exe")) ||
         (!(known->traits & PROGRAM_UNKNOWN) && str_equal(known->name, json_str_at(listed, "status.comm")) &&
          str_equal(known->argv0, json_str(json_array_get(json_at(listed, "args"), 0))));
-    struct program *learned = same_program ? NULL : listed_program(sandbox, listed);
+    struct program *learned =
+        same_program && !group->lost_exec ? NULL : listed_program(sandbox, listed, group->descriptors);
+    /* A program can run itself again; but if nothing at all has changed, the exec most likely failed. */
+    if (learned && same_program && str_equal(learned->argv0, known->argv0) &&
+        str_equal(learned->arg_list, known->arg_list))
+        program_unref(sandbox, STEAL(learned));
+    if (learned)
+        descriptors_after_exec(sandbox, group);
     struct str cwd = json_str_at(listed, "cwd");
     changed.program = learned ? learned : changed.program;
     changed.cwd = path_is_absolute(cwd) ? cwd : changed.cwd;
     if (learned || changed.parent != group->process->parent || !str_equal(changed.cwd, group->process->cwd))
         group_revise(sandbox, group, &changed);
     program_unref(sandbox, learned);
-    group->unsure = false;
+    group->unsure = group->lost_exec = false;
     group->last_seen = sandbox->now;
     if (learned)
         announce(sandbox, group);
@@ -106,6 +176,9 @@ void listing_confirm(struct sandbox *sandbox, struct group *group)
 static struct group *adopt(struct sandbox *sandbox, struct process model, unsigned generations)
 {
     JSON_AUTO json_t *listed = map_remove(&sandbox->listing, (uint32_t)model.pid);
+    uintptr_t evicted_with = map_get_number(&sandbox->evicted, (uint32_t)model.pid);
+    if (evicted_with)
+        model.ppid = (int32_t)(evicted_with - 1);
     if (listed) {
         int64_t started = json_int_at(listed, "clone_ts");
         model.ppid = (int32_t)json_int_at(listed, "status.ppid");
@@ -116,14 +189,14 @@ static struct group *adopt(struct sandbox *sandbox, struct process model, unsign
         model.cwd = json_str_at(listed, "cwd");
     }
     model.parent = find_parent(sandbox, &model, generations);
-    model.program = listed ? listed_program(sandbox, listed) : program_unknown(sandbox);
+    model.program = listed ? listed_program(sandbox, listed, NULL) : program_unknown(sandbox);
     struct group *group = group_add(sandbox, process_new(sandbox, &model), descriptors_new(sandbox, NULL));
     program_unref(sandbox, model.program);
     if (!group)
         return NULL;
     /* It was there all along, and so is no part of a storm. */
-    sandbox->baseline.fewest++;
-    sandbox->baseline.fewest_before++;
+    sandbox->baseline.fewest += !evicted_with;
+    sandbox->baseline.fewest_before += !evicted_with;
     group->unsure = !listed;
     sandbox->listing_needed |= group->unsure;
     sandbox_gap(sandbox, group->process, GAP_UNKNOWN_PROCESS, model.started, 1);

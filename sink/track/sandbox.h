@@ -1,5 +1,5 @@
 /* All that is known of one sandbox. Whatever it sends, this stays within the limits below: past them,
- * processes are forgotten, and that is a gap. */
+ * descriptors and then processes are forgotten, and that is a gap. */
 #pragma once
 
 #include <sys/queue.h>
@@ -11,6 +11,7 @@
 #define SANDBOX_MEMORY_LIMIT (8 * MIB)
 #define SANDBOX_CONTAINER_LIMIT 256
 #define PROCESS_DESCRIPTOR_LIMIT 16384
+#define EVICTED_PROCESS_LIMIT 32768
 #define CONTAINER_ID_LIMIT 256
 #define ARGS_LIMIT 4096
 #define ENVIRONMENT_LIMIT (16 * KIB)
@@ -25,10 +26,17 @@ struct descriptor {
     uint64_t read_row, write_row;
 };
 
-/* Sorted by number. */
-struct descriptor_table {
+/* Sorted by number. Parent and child share one until either changes it. */
+struct descriptor_set {
     uint32_t refs, count, capacity;
-    struct descriptor *entries;
+    const struct descriptor_table *owner; /* whose rows the entries hold, if anyone's */
+    struct descriptor entries[];
+};
+
+/* Processes share one only by CLONE_FILES. */
+struct descriptor_table {
+    uint32_t refs;
+    struct descriptor_set *set;
 };
 
 struct thread {
@@ -51,8 +59,9 @@ struct group {
     struct descriptor_table *descriptors;
     LIST_HEAD(, thread) threads;
     int64_t last_seen;
-    bool unsure;   /* what it runs, or holds open, may have changed unseen */
-    bool chrooted; /* its paths, as typed, do not mean what they seem to */
+    bool unsure;    /* what it runs, or holds open, may have changed unseen */
+    bool lost_exec; /* it began one just before points were dropped */
+    bool chrooted;  /* its paths, as typed, do not mean what they seem to */
     bool lost_readable_open, has_libcrypt, opened_passwd_last;
     struct exec_attempt {
         unsigned type; /* EVT_UNKNOWN if there is none */
@@ -66,8 +75,8 @@ typedef void event_handler(void *context, struct event *event);
 
 struct sandbox {
     char id[CONTAINER_ID_LIMIT + 1];
-    bool verified; /* the id is from runsc's state files, not the sandbox's own claim */
-    json_t *facts; /* those of its root container */
+    bool verified;             /* the id is from runsc's state files, not the sandbox's own claim */
+    struct workload *workload; /* that of its root container, or NULL */
     enum arch arch;
     bool keeps_environment;
     event_handler *handler;
@@ -75,11 +84,13 @@ struct sandbox {
     void (*on_forget)(void *context, const struct process *process);
     void *context;
 
-    int64_t now; /* never runs backwards */
+    int64_t now;  /* it runs backwards only with a step of the clock */
+    int64_t skew; /* what undoes those steps */
     uint64_t events, dropped;
     uint32_t drop_counter;
     size_t memory;
     struct map groups, threads, containers;
+    struct map evicted; /* live processes that have no group now: each one's parent's pid, plus 1 */
     struct thread *last_thread;
     struct container *last_container;
     uint32_t eviction_cursor, hanging_connects;
@@ -101,10 +112,12 @@ struct sandbox {
     bool listing_needed;
 };
 
-void sandbox_init(struct sandbox *sandbox, event_handler *handler, void *context);
-void sandbox_done(struct sandbox *sandbox);
-/* The sandbox's own fact, or else that of its latest container. */
-struct str sandbox_fact(const struct sandbox *sandbox, const struct container *container, const char *name);
+/* The facts of `container`, of the latest one for NULL, or else of the root. Never NULL. */
+const struct workload *sandbox_workload(const struct sandbox *sandbox, const struct container *container);
+const struct workload *sandbox_root_workload(const struct sandbox *sandbox);
+/* A text of struct workload: the container's, or else the root container's. */
+#define SANDBOX_FACT(sandbox, container, member)                                                             \
+    str_or(sandbox_workload((sandbox), (container))->member, sandbox_root_workload(sandbox)->member)
 
 /* Counted against SANDBOX_MEMORY_LIMIT. Not zeroed. */
 void *sandbox_alloc(struct sandbox *sandbox, size_t size);
@@ -121,16 +134,21 @@ void sandbox_report_violations(struct sandbox *sandbox, bool at_once);
 /* Finds or makes it. An empty id, or one past the limit, gives the latest container. */
 struct container *sandbox_container(struct sandbox *sandbox, struct str id);
 
-struct group *group_find(const struct sandbox *sandbox, int32_t pid);
-/* Takes both references, and replaces any group with that pid. */
-struct group *group_add(struct sandbox *sandbox, struct process *process,
-                        struct descriptor_table *descriptors);
-void group_remove(struct sandbox *sandbox, struct group *group);
-/* Removes one whose exit we have not seen. */
-void group_forget(struct sandbox *sandbox, struct group *group);
-/* Makes `changed`, an edited copy of the group's process, its process from now on. */
-void group_revise(struct sandbox *sandbox, struct group *group, const struct process *changed);
-struct thread *thread_add(struct sandbox *sandbox, struct group *group, int32_t tid);
-void thread_remove(struct sandbox *sandbox, struct thread *thread);
-/* Forgets processes until the sandbox is back under its memory limit. */
-void sandbox_evict(struct sandbox *sandbox);
+/* Frees those that no process is in, but for the latest. */
+void sandbox_prune_containers(struct sandbox *sandbox);
+
+/* The clock has been set by this much. */
+void sandbox_step_clock(struct sandbox *sandbox, int64_t step);
+/* In a recording there is no steady clock, so a time well before the last can only be taken for a step. Else
+ * 0. */
+int64_t sandbox_guess_step(const struct sandbox *sandbox, int64_t time);
+
+static inline uint32_t sandbox_live_processes(const struct sandbox *sandbox)
+{
+    return sandbox->groups.count + sandbox->evicted.count;
+}
+
+static inline struct group *group_find(const struct sandbox *sandbox, int32_t pid)
+{
+    return map_get(&sandbox->groups, (uint32_t)pid);
+}

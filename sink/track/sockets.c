@@ -2,7 +2,7 @@
 #include <netinet/in.h>
 #include <sys/un.h>
 
-#include "track/call.h"
+#include "track/tracking.h"
 
 #define SOCKET_TYPE_MASK 0xf
 #define UNIX_PATH_SIZE sizeof(((struct sockaddr_un *)NULL)->sun_path)
@@ -20,7 +20,7 @@ enum file_kind socket_kind(int64_t family)
     return family >= 0 && family < (int64_t)COUNT(kinds) && kinds[family] ? kinds[family] : FILE_OTHER;
 }
 
-static struct str unix_path(const struct call *call, struct str name, char room[static PATH_LIMIT])
+static struct str unix_path(const struct tracking *tracking, struct str name, char room[static PATH_LIMIT])
 {
     name = str_head(name, UNIX_PATH_SIZE);
     bool abstract = name.len && !name.ptr[0];
@@ -31,29 +31,30 @@ static struct str unix_path(const struct call *call, struct str name, char room[
         memcpy(room + 1, name.ptr, name.len);
         return (struct str){room, name.len + 1};
     }
-    struct str path = name.len ? path_resolve(call->group->process->cwd, name, room) : STR_NONE;
+    struct str path = name.len ? path_resolve(tracking->group->process->cwd, name, room) : STR_NONE;
     return path.ptr ? path : name;
 }
 
 /* The kind is FILE_UNKNOWN if the sockaddr is cut short or of another family. */
-static struct address parse_address(const struct call *call, char room[static PATH_LIMIT])
+static struct address parse_address(const struct tracking *tracking, char room[static PATH_LIMIT])
 {
-    struct str raw = call->point->address;
+    struct str raw = tracking->point->address;
     struct sockaddr_in6 six = {0};
     if (raw.len < sizeof six.sin6_family)
         return (struct address){0};
     memcpy(&six, raw.ptr, MIN(raw.len, sizeof six));
     if (six.sin6_family == AF_UNIX)
-        return (struct address){FILE_UNIX,
-                                .path = unix_path(call, str_skip(raw, sizeof six.sin6_family), room)};
-    struct str bytes =
-        six.sin6_family == AF_INET    ? str_head(str_skip(raw, offsetof(struct sockaddr_in, sin_addr)), 4)
-        : six.sin6_family == AF_INET6 ? str_head(str_skip(raw, offsetof(struct sockaddr_in6, sin6_addr)), 16)
-                                      : STR_NONE;
-    if (bytes.len != (six.sin6_family == AF_INET ? 4u : 16u))
+        return (struct address){.kind = FILE_UNIX,
+                                .path = unix_path(tracking, str_skip(raw, sizeof six.sin6_family), room)};
+    bool four = six.sin6_family == AF_INET;
+    size_t size = four ? sizeof(struct in_addr) : sizeof(struct in6_addr);
+    size_t offset = four ? offsetof(struct sockaddr_in, sin_addr) : offsetof(struct sockaddr_in6, sin6_addr);
+    struct str bytes = str_head(str_skip(raw, offset), size);
+    if ((!four && six.sin6_family != AF_INET6) || bytes.len != size)
         return (struct address){0};
     struct ip ip = ip_from_bytes(bytes);
-    return (struct address){ip.version == 4 ? FILE_IPV4 : FILE_IPV6, {ip, ntohs(six.sin6_port)}};
+    return (struct address){.kind = ip.version == 4 ? FILE_IPV4 : FILE_IPV6,
+                            .end = {.ip = ip, .port = ntohs(six.sin6_port)}};
 }
 
 static struct file socket_model(const int64_t *args)
@@ -64,52 +65,52 @@ static struct file socket_model(const int64_t *args)
         return file;
     if (args[2] == IPPROTO_ICMP || args[2] == IPPROTO_ICMPV6)
         file.transport = TRANSPORT_ICMP;
+    else if (type == SOCK_STREAM)
+        file.transport = TRANSPORT_TCP;
     else
-        file.transport = type == SOCK_STREAM  ? TRANSPORT_TCP
-                         : type == SOCK_DGRAM ? TRANSPORT_UDP
-                                              : TRANSPORT_RAW;
+        file.transport = type == SOCK_DGRAM ? TRANSPORT_UDP : TRANSPORT_RAW;
     return file;
 }
 
-void track_socket(struct call *call)
+void track_socket(struct tracking *tracking)
 {
-    struct file file = socket_model(call->event.args);
-    call_emit_new_file(call, call->event.result, &file, call->event.args[1] & SOCK_CLOEXEC);
+    struct file file = socket_model(tracking->event.args);
+    tracking_emit_new_file(tracking, tracking->event.result, &file, tracking->event.args[1] & SOCK_CLOEXEC);
 }
 
-void track_socketpair(struct call *call)
+void track_socketpair(struct tracking *tracking)
 {
-    const int64_t *args = call->event.args;
+    const int64_t *args = tracking->event.args;
     struct file file = socket_model(args);
-    file.connected = call->event.result >= 0;
+    file.connected = tracking->event.result >= 0;
     if (file.connected)
-        descriptor_set(call->sandbox, call->group, args[3], file_new(call->sandbox, &file),
+        descriptor_set(tracking->sandbox, tracking->group, args[3], file_new(tracking->sandbox, &file),
                        args[1] & SOCK_CLOEXEC);
-    call_emit_new_file(call, file.connected ? args[4] : -1, &file, args[1] & SOCK_CLOEXEC);
+    tracking_emit_new_file(tracking, file.connected ? args[4] : -1, &file, args[1] & SOCK_CLOEXEC);
 }
 
 /* The call's socket as it would be if the call succeeded. Its text is borrowed. */
-static struct file with_address(struct call *call, bool server, char room[static PATH_LIMIT])
+static struct file with_address(struct tracking *tracking, bool server, char room[static PATH_LIMIT])
 {
-    const struct descriptor *entry = call_descriptor(call, call->point->fd);
+    const struct descriptor *entry = tracking_descriptor(tracking, tracking->point->fd);
     struct file file = entry ? *entry->file : (struct file){0};
-    struct address address = parse_address(call, room);
+    struct address address = parse_address(tracking, room);
     file.server = server;
     if (address.kind) {
         file.kind = address.kind;
         file.name = address.path;
         *(server ? &file.local : &file.remote) = address.end;
-        call->event.traits |= EVENT_NAME_CHANGED;
+        tracking->event.traits |= EVENT_NAME_CHANGED;
     }
     return file;
 }
 
 /* Every descriptor for a socket shares one file, so that is changed in place. */
-static void commit_address(struct call *call, int32_t fd, const struct file *changed)
+static void commit_address(struct tracking *tracking, int32_t fd, const struct file *changed)
 {
-    struct descriptor *entry = descriptor_find(call->group->descriptors, fd);
+    const struct descriptor *entry = descriptor_find(tracking->group->descriptors, fd);
     if (!entry || (changed->kind == FILE_UNIX && entry->file->refs == 1)) {
-        descriptor_set(call->sandbox, call->group, fd, file_new(call->sandbox, changed),
+        descriptor_set(tracking->sandbox, tracking->group, fd, file_new(tracking->sandbox, changed),
                        entry && entry->close_on_exec);
         return;
     }
@@ -142,77 +143,78 @@ void connect_give_up(struct sandbox *sandbox, struct thread *thread)
         emit_outcome(sandbox, thread, &(struct event){.traits = EVENT_NO_RESULT, .result = -EINPROGRESS});
 }
 
-void track_connect(struct call *call)
+void track_connect(struct tracking *tracking)
 {
     char room[PATH_LIMIT];
-    struct connect_attempt *attempt = &call->thread->connecting;
-    struct event *event = &call->event;
-    struct file file = with_address(call, false, room);
-    if (!call->point->is_exit) {
-        connect_give_up(call->sandbox, call->thread);
-        *attempt = (struct connect_attempt){file_new(call->sandbox, &file), event->fd, call->sandbox->now};
-        call->sandbox->hanging_connects += attempt->file != NULL;
+    struct connect_attempt *attempt = &tracking->thread->connecting;
+    struct event *event = &tracking->event;
+    struct file file = with_address(tracking, false, room);
+    if (!tracking->point->is_exit) {
+        connect_give_up(tracking->sandbox, tracking->thread);
+        *attempt = (struct connect_attempt){
+            .file = file_new(tracking->sandbox, &file), .fd = event->fd, .time = tracking->sandbox->now};
+        tracking->sandbox->hanging_connects += attempt->file != NULL;
         event->traits |= EVENT_NO_RESULT | EVENT_ATTEMPT;
         event->result = -EINPROGRESS;
         event->file = &file;
         event->row = &attempt->row;
-        call_emit(call);
+        tracking_emit(tracking);
         return;
     }
     bool entered = attempt->time && attempt->fd == event->fd;
     file.connected = event->result >= 0 || event->result == -EINPROGRESS;
     if (entered && attempt->file) {
         attempt->file->connected = file.connected;
-        emit_outcome(call->sandbox, call->thread, event);
+        emit_outcome(tracking->sandbox, tracking->thread, event);
     } else {
         /* If it was given up on, rules have seen it, and only the store is left to tell. */
         event->traits |= entered ? EVENT_ATTEMPT | EVENT_OUTCOME : 0;
         event->row = entered ? &attempt->row : NULL;
         event->file = &file;
-        call_emit(call);
+        tracking_emit(tracking);
     }
     attempt->time = attempt->file ? attempt->time : 0;
     if (file.connected)
-        commit_address(call, call->point->fd, &file);
+        commit_address(tracking, tracking->point->fd, &file);
 }
 
-void track_bind(struct call *call)
+void track_bind(struct tracking *tracking)
 {
     char room[PATH_LIMIT];
-    struct file file = with_address(call, true, room);
-    call->event.file = &file;
-    call_emit(call);
-    if (call->event.result >= 0)
-        commit_address(call, call->point->fd, &file);
+    struct file file = with_address(tracking, true, room);
+    tracking->event.file = &file;
+    tracking_emit(tracking);
+    if (tracking->event.result >= 0)
+        commit_address(tracking, tracking->point->fd, &file);
 }
 
-void track_listen(struct call *call)
+void track_listen(struct tracking *tracking)
 {
     char room[PATH_LIMIT];
-    struct descriptor *entry = call_descriptor(call, (int32_t)call->event.args[0]);
-    struct address address = parse_address(call, room);
-    if (entry && call->event.result >= 0) {
+    const struct descriptor *entry = tracking_descriptor(tracking, (int32_t)tracking->event.args[0]);
+    struct address address = parse_address(tracking, room);
+    if (entry && tracking->event.result >= 0) {
         entry->file->server = true;
         if (address.end.ip.version) {
             entry->file->kind = address.kind;
             entry->file->local = address.end;
         }
     }
-    call_emit(call);
+    tracking_emit(tracking);
 }
 
-void track_accept(struct call *call)
+void track_accept(struct tracking *tracking)
 {
     char room[PATH_LIMIT];
-    const struct descriptor *listener = call_descriptor(call, call->point->fd);
+    const struct descriptor *listener = tracking_descriptor(tracking, tracking->point->fd);
     struct file file = listener ? *listener->file : (struct file){0};
-    struct address peer = parse_address(call, room);
+    struct address peer = parse_address(tracking, room);
     file.resolved = STR_NONE;
     file.server = true;
-    file.connected = call->event.result >= 0;
+    file.connected = tracking->event.result >= 0;
     if (file.connected && peer.kind) {
         file.kind = peer.kind;
         file.remote = peer.end;
     }
-    call_emit_new_file(call, call->event.result, &file, call->event.args[0] & SOCK_CLOEXEC);
+    tracking_emit_new_file(tracking, tracking->event.result, &file, tracking->event.args[0] & SOCK_CLOEXEC);
 }

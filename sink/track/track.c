@@ -2,7 +2,8 @@
 
 #include <sched.h>
 
-#include "track/call.h"
+#include "track/listing.h"
+#include "track/tracking.h"
 
 /* Growth is measured from the fewest live processes in the last one to two of these. */
 #define BASELINE_SPAN (15 * SECOND)
@@ -12,140 +13,82 @@
 #define LISTING_INTERVAL (250 * MILLISECOND)
 #define IDLE_LISTING_INTERVAL (2 * SECOND)
 
-static void track_plain(struct call *call)
+void track_plain(struct tracking *tracking)
 {
-    call->event.path = call->event.typed = str_head(call->point->path, PATH_LIMIT);
-    call_emit(call);
+    tracking->event.path = tracking->event.typed = str_head(tracking->point->path, PATH_LIMIT);
+    tracking_emit(tracking);
 }
 
-static void track_setsid(struct call *call)
+void track_setsid(struct tracking *tracking)
 {
-    struct process changed = *call->group->process;
+    struct process changed = *tracking->group->process;
     changed.sid = changed.pid;
-    if (call->event.result >= 0)
-        group_revise(call->sandbox, call->group, &changed);
-    call_emit(call);
+    if (tracking->event.result >= 0)
+        group_revise(tracking->sandbox, tracking->group, &changed);
+    tracking_emit(tracking);
 }
 
-static void ignore(struct call *call)
+void track_nothing(struct tracking *tracking)
 {
 }
 
-enum side { AT_EXIT, AT_ENTRY, AT_BOTH };
-
-static const struct handler {
-    void (*handle)(struct call *call);
-    enum side side;
-} handlers[EVT_FIRST_UNLISTED] = {
-    [EVT_OPEN] = {track_open},
-    [EVT_OPENAT] = {track_open},
-    [EVT_CREAT] = {track_open},
-    [EVT_CLOSE] = {track_close, AT_ENTRY},
-    [EVT_READ] = {track_use},
-    [EVT_PREAD] = {track_use},
-    [EVT_READV] = {track_use},
-    [EVT_PREADV] = {track_use},
-    [EVT_PREADV2] = {track_use},
-    [EVT_WRITE] = {track_use},
-    [EVT_PWRITE] = {track_use},
-    [EVT_WRITEV] = {track_use},
-    [EVT_PWRITEV] = {track_use},
-    [EVT_PWRITEV2] = {track_use},
-    [EVT_MMAP] = {track_use},
-    [EVT_EXECVE] = {track_exec_call, AT_BOTH},
-    [EVT_EXECVEAT] = {track_exec_call, AT_BOTH},
-    [EVT_CLONE] = {ignore},
-    [EVT_FORK] = {ignore},
-    [EVT_VFORK] = {ignore},
-    [EVT_SOCKET] = {track_socket},
-    [EVT_SOCKETPAIR] = {track_socketpair},
-    [EVT_CONNECT] = {track_connect, AT_BOTH},
-    [EVT_BIND] = {track_bind},
-    [EVT_LISTEN] = {track_listen},
-    [EVT_ACCEPT] = {track_accept},
-    [EVT_ACCEPT4] = {track_accept},
-    [EVT_DUP] = {track_dup},
-    [EVT_DUP2] = {track_dup},
-    [EVT_DUP3] = {track_dup},
-    [EVT_FCNTL] = {track_fcntl},
-    [EVT_PIPE] = {track_pipe},
-    [EVT_PIPE2] = {track_pipe},
-    [EVT_CHDIR] = {track_chdir},
-    [EVT_FCHDIR] = {track_chdir},
-    [EVT_CHROOT] = {track_chdir},
-    [EVT_SETSID] = {track_setsid},
-    [EVT_EVENTFD] = {track_special_file},
-    [EVT_EVENTFD2] = {track_special_file},
-    [EVT_SIGNALFD] = {track_special_file},
-    [EVT_SIGNALFD4] = {track_special_file},
-    [EVT_TIMERFD_CREATE] = {track_special_file},
-    [EVT_INOTIFY_INIT] = {track_special_file},
-    [EVT_INOTIFY_INIT1] = {track_special_file},
-    [EVT_TIMERFD_SETTIME] = {track_use},
-    [EVT_TIMERFD_GETTIME] = {track_use},
-    [EVT_INOTIFY_RM_WATCH] = {track_use},
-};
-
-static void dispatch(struct call *call)
+static void dispatch(struct tracking *tracking)
 {
-    static const struct handler plain = {track_plain};
-    unsigned type = call->point->type;
-    const struct handler *handler =
-        type < COUNT(handlers) && handlers[type].handle ? &handlers[type] : &plain;
-    if (handler->side == AT_BOTH || call->point->is_exit == (handler->side == AT_EXIT))
-        handler->handle(call);
+    static void (*const handlers[EVENT_TYPE_LIMIT])(struct tracking * tracking) = {
+#define ROW(enumerator, number, name, handler, ...) [number] = (handler),
+#define RAW_SYSCALL(number, name) [number] = track_plain,
+#include "decode/event_type_rows.h"
+    };
+    unsigned type = tracking->point->type;
+    if (event_type_has(type, TYPE_AT_BOTH) || tracking->point->is_exit != event_type_has(type, TYPE_AT_ENTRY))
+        handlers[type](tracking);
 }
 
-static bool has_twin(unsigned type)
+static void track_raw(struct tracking *tracking)
 {
-    return event_type_is_open(type) || event_type_is_exec(type) || type == EVT_CHDIR || type == EVT_FCHDIR;
-}
-
-static void track_raw(struct call *call)
-{
-    const struct point *point = call->point;
-    if (!point->is_exit && has_twin(point->type)) {
-        call->thread->awaited = point->type;
-        call->thread->awaited_flags = point->args[point->type == EVT_OPENAT ? 2 : 1];
-    } else if (point->is_exit && point->type != EVT_UNKNOWN &&
-               (!point_is_named(point->type) || point->type == EVT_LISTEN || point->type == EVT_PTRACE)) {
-        type_set_add(&call->sandbox->raw_exits, point->type);
-        dispatch(call);
+    const struct point *point = tracking->point;
+    const struct event_type_row *row = &event_types[point->type];
+    if (!point->is_exit && row->trace & TRACE_TWIN) {
+        tracking->thread->awaited = point->type;
+        tracking->thread->awaited_flags = point->args[point->type == EVT_OPENAT ? 2 : 1];
+    } else if (point->is_exit && point->type != EVT_UNKNOWN && (!row->message || row->trace & TRACE_RAW)) {
+        type_set_add(&tracking->sandbox->raw_exits, point->type);
+        dispatch(tracking);
     }
 }
 
-static void track_named(struct call *call)
+static void track_named(struct tracking *tracking)
 {
-    if (!type_set_has(&call->sandbox->raw_exits, call->point->type))
-        dispatch(call);
+    if (!type_set_has(&tracking->sandbox->raw_exits, tracking->point->type))
+        dispatch(tracking);
 }
 
 /* The thread's next point after a raw twin must be the named one, unless gVisor could not encode that. */
-static void check_twin(struct call *call)
+static void check_twin(struct tracking *tracking)
 {
-    const struct point *point = call->point;
-    unsigned awaited = call->thread->awaited;
+    const struct point *point = tracking->point;
+    unsigned awaited = tracking->thread->awaited;
     if (point->kind == POINT_RAW && point->type == awaited && point->is_exit)
         return;
-    call->thread->awaited = EVT_UNKNOWN;
+    tracking->thread->awaited = EVT_UNKNOWN;
     if ((point->kind == POINT_SYSCALL && point->type == awaited) || point->kind == POINT_EXEC)
         return;
-    sandbox_gap(call->sandbox, call->group->process, GAP_UNENCODABLE, 0, 1);
+    sandbox_gap(tracking->sandbox, tracking->group->process, GAP_UNENCODABLE, 0, 1);
     if (event_type_is_exec(awaited)) {
-        exec_entry_was_lost(call, awaited);
+        exec_entry_was_lost(tracking, awaited);
     } else if (event_type_is_open(awaited)) {
-        call->group->lost_readable_open |=
-            awaited != EVT_CREAT && open_flags_disclose(call->thread->awaited_flags);
+        tracking->group->lost_readable_open |=
+            awaited != EVT_CREAT && open_flags_disclose(tracking->thread->awaited_flags);
     } else {
-        struct process moved = *call->group->process;
+        struct process moved = *tracking->group->process;
         moved.cwd = STR_NONE;
-        group_revise(call->sandbox, call->group, &moved);
+        group_revise(tracking->sandbox, tracking->group, &moved);
     }
 }
 
 static uint32_t measure_growth(struct sandbox *sandbox)
 {
-    uint32_t live = sandbox->groups.count;
+    uint32_t live = sandbox_live_processes(sandbox);
     int64_t age = sandbox->now - sandbox->baseline.since;
     if (age >= BASELINE_SPAN) {
         sandbox->baseline.fewest_before = age < 2 * BASELINE_SPAN ? sandbox->baseline.fewest : live - 1;
@@ -155,12 +98,12 @@ static uint32_t measure_growth(struct sandbox *sandbox)
     return live - MIN(live, MIN(sandbox->baseline.fewest, sandbox->baseline.fewest_before));
 }
 
-static void track_clone(struct call *call)
+static void track_clone(struct tracking *tracking)
 {
-    struct sandbox *sandbox = call->sandbox;
-    struct group *parent = call->group;
-    int64_t flags = call->point->args[0];
-    int32_t tid = (int32_t)call->point->args[1], pid = (int32_t)call->point->args[2];
+    struct sandbox *sandbox = tracking->sandbox;
+    struct group *parent = tracking->group;
+    int64_t flags = tracking->point->args[0];
+    int32_t tid = (int32_t)tracking->point->args[1], pid = (int32_t)tracking->point->args[2];
     if (flags & CLONE_THREAD || pid == parent->process->pid) {
         thread_add(sandbox, parent, tid);
         return;
@@ -183,33 +126,41 @@ static void track_clone(struct call *call)
     child->chrooted = parent->chrooted;
     child->has_libcrypt = parent->has_libcrypt;
     listing_forget(sandbox, pid);
-    sandbox_emit(sandbox, &(struct event){.type = EVT_CLONE,
-                                          .process = child->process,
-                                          .tid = pid,
-                                          .args = {flags, sandbox->groups.count, measure_growth(sandbox)}});
+    sandbox_emit(sandbox,
+                 &(struct event){.type = EVT_CLONE,
+                                 .process = child->process,
+                                 .tid = pid,
+                                 .args = {flags, sandbox_live_processes(sandbox), measure_growth(sandbox)}});
 }
 
-static void track_process_exit(struct call *call)
+static void track_process_exit(struct tracking *tracking)
 {
-    call->event.type = EVT_PROCEXIT;
-    call_emit(call);
-    listing_forget(call->sandbox, call->group->process->pid);
-    group_remove(call->sandbox, call->group);
+    tracking->event.type = EVT_PROCEXIT;
+    tracking_emit(tracking);
+    listing_forget(tracking->sandbox, tracking->group->process->pid);
+    group_remove(tracking->sandbox, tracking->group);
 }
 
-static void track_thread_exit(struct call *call)
+static void track_thread_exit(struct tracking *tracking)
 {
-    connect_give_up(call->sandbox, call->thread);
-    thread_remove(call->sandbox, call->thread);
+    connect_give_up(tracking->sandbox, tracking->thread);
+    thread_remove(tracking->sandbox, tracking->thread);
     /* With no parent to notify, there will be no other word of its end. */
-    if (!call->group->process->ppid && call->point->tid == call->point->pid &&
-        LIST_EMPTY(&call->group->threads))
-        track_process_exit(call);
+    if (!tracking->group->process->ppid && tracking->point->tid == tracking->point->pid &&
+        LIST_EMPTY(&tracking->group->threads))
+        track_process_exit(tracking);
 }
 
 static bool is_ending(const struct point *point)
 {
     return point->kind == POINT_PROCESS_EXIT || point->kind == POINT_THREAD_EXIT;
+}
+
+static void note_end_of_unknown(struct sandbox *sandbox, const struct point *point)
+{
+    listing_forget(sandbox, point->pid);
+    if (point->kind == POINT_PROCESS_EXIT && map_remove(&sandbox->evicted, (uint32_t)point->pid))
+        sandbox->baseline.fewest = MIN(sandbox->baseline.fewest, sandbox_live_processes(sandbox));
 }
 
 static struct thread *find_thread(struct sandbox *sandbox, const struct point *point)
@@ -220,7 +171,7 @@ static struct thread *find_thread(struct sandbox *sandbox, const struct point *p
     if (!thread || thread->group->process->pid != point->pid) {
         struct group *group = group_find(sandbox, point->pid);
         if (!group && is_ending(point))
-            listing_forget(sandbox, point->pid);
+            note_end_of_unknown(sandbox, point);
         else if (!group)
             group = listing_adopt(sandbox, point);
         thread = group ? thread_add(sandbox, group, point->tid) : NULL;
@@ -228,25 +179,44 @@ static struct thread *find_thread(struct sandbox *sandbox, const struct point *p
     return sandbox->last_thread = thread;
 }
 
-static void follow_context(struct call *call)
+static void follow_context(struct tracking *tracking)
 {
-    const struct point *point = call->point;
-    const struct process *process = call->group->process;
+    const struct point *point = tracking->point;
+    const struct process *process = tracking->group->process;
     bool new_ids = point->has_credentials && (point->uid != process->uid || point->gid != process->gid);
     if (!new_ids && (!point->container.len || str_equal(point->container, process->container->id)))
         return;
     struct process changed = *process;
     changed.container =
-        point->container.len ? sandbox_container(call->sandbox, point->container) : process->container;
+        point->container.len ? sandbox_container(tracking->sandbox, point->container) : process->container;
     changed.uid = new_ids ? point->uid : process->uid;
     changed.gid = new_ids ? point->gid : process->gid;
     if (new_ids || changed.container != process->container)
-        group_revise(call->sandbox, call->group, &changed);
+        group_revise(tracking->sandbox, tracking->group, &changed);
+}
+
+static void note_missed(struct sandbox *sandbox, uint32_t points)
+{
+    struct thread *thread;
+    struct group *group;
+    MAP_FOREACH (thread, &sandbox->threads) {
+        thread->group->lost_exec |= event_type_is_exec(thread->awaited);
+        thread->awaited = EVT_UNKNOWN;
+    }
+    MAP_FOREACH (group, &sandbox->groups) {
+        group->unsure = true;
+        group->lost_exec |= group->exec.type && !group->exec.reported;
+    }
+    /* Each may have been an exit, which must not pass for a storm; but a few must not hide one either. */
+    uint64_t live = sandbox_live_processes(sandbox);
+    sandbox->baseline.fewest = (uint32_t)MIN(live, (uint64_t)sandbox->baseline.fewest + points);
+    sandbox->baseline.fewest_before = (uint32_t)MIN(live, (uint64_t)sandbox->baseline.fewest_before + points);
+    sandbox->listing_needed = true;
 }
 
 void track_point(struct sandbox *sandbox, const struct point *point, int64_t time)
 {
-    static void (*const by_kind[])(struct call * call) = {
+    static void (*const by_kind[])(struct tracking * tracking) = {
         [POINT_CLONE] = track_clone,
         [POINT_EXEC] = track_exec,
         [POINT_PROCESS_EXIT] = track_process_exit,
@@ -262,7 +232,7 @@ void track_point(struct sandbox *sandbox, const struct point *point, int64_t tim
         uint32_t lost = point->dropped - sandbox->drop_counter;
         sandbox->drop_counter = point->dropped;
         sandbox->dropped += lost;
-        track_interruption(sandbox);
+        note_missed(sandbox, lost);
         sandbox_gap(sandbox, NULL, GAP_DROPPED, before, lost);
     }
     if (sandbox->memory > SANDBOX_MEMORY_LIMIT)
@@ -273,21 +243,22 @@ void track_point(struct sandbox *sandbox, const struct point *point, int64_t tim
     if (!thread)
         return;
 
-    struct call call = {sandbox,
-                        point,
-                        thread,
-                        thread->group,
-                        {.type = point->type, .tid = point->tid, .fd = -1, .result = point->result}};
-    memcpy(call.event.args, point->args, sizeof call.event.args);
-    call.group->last_seen = sandbox->now;
-    follow_context(&call);
-    if (call.group->unsure && sandbox->listing.count)
-        listing_confirm(sandbox, call.group);
+    struct tracking tracking = {
+        .sandbox = sandbox,
+        .point = point,
+        .thread = thread,
+        .group = thread->group,
+        .event = {.type = point->type, .tid = point->tid, .fd = -1, .result = point->result}};
+    memcpy(tracking.event.args, point->args, sizeof tracking.event.args);
+    tracking.group->last_seen = sandbox->now;
+    follow_context(&tracking);
+    if (tracking.group->unsure && sandbox->listing.count)
+        listing_confirm(sandbox, tracking.group);
     if (thread->awaited)
-        check_twin(&call);
-    if (call.group->exec.type)
-        exec_settle(&call);
-    by_kind[point->kind](&call);
+        check_twin(&tracking);
+    if (tracking.group->exec.type)
+        exec_settle(&tracking);
+    by_kind[point->kind](&tracking);
 }
 
 static void note_listing_asked(struct sandbox *sandbox)
@@ -322,12 +293,12 @@ bool track_wants_listing(struct sandbox *sandbox, int64_t time)
     return true;
 }
 
-void track_describe(struct sandbox *sandbox, struct str container_id, json_t *facts)
+void track_describe(struct sandbox *sandbox, struct str container_id, struct workload *workload)
 {
     struct container *container =
         map_get(&sandbox->containers, hash_text(str_head(container_id, CONTAINER_ID_LIMIT)));
-    if (container && !container->facts && json_is_object(facts)) {
-        container->facts = json_incref(facts);
+    if (container && !container->workload && workload) {
+        container->workload = workload_ref(workload);
         container->stored_as = 0;
     }
 }
@@ -352,15 +323,8 @@ void track_tick(struct sandbox *sandbox, int64_t time)
 
 void track_interruption(struct sandbox *sandbox)
 {
-    struct thread *thread;
-    struct group *group;
-    MAP_FOREACH (thread, &sandbox->threads)
-        thread->awaited = EVT_UNKNOWN;
-    MAP_FOREACH (group, &sandbox->groups)
-        group->unsure = true;
-    /* Exits may be among what was missed, and must not pass for a storm. */
-    sandbox->baseline.fewest = sandbox->baseline.fewest_before = sandbox->groups.count;
-    sandbox->listing_needed = true;
+    map_done(&sandbox->evicted);
+    note_missed(sandbox, UINT32_MAX);
 }
 
 void track_finish(struct sandbox *sandbox)

@@ -1,7 +1,7 @@
 /* Turns a sandbox's trace points into events, which go to its handler. */
 #pragma once
 
-#include "track/sandbox.h"
+#include "track/groups.h"
 
 /* What could be learned from outside the stream before a point is tracked. */
 enum track_want { WANT_NOTHING, WANT_CONTAINER, WANT_PROCESSES };
@@ -10,9 +10,7 @@ enum track_want { WANT_NOTHING, WANT_CONTAINER, WANT_PROCESSES };
 enum track_want track_wants(struct sandbox *sandbox, const struct point *point);
 /* The same for a sandbox that sends no point to prompt it. */
 bool track_wants_listing(struct sandbox *sandbox, int64_t time);
-void track_describe(struct sandbox *sandbox, struct str container_id, json_t *facts);
-/* Takes the output of `runsc trace procfs`. */
-void track_listing(struct sandbox *sandbox, struct str dump);
+void track_describe(struct sandbox *sandbox, struct str container_id, struct workload *workload);
 
 /* `time` is when the point is taken to have happened. */
 void track_point(struct sandbox *sandbox, const struct point *point, int64_t time);

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "decode/point.h"
 #include "ingest/batch.h"
+#include "ingest/handshake.h"
 #include "ingest/socket.h"
 
 static struct batch batch;
@@ -28,8 +29,9 @@ int main(int argc, char **argv)
     struct epoll_event ready[256];
     struct error error;
     int listener = argc == 2 ? socket_listen(argv[1], &error) : -1, epoll = epoll_create1(0);
-    if (listener < 0 || batch_init(&batch) < 0 ||
-        epoll_ctl(epoll, EPOLL_CTL_ADD, listener, &(struct epoll_event){EPOLLIN, {.fd = listener}}) < 0)
+    if (listener < 0 || batch_init(&batch, NULL) < 0 ||
+        epoll_ctl(epoll, EPOLL_CTL_ADD, listener,
+                  &(struct epoll_event){.events = EPOLLIN, .data = {.fd = listener}}) < 0)
         return 1;
     for (int count; (count = epoll_wait(epoll, ready, COUNT(ready), -1)) >= 0;) {
         bool saturated = false;
@@ -39,8 +41,8 @@ int main(int argc, char **argv)
                 continue;
             }
             int fd = accept(listener, NULL, NULL);
-            send(fd, handshake_reply().ptr, handshake_reply().len, 0);
-            epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {.fd = fd}});
+            send(fd, HANDSHAKE_REPLY.ptr, HANDSHAKE_REPLY.len, 0);
+            epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN, .data = {.fd = fd}});
         }
         if (!saturated)
             clock_sleep(MILLISECOND);

@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "decode/point.h"
+#include "ingest/handshake.h"
 #include "ingest/socket.h"
 #include "ingest/trace_file.h"
 
@@ -21,8 +22,9 @@ static int shake_hands(const char *path)
     char reply[16];
     CLEANUP(closep) int fd = socket_connect(path);
     TRY(fd);
-    if (send(fd, handshake_reply().ptr, handshake_reply().len, 0) < 0 ||
-        poll(&(struct pollfd){fd, POLLIN, 0}, 1, PATIENCE_MS) <= 0 || recv(fd, reply, sizeof reply, 0) <= 0)
+    if (send(fd, HANDSHAKE_REPLY.ptr, HANDSHAKE_REPLY.len, 0) < 0 ||
+        poll(&(struct pollfd){.fd = fd, .events = POLLIN, .revents = 0}, 1, PATIENCE_MS) <= 0 ||
+        recv(fd, reply, sizeof reply, 0) <= 0)
         return -EPROTO;
     return steal_fd(&fd);
 }
@@ -32,7 +34,7 @@ static int play_round(const char *path, size_t connections)
     struct pollfd polled[CONNECTION_LIMIT];
     size_t sent[CONNECTION_LIMIT] = {0};
     for (size_t i = 0; i < connections; i++) {
-        polled[i] = (struct pollfd){shake_hands(path), POLLOUT};
+        polled[i] = (struct pollfd){.fd = shake_hands(path), .events = POLLOUT};
         TRY(polled[i].fd);
     }
     for (size_t open = connections; open;) {

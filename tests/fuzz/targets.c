@@ -3,11 +3,18 @@
 #include <sys/eventfd.h>
 
 #include "base/io.h"
-#include "daemon/supervisor.h"
-#include "detect/script.h"
+#include "deliver/output.h"
+#include "ingest/handshake.h"
 #include "ingest/trace_file.h"
 #include "pipeline/pipeline.h"
+#include "pipeline/script.h"
 #include "query/lists.h"
+#include "supervisor/loader.h"
+#include "supervisor/requests.h"
+#include "supervisor/roster.h"
+#include "supervisor/state_file.h"
+#include "track/listing.h"
+#include "workload/spec.h"
 
 #define SCRIPT                                                                                               \
     STR("fork; exec /usr/bin/cat -n a; open /etc/shadow; read /x; connect 192.0.2.1:80; dup 0 1; call "      \
@@ -37,7 +44,7 @@ static struct input_file as_file(struct str input)
 }
 
 /* NULL if it is refused. */
-static struct policy *load_policy(const char *option, const char *path, bool with_default_pack)
+static struct rulebook *load_rulebook(const char *option, const char *path, bool with_default_pack)
 {
     const char *argv[] = {"sandwatch",
                           "--config=/dev/null",
@@ -46,55 +53,56 @@ static struct policy *load_policy(const char *option, const char *path, bool wit
                           path,
                           NULL};
     CLEANUP(arguments_done) struct arguments arguments = {0};
-    CLEANUP(policy_freep) struct policy *policy = NULL;
+    CLEANUP(rulebook_freep) struct rulebook *rulebook = NULL;
     bool loaded = arguments_parse(COUNT(argv), (char **)argv, &arguments, &error) == 0 &&
-                  policy_new(&arguments, -1, &policy, &error) == 0 && policy_compile(policy, &error) == 0;
-    return loaded ? STEAL(policy) : NULL;
+                  rulebook_new(&arguments, -1, &rulebook, &error) == 0 &&
+                  rulebook_compile(rulebook, &error) == 0;
+    return loaded ? STEAL(rulebook) : NULL;
 }
 
-static void on_alert(struct feed *feed, json_t *alert, enum action action)
+static void on_alert(struct pipeline_sandbox *piped, json_t *alert, enum action action)
 {
-    recorder_alert(&feed->recorder, alert, true, true);
+    recorder_alert(&piped->recorder, alert, piped->recorder.last_row, true);
     json_decref(alert);
 }
 
-static void on_event(struct feed *feed, const struct event *event)
+static void on_event(struct pipeline_sandbox *piped, const struct event *event)
 {
     json_decref(event_row(event, 1));
 }
 
-static void play_script(const struct policy *policy)
+static void play_script(const struct rulebook *rulebook)
 {
     CLEANUP(pipeline_done) struct pipeline pipeline = {.vitals = &vitals, .on_alert = on_alert};
-    CLEANUP(feed_done) struct feed feed;
-    pipeline_use(&pipeline, policy);
-    feed_init(&feed, &pipeline, 0);
-    script_run(SCRIPT, &feed.sandbox, &error);
+    CLEANUP(pipeline_sandbox_done) struct pipeline_sandbox piped;
+    pipeline_use(&pipeline, rulebook);
+    pipeline_sandbox_init(&piped, &pipeline, 0);
+    script_run(SCRIPT, &piped.tracked, &error);
 }
 
 /* Each packet follows a byte with its length. */
 static void fuzz_packets(struct str input)
 {
     static struct pipeline pipeline = {.vitals = &vitals, .on_alert = on_alert, .on_event = on_event};
-    if (!pipeline.policy) {
-        pipeline_use(&pipeline, load_policy("--rules", "builtin:strict", true));
+    if (!pipeline.rulebook) {
+        pipeline_use(&pipeline, load_rulebook("--rules", "builtin:strict", true));
         if (store_open(getenv("FUZZ_DB"), true, &vitals, &pipeline.store, &error) < 0)
             abort();
         store_set_limits(pipeline.store, &(struct store_limits){.max_size = 16 * MIB});
     }
-    struct feed feed;
-    feed_init(&feed, &pipeline, 0);
+    struct pipeline_sandbox piped;
+    pipeline_sandbox_init(&piped, &pipeline, 0);
     while (input.len) {
         struct str packet = str_head(str_skip(input, 1), (unsigned char)input.ptr[0]);
         input = str_skip(input, 1 + packet.len);
         if (str_starts(packet, STR("{")))
-            track_listing(&feed.sandbox, packet);
+            track_listing(&piped.tracked, packet);
         else
-            feed_packet(&feed, packet, 0);
+            pipeline_sandbox_packet(&piped, packet, 0);
     }
-    feed_end(&feed, 0);
-    feed_done(&feed);
-    if (feed.sandbox.memory)
+    pipeline_sandbox_end(&piped, 0);
+    pipeline_sandbox_done(&piped);
+    if (piped.tracked.memory)
         abort();
 }
 
@@ -113,9 +121,9 @@ static void fuzz_trace(struct str input)
 static void fuzz_file(const char *option, struct str input)
 {
     CLEANUP(input_file_done) struct input_file file = as_file(input);
-    CLEANUP(policy_freep) struct policy *policy = load_policy(option, file.path, false);
-    if (policy)
-        play_script(policy);
+    CLEANUP(rulebook_freep) struct rulebook *rulebook = load_rulebook(option, file.path, false);
+    if (rulebook)
+        play_script(rulebook);
 }
 
 static void fuzz_rules(struct str input)
@@ -141,14 +149,14 @@ static void fuzz_config(struct str input)
 {
     CLEANUP(input_file_done) struct input_file file = as_file(input);
     CLEANUP(arguments_done) struct arguments arguments = {0};
-    CLEANUP(policy_freep) struct policy *policy = NULL;
+    CLEANUP(rulebook_freep) struct rulebook *rulebook = NULL;
     const char *argv[] = {"sandwatch", "--no-default-rules", "--config", file.path, NULL};
     if (arguments_parse(COUNT(argv), (char **)argv, &arguments, &error) < 0 ||
-        policy_new(&arguments, -1, &policy, &error) < 0)
+        rulebook_new(&arguments, -1, &rulebook, &error) < 0)
         return;
-    policy->files.sealed = true; /* it may name any file on this machine */
-    if (policy_compile(policy, &error) == 0)
-        outputs_load(policy, &(struct outputs){0}, &error);
+    rulebook->files.sealed = true; /* it may name any file on this machine */
+    if (rulebook_compile(rulebook, &error) == 0)
+        outputs_load(rulebook, &(struct outputs){0}, &error);
 }
 
 /* What a compromised worker could send. No descriptor here is a pidfd, and no root exists, so nothing is
@@ -157,34 +165,68 @@ static void fuzz_channel(struct str input)
 {
     static const struct config config = {
         .socket = "/nonexistent/socket", .runsc = "/nonexistent/runsc", .audit = true};
-    static struct supervisor supervisor = {
-        .config = &config, .vitals = &vitals, .watched_folder = -1, .phase = RUNNING, .worker_ready = true};
+    static struct snapshot snapshot;
+    static struct supervisor supervisor = {.config = &config,
+                                           .snapshot = &snapshot,
+                                           .vitals = &vitals,
+                                           .watched_folder = -1,
+                                           .phase = PHASE_RUNNING,
+                                           .worker.state = WORKER_SYNCED};
     static bool started;
     if (!started)
         started = uv_loop_init(&supervisor.loop) == 0;
     for (int64_t token = 1; token <= 2; token++) {
-        CLEANUP(identity_done) struct identity identity = {strdup("/nonexistent"), strdup("box")};
-        struct watch *watch = watch_new(&supervisor, token, 0, eventfd(0, 0), token == 1 ? &identity : NULL);
-        watch_add_stream(watch, (struct stream){eventfd(0, 0), NO_GAP});
+        CLEANUP(identity_done)
+        struct identity identity = {.root = strdup("/nonexistent"), .id = strdup("box")};
+        struct supervised *sandbox =
+            roster_add(&supervisor, token, 0, token == 1 ? eventfd(0, 0) : -1, token == 1 ? &identity : NULL);
+        supervised_add_stream(sandbox, (struct stream){.fd = eventfd(0, 0), .gap = NO_GAP});
     }
     struct message message;
     for (struct str bytes; str_split(&input, '\xff', &bytes);)
-        if (message_parse(bytes, &message) == 0)
-            keeper_handle(&supervisor, &message);
-    while (supervisor.watches.count)
-        watch_free(map_next(&supervisor.watches, &(uint32_t){0}));
+        if (message_parse(bytes, &message) == 0) {
+            requests_handle(&supervisor, &message);
+            requests_handle_dialling(&supervisor, &message);
+        }
+    roster_done(&supervisor);
     uv_run(&supervisor.loop, UV_RUN_NOWAIT);
+}
+
+static void fuzz_handshake(struct str input)
+{
+    if (handshake_is_valid(input) && input.len < HANDSHAKE_REPLY.len)
+        abort();
+}
+
+/* Root's scanner must agree with a real JSON parser wherever that accepts the text, so that no annotation can
+ * pass for the sandbox's pid. */
+static void fuzz_state_file(struct str input)
+{
+    struct container_state state = {0};
+    int r = state_file_scan(input, &state);
+    JSON_AUTO json_t *parsed = json_parse(input);
+    bool is_plain = json_is_object(parsed) && !str_contains(input, STR("\\u"));
+    if (is_plain && (r < 0 || (state.pid && state.pid != json_int_at(parsed, "sandbox.pid"))))
+        abort();
+    workload_unref(workload_of_state_file(input));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const char *const names[] = {"packets", "trace",  "rules",  "condition",
-                                        "profile", "config", "channel"};
-    static void (*const targets[])(struct str input) = {
-        fuzz_packets, fuzz_trace, fuzz_rules, fuzz_condition, fuzz_profile, fuzz_config, fuzz_channel};
-    int target = str_index(str_of(getenv("FUZZ_TARGET")), names, COUNT(names));
-    if (target < 0)
-        abort();
-    targets[target]((struct str){(const char *)data, size});
-    return 0;
+    static const struct {
+        const char *name;
+        void (*run)(struct str input);
+    } targets[] = {
+        {.name = "packets", .run = fuzz_packets},       {.name = "trace", .run = fuzz_trace},
+        {.name = "rules", .run = fuzz_rules},           {.name = "condition", .run = fuzz_condition},
+        {.name = "profile", .run = fuzz_profile},       {.name = "config", .run = fuzz_config},
+        {.name = "channel", .run = fuzz_channel},       {.name = "handshake", .run = fuzz_handshake},
+        {.name = "state-file", .run = fuzz_state_file},
+    };
+    for (size_t i = 0; i < COUNT(targets); i++)
+        if (str_is(str_of(getenv("FUZZ_TARGET")), targets[i].name)) {
+            targets[i].run((struct str){(const char *)data, size});
+            return 0;
+        }
+    abort();
 }

@@ -46,6 +46,14 @@ def sandwatch(*args, status=0, **options):
     return done
 
 
+def install(folder, source=BINARY.parent):
+    """Puts a build's programs in a folder as a package manager would, and returns the main one."""
+    for program in source.glob("sandwatch*"):
+        if program.is_file() and not program.suffix:
+            os.replace(shutil.copy(program, folder / "new-program"), folder / program.name)
+    return folder / "sandwatch"
+
+
 def json_lines(text):
     return [json.loads(line) for line in text.split("\n") if line]
 

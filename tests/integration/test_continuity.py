@@ -1,6 +1,5 @@
 """Crashes, upgrades, stops and reloads leave no sandbox unwatched, and no loss unsaid."""
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import wire
-from harness import BINARY, eventually, fetch, free_port, rule, sandwatch, write
+from harness import eventually, fetch, free_port, install, rule, sandwatch, write
 from wire import Script
 
 SECRET = "sensitive-file-read"
@@ -27,10 +26,10 @@ def hang_worker(daemon):
 
 def upgrade(daemon):
     binary, old = daemon.command[0], daemon.status()["worker_pid"]
-    os.replace(shutil.copy(BINARY, f"{binary}.new"), binary)
+    install(binary.parent)
     daemon.process.send_signal(signal.SIGUSR2)
     eventually(lambda: daemon.log().count("is listening") == 2 and daemon.status()["worker_pid"] not in (0, old))
-    assert os.readlink(f"/proc/{daemon.process.pid}/exe") == str(binary)
+    assert os.readlink(f"/proc/{daemon.process.pid}/exe") == f"{binary}-supervisor"
 
 
 def stop_and_start(daemon):
@@ -47,7 +46,7 @@ def crash_and_start(daemon):
                                           (upgrade, "upgrade"), (stop_and_start, "stopped"), (crash_and_start, "stopped")])
 def test_an_offender_is_still_killed(start, folder, upset, cause):
     port = free_port()
-    daemon = start("--listen", port, binary=shutil.copy(BINARY, folder / "sandwatch"))
+    daemon = start("--listen", port, binary=install(folder))
     sandbox = daemon.run("job", NESTED)
     eventually(lambda: "up" in sandbox.output() and daemon.query("SELECT 1 FROM processes WHERE name = 'sh'"))
     upset(daemon)

@@ -5,6 +5,7 @@
 #include "base/ip.h"
 #include "base/json.h"
 #include "base/map.h"
+#include "base/moment.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "unit.h"

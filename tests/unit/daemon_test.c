@@ -4,10 +4,11 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "daemon/confine.h"
-#include "respond/action.h"
-#include "respond/spec.h"
+#include "base/units.h"
+#include "supervisor/limit.h"
 #include "unit.h"
+#include "worker/confine.h"
+#include "workload/spec.h"
 
 /* Returns a bit for each thing that went otherwise than it should. */
 static int probe_confinement(const char *state_folder, const char *inside, const char *outside)

@@ -8,7 +8,7 @@
 /* The disk fills at each page in turn, and then is freed. */
 static void a_job_is_stored_whole_or_not_at_all(void **state)
 {
-    CLEANUP(connection_done) struct connection connection = {0};
+    CLEANUP(statements_done) struct statements connection = {0};
     CLEANUP(job_done) struct job job = {.chunk.sandbox = 1};
     char path[] = "/tmp/sandwatch-unit-XXXXXX", sql[64];
     struct error error;

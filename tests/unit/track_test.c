@@ -40,8 +40,8 @@ static void syscall_numbers_follow_the_architecture(void **state)
 {
     CLEANUP(arena_done) struct arena arena = {0};
     CLEANUP(buf_done) struct buf text = {0};
-    JSON_AUTO json_t *session =
-        session_config(&(struct trace_needs){.environment = false}, &(struct trace_sink){"/s"}, ARCH_ARM64);
+    JSON_AUTO json_t *session = session_config(&(struct trace_needs){.environment = false},
+                                               &(struct trace_sink){.socket = "/s"}, ARCH_ARM64);
     enum arch arch = ARCH_X86_64;
     struct point point;
     assert_int_equal(point_decode(STR("\x08\0\x07\0\0\0\0\0\x18\x38"), &arena, &arch, &point),
@@ -58,9 +58,10 @@ static void an_endless_line_of_descent_takes_bounded_memory(void **state)
     CLEANUP(sandbox_done) struct sandbox sandbox;
     sandbox_init(&sandbox, NULL, NULL);
     for (int32_t pid = 1; pid < 20000; pid++) {
-        track_point(&sandbox,
-                    &(struct point){POINT_CLONE, .pid = pid, .tid = pid, .args = {0, pid + 1, pid + 1}}, pid);
-        track_point(&sandbox, &(struct point){POINT_PROCESS_EXIT, .pid = pid, .tid = pid}, pid);
+        track_point(
+            &sandbox,
+            &(struct point){.kind = POINT_CLONE, .pid = pid, .tid = pid, .args = {0, pid + 1, pid + 1}}, pid);
+        track_point(&sandbox, &(struct point){.kind = POINT_PROCESS_EXIT, .pid = pid, .tid = pid}, pid);
     }
     assert_int_equal(sandbox.groups.count, 1);
     assert_int_equal(group_find(&sandbox, 20000)->process->parent->parent->pid, 19998);
@@ -78,15 +79,19 @@ static void an_unreported_exec_is_judged_by_what_follows(void **state)
     CLEANUP(buf_done) struct buf log = {0};
     CLEANUP(sandbox_done) struct sandbox sandbox;
     sandbox_init(&sandbox, note_type, &log);
-    track_point(&sandbox, &(struct point){POINT_START, .pid = 1, .tid = 1}, 1);
+    track_point(&sandbox, &(struct point){.kind = POINT_START, .pid = 1, .tid = 1}, 1);
     buf_clear(&log);
     for (int attempt = 0; attempt < 2; attempt++)
         for (int exit = 0; exit < 2; exit++)
             track_point(&sandbox,
-                        &(struct point){POINT_SYSCALL, EVT_EXECVE, .pid = 1, .tid = 1, .is_exit = exit,
+                        &(struct point){.kind = POINT_SYSCALL,
+                                        .type = EVT_EXECVE,
+                                        .pid = 1,
+                                        .tid = 1,
+                                        .is_exit = exit,
                                         .path = attempt ? STR("/b/tool") : STR("/a/tool")},
                         2);
-    track_point(&sandbox, &(struct point){POINT_RAW, EVT_ARCH_PRCTL, .pid = 1, .tid = 1}, 3);
+    track_point(&sandbox, &(struct point){.kind = POINT_RAW, .type = EVT_ARCH_PRCTL, .pid = 1, .tid = 1}, 3);
     assert_string_equal(buf_text(&log), "execve! execve gap ");
     assert_str(group_find(&sandbox, 1)->process->program->path, "/b/tool");
 }

@@ -1,0 +1,373 @@
+/* Gives a parsed condition its meaning: finds fields and macros, checks types, and converts constants. */
+#include <netdb.h>
+#include <sodium.h>
+
+#include "base/glob.h"
+
+#include "language/condition.h"
+
+struct binder {
+    struct language *language;
+    const struct origin *origin;
+    struct error *error;
+};
+
+#define FAIL(binder, culprit, ...) origin_error((binder)->origin, (culprit), (binder)->error, __VA_ARGS__)
+
+void language_done(struct language *language)
+{
+    for (size_t i = 0; i < BUF_COUNT(&language->regexes, struct regex *); i++)
+        regex_free(BUF_ITEMS(&language->regexes, struct regex *)[i]);
+    buf_done(&language->regexes);
+    buf_done(&language->host_names);
+    arena_done(&language->arena);
+}
+
+static int compile_regex(struct binder *binder, struct str pattern, bool whole, struct str culprit,
+                         struct regex **ret)
+{
+    if (regex_compile(pattern, whole, ret, binder->error) < 0)
+        return FAIL(binder, culprit, "%s", binder->error->text);
+    BUF_PUSH(&binder->language->regexes, *ret);
+    if (!binder->language->regexes.failed)
+        return 0;
+    regex_free(*ret);
+    return FAIL(binder, culprit, "out of memory");
+}
+
+static int find_field(struct binder *binder, struct operand *operand)
+{
+    /* evt.arg.flags and k8s.pod.label.app carry their argument after a dot. */
+    for (size_t len = operand->name.len; len > 0 && !operand->field; len--) {
+        if (len < operand->name.len && (operand->name.ptr[len] != '.' || operand->argument.text.ptr))
+            continue;
+        const struct field *field = field_find(str_head(operand->name, len));
+        if (field && len < operand->name.len) {
+            if (!field_has(field, FIELD_NEEDS_ARG) && !field_has(field, FIELD_DOTTED_ARG))
+                break;
+            operand->argument.text = str_skip(operand->name, len + 1);
+        }
+        operand->field = field;
+    }
+    if (operand->field)
+        return 0;
+    struct suggestion suggestion = {.word = operand->name};
+    const struct field *field;
+    for (size_t i = 0; (field = field_at(i)); i++)
+        suggestion_offer(&suggestion, field->name);
+    binder->language->met_unknown_name = true;
+    return FAIL(binder, operand->name, "unknown field '%.*s'%s", STR_ARG(operand->name),
+                suggestion_phrase(&suggestion));
+}
+
+static int bind_field(struct binder *binder, struct operand *operand)
+{
+    TRY(find_field(binder, operand));
+    const struct field *field = operand->field;
+    bool numbered =
+        str_to_int(operand->argument.text, &operand->argument.index) == 0 && operand->argument.index >= 0;
+    if (operand->argument.text.ptr ? !field_has(field, FIELD_TAKES_ARG) : field_has(field, FIELD_NEEDS_ARG))
+        return FAIL(binder, operand->source, "%s %s", field->name,
+                    operand->argument.text.ptr ? "takes no argument" : "needs an argument in brackets");
+    if (operand->argument.text.ptr && field_has(field, FIELD_INDEXED) && !numbered)
+        return FAIL(binder, operand->source, "the index of %s must be a number", field->name);
+    if (field_has(field, FIELD_EVENT_ARG) && !argument_is_known(operand->argument.text))
+        return FAIL(binder, operand->source, "no event has an argument '%.*s'",
+                    STR_ARG(operand->argument.text));
+    if (field_has(field, FIELD_REGEX_ARG) && !numbered)
+        TRY(compile_regex(binder, operand->argument.text, false, operand->source, &operand->argument.regex));
+    operand->type = field->type;
+    operand->flags =
+        field->flags |
+        (field_has(field, FIELD_EVENT_ARG) && str_is(operand->argument.text, "res") ? FIELD_RESULT : 0);
+    if (field->subject == OF_ANCESTOR && !(numbered && field_has(field, FIELD_INDEXED)))
+        operand->shape = SHAPE_ANY;
+    else if (field_has(field, FIELD_LIST))
+        operand->shape = SHAPE_LIST;
+    else
+        operand->shape = field_has(field, FIELD_ENDS) ? SHAPE_ENDS : SHAPE_ONE;
+    return 0;
+}
+
+static bool is_text(const struct operand *operand)
+{
+    return operand->type == VALUE_TEXT || operand->type == VALUE_BYTES;
+}
+
+static int bind_call(struct binder *binder, struct operand *call)
+{
+    struct suggestion suggestion = {.word = call->name};
+    const struct transformer *transformer = call->transformer = transformer_find(call->name);
+    transformer_suggest(&suggestion);
+    if (!transformer)
+        return FAIL(binder, call->name, "unknown transformer '%.*s'%s", STR_ARG(call->name),
+                    suggestion_phrase(&suggestion));
+    if (!call->inputs || call->input_count < transformer->least_inputs ||
+        call->input_count > transformer->most_inputs)
+        return FAIL(binder, call->name, "wrong number of arguments for %s", transformer->name);
+    bool picks_options = str_is(call->name, "getopt");
+    if (call->argument.text.ptr && (!picks_options || call->argument.text.len != 1))
+        return FAIL(binder, call->source, "only getopt takes a suffix, of one letter");
+    call->type = transformer->map ? call->inputs[0]->type : transformer->type;
+    if (transformer->map)
+        call->shape = call->inputs[0]->shape;
+    else
+        call->shape = picks_options && !call->argument.text.ptr ? SHAPE_LIST : SHAPE_ONE;
+    return 0;
+}
+
+static int bind_operand(struct binder *binder, struct operand *operand)
+{
+    if (!operand->is_call && operand->name.ptr)
+        return bind_field(binder, operand);
+    for (size_t i = 0; i < operand->input_count; i++) {
+        struct operand *input = operand->inputs[i];
+        TRY(bind_operand(binder, input));
+        if (!is_text(input) || input->flags & FIELD_HOST_NAME)
+            return FAIL(binder, input->source, "a transformer needs text, and this is not");
+        if (!operand->is_call && input->shape == SHAPE_LIST)
+            return FAIL(binder, input->source, "a list cannot hold a list");
+        operand->flags |= input->flags;
+    }
+    operand->shape = operand->inputs ? SHAPE_LIST : SHAPE_ONE;
+    return operand->is_call ? bind_call(binder, operand) : 0;
+}
+
+int operand_bind(struct language *language, const struct origin *origin, struct operand *operand,
+                 struct error *error)
+{
+    return bind_operand(&(struct binder){.language = language, .origin = origin, .error = error}, operand);
+}
+
+static bool comparator_suits(const struct node *node)
+{
+    const struct operand *left = node->left;
+    enum comparator comparator = node->comparator;
+    bool on_sets = comparator == OP_IN || comparator == OP_INTERSECTS || comparator == OP_EXISTS;
+    bool orders = comparator >= OP_LESS_OR_EQUAL && comparator <= OP_GREATER;
+    if (on_sets || left->shape == SHAPE_LIST || (orders && node->has_quantifier))
+        return on_sets;
+    if (comparator == OP_BCONTAINS || comparator == OP_BSTARTSWITH)
+        return left->type == VALUE_BYTES;
+    if (comparator <= OP_NOT_EQUAL || left->flags & FIELD_HOST_NAME)
+        return comparator <= OP_NOT_EQUAL;
+    return is_text(left) || (orders && (left->type == VALUE_NUMBER || left->type == VALUE_PORT));
+}
+
+static int convert_text(struct binder *binder, const struct node *node, struct constant *constant)
+{
+    struct str text = constant->value.text;
+    int64_t number;
+    if (text.len > CONSTANT_LIMIT || (str_contains(text, STR("\0")) && node->left->type == VALUE_TEXT))
+        return FAIL(binder, constant->source, "a value may have at most %d bytes, and no NUL",
+                    CONSTANT_LIMIT);
+    if (node->comparator >= OP_LESS_OR_EQUAL && node->comparator <= OP_GREATER &&
+        str_to_int(text, &number) < 0)
+        return FAIL(binder, constant->source, "'%s' needs a number", comparator_names[node->comparator]);
+    if (node->comparator == OP_BCONTAINS || node->comparator == OP_BSTARTSWITH) {
+        unsigned char *bytes = arena_alloc(&binder->language->arena, text.len + 1);
+        constant->value.text.ptr = (const char *)bytes;
+        if (!bytes ||
+            sodium_hex2bin(bytes, text.len, text.ptr, text.len, NULL, &constant->value.text.len, NULL) < 0)
+            return FAIL(binder, constant->source, "expected pairs of hex digits");
+    }
+    if (node->left->flags & FIELD_HOST_NAME)
+        BUF_PUSH(&binder->language->host_names, text);
+    constant->plain_head = (uint16_t)glob_plain_head(text);
+    constant->plain_tail = (uint16_t)glob_plain_tail(text);
+    return node->comparator == OP_REGEX
+               ? compile_regex(binder, text, true, constant->source, &constant->regex)
+               : 0;
+}
+
+static int parse_port(struct str text, int64_t *ret)
+{
+    char name[64], room[1024];
+    struct servent service, *found = NULL;
+    if (str_to_int(text, ret) == 0)
+        return *ret >= 0 && *ret <= UINT16_MAX ? 0 : -ERANGE;
+    str_copy(name, sizeof name, text);
+    getservbyname_r(name, NULL, &service, room, sizeof room, &found);
+    *ret = found ? ntohs((uint16_t)found->s_port) : 0;
+    return found ? 0 : -ENOENT;
+}
+
+static int convert_constant(struct binder *binder, const struct node *node, struct constant *constant)
+{
+    struct str text = constant->value.text;
+    enum value_type type = node->left->type;
+    int r = 0;
+    if (constant->quoted && node->comparator >= OP_LESS_OR_EQUAL && node->comparator <= OP_GREATER)
+        return FAIL(binder, constant->source, "'%s' needs an unquoted number",
+                    comparator_names[node->comparator]);
+    if (is_text(node->left))
+        return convert_text(binder, node, constant);
+    if (type == VALUE_BOOL) {
+        constant->value.number = str_is(text, "true");
+        r = constant->value.number || str_is(text, "false") ? 0 : -EINVAL;
+    } else if (type == VALUE_IP || type == VALUE_NET) {
+        r = type == VALUE_IP && str_contains(text, STR("/")) ? -EINVAL : ip_parse(text, &constant->value.ip);
+    } else {
+        r = type == VALUE_PORT ? parse_port(text, &constant->value.number)
+                               : str_to_int(text, &constant->value.number);
+    }
+    if (r < 0)
+        return FAIL(binder, constant->source, "'%.*s' is not a valid %s, which %.*s needs%s", STR_ARG(text),
+                    value_type_names[type], STR_ARG(node->left->source),
+                    type == VALUE_IP && str_contains(text, STR("/")) ? "; fd.snet and its kin take networks"
+                                                                     : "");
+    return 0;
+}
+
+static bool compares_whole_values(const struct node *node)
+{
+    return node->comparator <= OP_NOT_EQUAL || node->comparator == OP_IN || node->comparator == OP_INTERSECTS;
+}
+
+/* Where a field has a fixed set of values, any other is a mistake. Letter case is forgiven. */
+static int check_choices(struct binder *binder, const struct node *node)
+{
+    const struct field *field = node->left->field;
+    if (!field || !field->choices.count || !compares_whole_values(node))
+        return 0;
+    const struct choices *choices = &field->choices;
+    for (size_t i = 0; i < node->count; i++) {
+        struct suggestion suggestion = {.word = node->constants[i].value.text};
+        int found = str_index(suggestion.word, choices->names, choices->count);
+        for (size_t n = 0; found < 0 && n < choices->count; n++)
+            suggestion_offer(&suggestion, choices->names[n]);
+        if (found < 0)
+            return FAIL(binder, node->constants[i].source, "%s is never '%.*s'%s", field->name,
+                        STR_ARG(suggestion.word), suggestion_phrase(&suggestion));
+        node->constants[i].value.text = str_of(choices->names[found]);
+    }
+    return 0;
+}
+
+static int check_event_types(struct binder *binder, const struct node *node)
+{
+    for (size_t i = 0; compares_whole_values(node) && i < node->count; i++) {
+        struct suggestion suggestion = {.word = node->constants[i].value.text};
+        if (event_type_find(suggestion.word) >= 0)
+            continue;
+        event_type_suggest(&suggestion);
+        binder->language->met_unknown_name = true;
+        return FAIL(binder, node->constants[i].source, "unknown event type '%.*s'%s",
+                    STR_ARG(suggestion.word), suggestion_phrase(&suggestion));
+    }
+    return 0;
+}
+
+/* Whether the comparison comes out the same for all events of one type. Falco's rules say "never" with
+ * evt.num=0, and tell containers from the host by an id that here no sandbox may claim. */
+static bool is_decided_by_type(const struct node *node)
+{
+    const struct operand *left = node->left;
+    if (!left->field || node->right)
+        return false;
+    if (field_has(left->field, FIELD_BY_TYPE))
+        return true;
+    if (node->count != 1 || node->comparator > OP_NOT_EQUAL)
+        return false;
+    return (str_is(left->name, "evt.num") && node->constants[0].value.number == 0) ||
+           (str_is(left->name, "container.id") && str_is(node->constants[0].value.text, "host"));
+}
+
+static int precompute_types(struct binder *binder, struct node *node)
+{
+    CLEANUP(arena_done) struct arena scratch = {0};
+    struct type_set *types = ARENA_NEW(&binder->language->arena, struct type_set, 1);
+    struct sandbox sandbox = {0};
+    if (!types)
+        return FAIL(binder, node->source, "the rules are too large");
+    for (unsigned type = 0; type < event_type_count(); type++)
+        if (condition_holds(
+                node,
+                &(struct evaluation){.event = &(struct event){.type = type, .number = 1, .sandbox = &sandbox},
+                                     .scratch = &scratch}))
+            type_set_add(types, type);
+    node->types = types;
+    return 0;
+}
+
+static int bind_right_side(struct binder *binder, struct node *node)
+{
+    /* val() only marks a field as a field, and so takes any type. */
+    if (str_is(node->right->name, "val") && node->right->input_count == 1)
+        node->right = node->right->inputs[0];
+    const struct operand *left = node->left, *right = node->right;
+    TRY(bind_operand(binder, node->right));
+    node->flags |= right->flags;
+    if (left->type != right->type && !(is_text(left) && is_text(right)))
+        return FAIL(binder, right->source, "cannot compare %s with %s", value_type_names[left->type],
+                    value_type_names[right->type]);
+    if (node->comparator == OP_REGEX || node->comparator == OP_PMATCH || left->type == VALUE_NET ||
+        node->flags & FIELD_HOST_NAME)
+        return FAIL(binder, right->source, "this comparison needs a constant, not a field");
+    return 0;
+}
+
+static int bind_comparison(struct binder *binder, struct node *node)
+{
+    if (str_is(node->left->name, "val"))
+        return FAIL(binder, node->left->name, "val() belongs on the right of a comparison");
+    TRY(bind_operand(binder, node->left));
+    node->flags = node->left->flags;
+    if (!comparator_suits(node))
+        return FAIL(binder, node->source, "'%s' does not apply to %.*s, which is %s%s",
+                    comparator_names[node->comparator], STR_ARG(node->left->source),
+                    node->left->shape == SHAPE_LIST ? "a list of " : "of type ",
+                    value_type_names[node->left->type]);
+    if (node->right)
+        return bind_right_side(binder, node);
+    if (str_is(node->left->name, "evt.type"))
+        TRY(check_event_types(binder, node));
+    TRY(check_choices(binder, node));
+    for (size_t i = 0; i < node->count; i++)
+        TRY(convert_constant(binder, node, &node->constants[i]));
+    if (is_text(node->left) && (node->comparator == OP_IN || node->comparator == OP_INTERSECTS)) {
+        qsort(node->constants, node->count, sizeof *node->constants, constant_order);
+        for (size_t i = 0; i < node->count; i++)
+            node->lengths |= UINT64_C(1) << node->constants[i].value.text.len % 64;
+    }
+    return is_decided_by_type(node) ? precompute_types(binder, node) : 0;
+}
+
+int condition_bind(struct language *language, struct node *node, struct error *error)
+{
+    if (node->bound)
+        return 0;
+    if (node->kind == NODE_COMPARE)
+        TRY(bind_comparison(&(struct binder){language, node->origin, error}, node));
+    for (size_t i = 0; node->kind != NODE_COMPARE && i < node->count; i++) {
+        TRY(condition_bind(language, node->children[i], error));
+        node->flags |= node->children[i]->flags;
+    }
+    node->bound = true;
+    return 0;
+}
+
+int condition_link(struct node *node, macro_finder *find, void *context, struct error *error)
+{
+    if (node->kind == NODE_MACRO) {
+        struct suggestion suggestion = {.word = node->source};
+        struct node *macro = node->children[0] = find(context, node->source, &suggestion);
+        if (!macro && suggestion.best && str_is(node->source, suggestion.best))
+            return -EINVAL; /* it exists, and the finder has said what is wrong with it */
+        if (!macro)
+            return origin_error(node->origin, node->source, error, "unknown macro '%.*s'%s",
+                                STR_ARG(node->source), suggestion_phrase(&suggestion));
+    }
+    node->weight = 1;
+    for (size_t i = 0; node->kind != NODE_COMPARE && i < node->count; i++) {
+        if (node->kind != NODE_MACRO)
+            TRY(condition_link(node->children[i], find, context, error));
+        node->weight += node->children[i]->weight;
+        node->depth = MAX(node->depth, node->children[i]->depth + 1);
+        if (node->weight > CONDITION_WEIGHT_LIMIT || node->depth > CONDITION_DEPTH_LIMIT)
+            return origin_error(node->origin, node->source, error,
+                                "macros expand past the limit of %d terms or %d levels",
+                                CONDITION_WEIGHT_LIMIT, CONDITION_DEPTH_LIMIT);
+    }
+    return 0;
+}

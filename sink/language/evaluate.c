@@ -1,0 +1,179 @@
+#include <ctype.h>
+
+#include "base/glob.h"
+#include "fields/host_names.h"
+#include "language/condition.h"
+
+static bool contains_folded(struct str text, struct str part)
+{
+    for (size_t at = 0; at + part.len <= text.len; at++) {
+        size_t same = 0;
+        while (same < part.len &&
+               tolower((unsigned char)text.ptr[at + same]) == tolower((unsigned char)part.ptr[same]))
+            same++;
+        if (same == part.len)
+            return true;
+    }
+    return false;
+}
+
+static bool next_part(struct str *path, struct str *ret)
+{
+    while (str_split(path, '/', ret))
+        if (ret->len)
+            return true;
+    return false;
+}
+
+static bool has_path_prefix(struct str path, struct str prefix)
+{
+    for (struct str wanted, part; next_part(&prefix, &wanted);)
+        if (!next_part(&path, &part) || !(str_equal(wanted, part) || glob_match(wanted, part, false)))
+            return false;
+    return true;
+}
+
+static bool order_holds(enum comparator comparator, int order)
+{
+    switch (comparator) {
+    case OP_NOT_EQUAL:
+        return order != 0;
+    case OP_LESS:
+        return order < 0;
+    case OP_LESS_OR_EQUAL:
+        return order <= 0;
+    case OP_GREATER:
+        return order > 0;
+    case OP_GREATER_OR_EQUAL:
+        return order >= 0;
+    default:
+        return order == 0;
+    }
+}
+
+/* Most texts that differ do so in their last byte, which is cheaper to look at than memcmp is to call. */
+static inline bool same_bytes(const char *a, const char *b, size_t len)
+{
+    return !len || (a[len - 1] == b[len - 1] && memcmp(a, b, len) == 0);
+}
+
+static inline bool text_holds(enum comparator comparator, struct str text, const struct constant *constant)
+{
+    struct str other = constant->value.text;
+    size_t head = constant->plain_head, tail = constant->plain_tail;
+    switch (comparator) {
+    case OP_EQUAL:
+    case OP_NOT_EQUAL:
+        return (text.len == other.len && same_bytes(text.ptr, other.ptr, text.len)) ==
+               (comparator == OP_EQUAL);
+    case OP_CONTAINS:
+    case OP_BCONTAINS:
+        return str_contains(text, other);
+    case OP_ICONTAINS:
+        return contains_folded(text, other);
+    case OP_STARTSWITH:
+    case OP_BSTARTSWITH:
+        return text.len >= other.len && same_bytes(text.ptr, other.ptr, other.len);
+    case OP_ENDSWITH:
+        return text.len >= other.len && same_bytes(text.ptr + text.len - other.len, other.ptr, other.len);
+    case OP_GLOB:
+        return text.len >= MAX(head, tail) && same_bytes(text.ptr, other.ptr, head) &&
+               same_bytes(text.ptr + text.len - tail, other.ptr + other.len - tail, tail) &&
+               glob_match(other, text, false);
+    case OP_IGLOB:
+        return glob_match(other, text, true);
+    case OP_PMATCH:
+        return has_path_prefix(text, other);
+    default:
+        return order_holds(comparator, str_compare(text, other));
+    }
+}
+
+static inline bool pair_holds(const struct node *node, const union scalar *value,
+                              const struct constant *constant, const struct evaluation *evaluation)
+{
+    const union scalar *other = &constant->value;
+    enum value_type type = node->left->type;
+    if (node->flags & FIELD_HOST_NAME) {
+        const struct host_name *host = host_names_find(evaluation->names, other->text);
+        return host && order_holds(node->comparator, !host_name_has(host, &value->ip));
+    }
+    if (constant->regex) {
+        int matched = regex_match(constant->regex, value->text);
+        if (matched < 0 && evaluation->undecided)
+            ++*evaluation->undecided;
+        return matched > 0;
+    }
+    if (type == VALUE_TEXT || type == VALUE_BYTES)
+        return text_holds(node->comparator, value->text, constant);
+    if (type == VALUE_IP || type == VALUE_NET)
+        return order_holds(node->comparator, !ip_within(&value->ip, &other->ip));
+    return order_holds(node->comparator, (value->number > other->number) - (value->number < other->number));
+}
+
+int constant_order(const void *a, const void *b)
+{
+    struct str first = ((const union scalar *)a)->text, second = ((const union scalar *)b)->text;
+    if (first.len == second.len)
+        return str_compare(first, second);
+    return first.len < second.len ? -1 : 1;
+}
+
+/* Compares one value from the left with all that is on the right. */
+static bool item_holds(const struct node *node, const union scalar *value, const struct value *right,
+                       const struct evaluation *evaluation)
+{
+    if (node->lengths && !(node->flags & FIELD_HOST_NAME))
+        return node->lengths >> value->text.len % 64 & 1 &&
+               bsearch(value, node->constants, node->count, sizeof *node->constants, constant_order);
+    size_t count = right ? right->count : node->count, held = 0;
+    for (size_t i = 0; i < count && !(held && node->quantifier == ANY_OF); i++)
+        held += pair_holds(node, value,
+                           right ? &(struct constant){.value = right->items[i]} : &node->constants[i],
+                           evaluation);
+    return node->quantifier == ALL_OF ? held && held == count : held == 1;
+}
+
+static bool comparison_holds(const struct node *node, const struct evaluation *evaluation)
+{
+    struct value left, right;
+    if (!operand_evaluate(node->left, evaluation, &left) ||
+        (node->right && !operand_evaluate(node->right, evaluation, &right)))
+        return false;
+    if (node->comparator == OP_EXISTS)
+        return true;
+    bool for_all = (node->left->shape == SHAPE_LIST && node->comparator == OP_IN) ||
+                   (node->left->shape == SHAPE_ENDS && node->comparator == OP_NOT_EQUAL);
+    for (size_t i = 0; i < left.count; i++)
+        if (item_holds(node, &left.items[i], node->right ? &right : NULL, evaluation) != for_all)
+            return !for_all;
+    return for_all;
+}
+
+static bool comparison_holds_once(const struct node *node, const struct evaluation *evaluation)
+{
+    struct memo *memo = evaluation->memo;
+    if (!memo || !node->memo_bit)
+        return comparison_holds(node, evaluation);
+    if (!(memo->known & node->memo_bit)) {
+        memo->known |= node->memo_bit;
+        memo->held |= comparison_holds(node, evaluation) ? node->memo_bit : 0;
+    }
+    return memo->held & node->memo_bit;
+}
+
+bool condition_holds(const struct node *node, const struct evaluation *evaluation)
+{
+    while (node->kind == NODE_MACRO)
+        node = node->children[0];
+    if (node->kind == NODE_COMPARE)
+        return node->types ? type_set_has(node->types, evaluation->event->type)
+                           : comparison_holds_once(node, evaluation);
+    if (node->kind == NODE_NOT)
+        return !condition_holds(node->children[0], evaluation);
+    bool decisive = node->kind == NODE_OR;
+    for (size_t i = 0; i < node->count; i++)
+        if (condition_holds(node->children[i], evaluation) == decisive)
+            return decisive;
+    return !decisive;
+}

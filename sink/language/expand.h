@@ -1,0 +1,18 @@
+/* Lists and exceptions work on a condition's text, before it is parsed, exactly as they do in Falco. */
+#pragma once
+
+#include "language/definitions.h"
+
+/* Lists' texts, each worked out when it is first needed. */
+struct expanded_lists {
+    const struct definitions *definitions;
+    struct arena *arena;
+    struct map texts; /* by the item's position */
+};
+
+int list_expand(struct expanded_lists *lists, const struct item *list, struct str *ret, struct error *error);
+/* Puts each list's items in place of its name. The text fails if it grows past its limit. */
+int lists_substitute(struct expanded_lists *lists, struct buf *text, struct error *error);
+/* Appends " and not ..." for each of the rule's exceptions that has values, and to `fields`, as pointers to
+ * YAML nodes, the fields that they name. */
+int exceptions_expand(const struct item *rule, struct buf *text, struct buf *fields, struct error *error);

@@ -1,0 +1,83 @@
+/* Rule files, loaded and compiled. */
+#pragma once
+
+#include "base/action.h"
+#include "base/files.h"
+#include "base/priority.h"
+#include "decode/session.h"
+#include "language/expand.h"
+#include "language/template.h"
+
+/* Terms in all rules together, with macros expanded. */
+#define RULES_WEIGHT_LIMIT 1000000
+#define THRESHOLD_COUNT_LIMIT 100000
+#define DISTINCT_COUNT_LIMIT 10000
+#define SEQUENCE_STEP_LIMIT 8
+#define KEY_FIELD_LIMIT 8
+
+struct key_fields {
+    struct operand *items[KEY_FIELD_LIMIT];
+    size_t count;
+};
+
+struct rule {
+    const char *name, *description;
+    const struct yaml *definition, *examples;
+    struct strings tags;
+    enum priority priority;
+    enum action action;
+    bool enabled;
+    int64_t cooldown;
+    struct template output;
+
+    struct step {
+        struct node *condition;
+        struct type_set types;
+    } steps[SEQUENCE_STEP_LIMIT];
+    size_t step_count; /* more than one makes it a sequence */
+    int64_t count, within;
+    struct key_fields by, distinct;
+
+    uint64_t name_key;   /* these two keep its state over a reload: its cooldown while it keeps its name, */
+    uint64_t window_key; /* and its counts while it keeps its meaning */
+    unsigned flags;      /* of every field in its conditions */
+
+    /* Each is NULL, or a reason for people. */
+    const char *never_fires, *weakened, *beyond_history;
+    struct type_set named_types;
+};
+
+/* One step of one rule, specialised for one type of event. A rule's later steps come first. */
+struct trigger {
+    const struct rule *rule;
+    const struct node *condition;
+    size_t step;
+    unsigned required_traits, excluded_traits; /* of the event: a quick test that comes first */
+};
+
+struct ruleset {
+    struct definitions *definitions;
+    struct language language;
+    struct map macros;
+    struct expanded_lists lists;
+    struct rule *rules;
+    size_t count;
+    struct buf triggers[EVENT_TYPE_LIMIT];
+    struct trace_needs needs;
+    struct buf warnings; /* lines of "FILE:LINE: text" */
+};
+
+#define FOR_EACH_RULE(rule, set)                                                                             \
+    for (struct rule * (rule) = (set)->rules; (rule) && (rule) < (set)->rules + (set)->count; (rule)++)
+
+/* The default pack, unless it is turned off, then each path in the config. `files` must outlast the result.
+ */
+int ruleset_load(const struct config *config, struct files *files, struct ruleset **ret, struct error *error);
+void ruleset_free(struct ruleset *ruleset);
+DEFINE_CLEANUP(struct ruleset *, ruleset_free)
+
+int ruleset_find(const struct ruleset *ruleset, const char *name, const struct rule **ret,
+                 struct error *error);
+/* Compiles a condition that may use the set's lists and macros. `where` is the YAML that holds it, if any. */
+int ruleset_condition(struct ruleset *ruleset, const char *what, struct str text, const struct yaml *where,
+                      struct node **ret, struct error *error);

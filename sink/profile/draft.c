@@ -1,0 +1,218 @@
+#include "profile/draft.h"
+
+#include "base/glob.h"
+#include "base/path.h"
+
+#define TRUSTED_RUNS 3
+/* gVisor hands out ports from here up. */
+#define FIRST_EPHEMERAL_PORT 16000
+
+static void add_program(const struct generaliser *generaliser, struct str text, struct buf *out)
+{
+    struct str path = text;
+    str_split(&text, '\0', &path);
+    generaliser_add_file(generaliser, path, out);
+    buf_add_char(out, '\0');
+    generaliser_add_file(generaliser, text, out);
+}
+
+static struct str socket_path(struct str text)
+{
+    return str_starts(text, STR("unix:/")) ? str_skip(text, strlen("unix:")) : STR_NONE;
+}
+
+static void add_socket(const struct generaliser *generaliser, const struct sighting *seen, struct buf *out)
+{
+    struct endpoint end;
+    bool fleeting = seen->runs.first == seen->runs.last;
+    if (socket_path(seen->text).ptr) {
+        buf_puts(out, "unix:");
+        (fleeting && generaliser->runs > 1 ? generaliser_add_folder
+                                           : generaliser_add_file)(generaliser, socket_path(seen->text), out);
+    } else if (endpoint_parse(seen->text, &end) == 0 && end.port >= FIRST_EPHEMERAL_PORT && fleeting) {
+        buf_printf(out, "%s:[1-6]????", ip_format(&end.ip).text);
+    } else {
+        glob_add_literal(out, seen->text);
+    }
+}
+
+static void keep_existing(const struct profile *existing, enum anomaly_kind kind, struct sightings *patterns)
+{
+    CLEANUP(buf_done) struct buf pair = {0};
+    const struct yaml *list = existing ? existing->lists[kind] : NULL, *item;
+    for (size_t i = 0; kind == ANOMALY_PROGRAM && list && i < list->count; i++)
+        for (size_t parent = 0; (item = yaml_item(yaml_value(list, i), parent)) || !parent; parent++) {
+            buf_clear(&pair);
+            buf_printf(&pair, "%s%c%s", yaml_key(list, i)->text.ptr, '\0', item ? item->text.ptr : "**");
+            sightings_add(patterns, buf_str(&pair), (struct span){0});
+        }
+    YAML_FOREACH (item, kind == ANOMALY_PROGRAM ? NULL : list)
+        sightings_add(patterns, item->text, (struct span){0});
+}
+
+static void make_patterns(const struct draft *draft, struct generaliser *generaliser, enum anomaly_kind kind,
+                          struct sightings *patterns)
+{
+    CLEANUP(buf_done) struct buf pattern = {0};
+    const struct sighting *seen;
+    bool of_files = kind == ANOMALY_READ || kind == ANOMALY_WRITE;
+    keep_existing(draft->existing, kind, patterns);
+    generaliser_forget_folders(generaliser);
+    if (of_files)
+        MAP_FOREACH (seen, &draft->seen[kind].by_text)
+            generaliser_study_folder(generaliser, seen->text, seen->runs);
+    MAP_FOREACH (seen, &draft->seen[kind].by_text) {
+        buf_clear(&pattern);
+        if (of_files)
+            generaliser_add_folder(generaliser, seen->text, &pattern);
+        else if (kind == ANOMALY_PROGRAM)
+            add_program(generaliser, seen->text, &pattern);
+        else
+            add_socket(generaliser, seen, &pattern);
+        sightings_add(patterns, buf_str(&pattern), seen->runs);
+    }
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return str_compare((*(const struct sighting *const *)a)->text,
+                       (*(const struct sighting *const *)b)->text);
+}
+
+static void write_programs(const struct sighting **sorted, size_t count, struct buf *out)
+{
+    struct str previous = STR_NONE;
+    for (size_t i = 0; i < count; i++) {
+        struct str parent = sorted[i]->text, path = parent;
+        str_split(&parent, '\0', &path);
+        if (previous.ptr && str_equal(path, previous)) {
+            buf_puts(out, ", ");
+        } else {
+            buf_puts(out, previous.ptr ? "]\n    " : "\n    ");
+            text_add_yaml(out, path);
+            buf_puts(out, ": [");
+        }
+        text_add_yaml(out, parent);
+        previous = path;
+    }
+    buf_puts(out, count ? "]\n" : " {}\n");
+}
+
+/* Returns how many of the patterns were first needed after run `early`. */
+static size_t write_list(const struct sightings *patterns, enum anomaly_kind kind, uint32_t early,
+                         struct buf *out)
+{
+    CLEANUP(buf_done) struct buf sorted = {0};
+    const struct sighting *pattern;
+    size_t late = 0;
+    MAP_FOREACH (pattern, &patterns->by_text) {
+        BUF_PUSH(&sorted, pattern);
+        late += pattern->runs.first > early;
+    }
+    size_t count = BUF_COUNT(&sorted, struct sighting *);
+    out->failed |= sorted.failed;
+    if (count)
+        qsort(sorted.data, count, sizeof(struct sighting *), by_text);
+    buf_printf(out, "  %s:", profile_keys[kind]);
+    if (kind == ANOMALY_PROGRAM) {
+        write_programs(BUF_ITEMS(&sorted, const struct sighting *), count, out);
+        return late;
+    }
+    for (size_t i = 0; i < count; i++) {
+        buf_puts(out, "\n    - ");
+        text_add_yaml(out, BUF_ITEMS(&sorted, const struct sighting *)[i]->text);
+    }
+    buf_puts(out, count ? "\n" : " []\n");
+    return late;
+}
+
+static void write_mapping(const struct yaml *node, struct buf *out)
+{
+    if (node->kind != YAML_MAP) {
+        text_add_yaml(out, node->text);
+        return;
+    }
+    buf_puts(out, "{");
+    for (size_t i = 0; i < node->count; i++) {
+        buf_puts(out, i ? ", " : "");
+        text_add_yaml(out, yaml_key(node, i)->text);
+        buf_puts(out, ": ");
+        write_mapping(yaml_value(node, i), out);
+    }
+    buf_puts(out, "}");
+}
+
+static const char *write_heading(const struct draft *draft, struct buf *out)
+{
+    CLEANUP(buf_done) struct buf literal = {0};
+    const struct profile *existing = draft->existing;
+    const char *name = draft->selector_value ? draft->selector_value : "default";
+    name = existing ? existing->name : name;
+    buf_puts(out, "\n- profile: ");
+    text_add_yaml(out, str_of(name));
+    if (existing && existing->selector.definition) {
+        buf_puts(out, "\n  match: ");
+        write_mapping(existing->selector.definition, out);
+    } else if (!existing && draft->selector_value) {
+        struct str annotation = str_of(strchr(draft->selector_key, ':'));
+        buf_printf(out, "\n  match: {%s", annotation.ptr ? "annotations: {" : draft->selector_key);
+        if (annotation.ptr)
+            text_add_yaml(out, str_skip(annotation, 1));
+        buf_puts(out, ": ");
+        glob_add_literal(&literal, str_of(draft->selector_value));
+        text_add_yaml(out, buf_str(&literal));
+        buf_puts(out, annotation.ptr ? "}}" : "}");
+    }
+    buf_printf(out, "\n  runs: %" PRId64 "\n", draft->runs + (existing ? existing->runs : 0));
+    return name;
+}
+
+/* A ceiling that was taken out of an existing profile stays out; one that still fits stays as it is. */
+static void write_ceiling(const struct draft *draft, enum anomaly_kind kind, struct buf *out)
+{
+    bool of_rate = kind == ANOMALY_RATE;
+    int64_t seen = of_rate ? draft->fastest_rate : draft->most_processes;
+    int64_t ceiling = of_rate ? (4 * seen + 1999) / 1000 * 1000 : 2 * seen + 8;
+    if (draft->existing) {
+        int64_t old = of_rate ? draft->existing->max_rate : draft->existing->max_processes;
+        ceiling = !old || seen <= old ? old : ceiling;
+    }
+    if (ceiling)
+        buf_printf(out, "  %s: %" PRId64 "\n", profile_keys[kind], ceiling);
+}
+
+static void study(const struct draft *draft, struct generaliser *generaliser)
+{
+    const struct sighting *seen;
+    for (enum anomaly_kind kind = 0; kind <= LAST_LISTED_KIND; kind++)
+        MAP_FOREACH (seen, &draft->seen[kind].by_text)
+            generaliser_study(generaliser,
+                              kind >= ANOMALY_DESTINATION ? socket_path(seen->text) : str_of(seen->text.ptr),
+                              seen->runs);
+    generaliser_group(generaliser);
+}
+
+void draft_write(struct draft *draft, struct arena *arena, struct buf *out)
+{
+    CLEANUP(generaliser_done) struct generaliser generaliser;
+    uint32_t late_runs = (draft->runs + 3) / 4;
+    size_t late = 0, total = 0;
+    const char *name = write_heading(draft, out);
+    generaliser_init(&generaliser, arena, draft->runs);
+    study(draft, &generaliser);
+    for (enum anomaly_kind kind = 0; kind <= LAST_LISTED_KIND; kind++) {
+        CLEANUP(sightings_done) struct sightings patterns = {.arena = arena};
+        if (kind == ANOMALY_PARENT || (draft->existing && !draft->existing->lists[kind]))
+            continue;
+        make_patterns(draft, &generaliser, kind, &patterns);
+        late += write_list(&patterns, kind, draft->runs - late_runs, out);
+        total += patterns.by_text.count;
+    }
+    write_ceiling(draft, ANOMALY_PROCESSES, out);
+    write_ceiling(draft, ANOMALY_RATE, out);
+    int64_t all_runs = draft->runs + (draft->existing ? draft->existing->runs : 0);
+    if (draft->runs && (late || all_runs < TRUSTED_RUNS))
+        log_warning("profile %s has too few runs to trust: the last %u of %" PRId64
+                    " still added %zu of its %zu entries",
+                    name, late_runs, all_runs, late, total);
+}

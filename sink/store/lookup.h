@@ -1,0 +1,44 @@
+/* Questions that need the private tables. Rows come as an array of objects. */
+#pragma once
+
+#include "store/history.h"
+
+enum naming { NAMED_BY_KEY, NAMED_BY_ID, NAMED_BY_CONTAINER, NAMED_BY_POD, NAMED_BY_PREFIX, NAMING_COUNT };
+/* "key" and "id", oldest first. */
+int lookup_sandboxes_named(sqlite3 *db, enum naming naming, const char *name, json_t **ret,
+                           struct error *error);
+int lookup_last_event(sqlite3 *db, int64_t *ret, struct error *error);
+
+enum paged { PAGED_SANDBOXES, PAGED_ALERTS };
+/* The next rows past `position`, within the range's sandbox and times. Each has a "position". */
+int lookup_page(sqlite3 *db, enum paged what, const struct history_filter *range, int64_t position,
+                bool forward, json_t **ret, struct error *error);
+
+enum process_column {
+    PROCESS_NUMBER,
+    PROCESS_PID,
+    PROCESS_STARTED,
+    PROCESS_PARENT,
+    PROCESS_PROGRAM,
+    PROCESS_PPID,
+    PROCESS_CONTAINER,
+    PROCESS_EXE,
+    PROCESS_CMDLINE,
+    PROCESS_UID,
+    PROCESS_ENDED,
+    PROCESS_EXIT_STATUS,
+    PROCESS_STDIO_SOCKET, /* the name of its stdin or stdout, if that is an IP socket */
+};
+/* Starts a statement with a row for each state of each of the sandbox's processes, parents first. */
+int lookup_processes(sqlite3 *db, int64_t key, sqlite3_stmt **statement, struct error *error);
+/* "process", which is a PROCESS_NUMBER, and the "rule", "action" and "status" of an alert that it raised. */
+int lookup_process_alerts(sqlite3 *db, int64_t key, json_t **ret, struct error *error);
+
+struct store_summary {
+    int64_t first_start, last_seen, sandboxes, live_sandboxes;
+};
+int lookup_summary(sqlite3 *db, struct store_summary *ret, struct error *error);
+/* The newest, as in the view, with a count of "gaps". */
+int lookup_live_sandboxes(sqlite3 *db, json_t **ret, struct error *error);
+/* Sets the members "events", "alerts" and "gaps" to rows of "bucket" and "count". */
+int lookup_chart(sqlite3 *db, int64_t start, int64_t step, json_t *chart, struct error *error);

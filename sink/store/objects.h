@@ -1,0 +1,25 @@
+/* Loads a sandbox's stored processes, with their programs, containers and ancestors. */
+#pragma once
+
+#include "store/database.h"
+#include "track/sandbox.h"
+
+struct object_reader {
+    sqlite3 *db;
+    sqlite3_stmt *sandbox, *process, *program, *container;
+};
+
+struct stored_objects {
+    struct sandbox *sandbox;
+    int64_t key;
+    struct map processes, programs;
+};
+
+/* Fills in the id, facts and architecture. */
+int objects_load_sandbox(struct object_reader *reader, const struct stored_objects *objects,
+                         struct error *error);
+/* Yields NULL if it is no longer stored. `objects` holds the reference. */
+int objects_load_process(struct object_reader *reader, struct stored_objects *objects, uint32_t number,
+                         struct process **ret, struct error *error);
+void stored_objects_done(struct stored_objects *objects);
+void object_reader_done(struct object_reader *reader);

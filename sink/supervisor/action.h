@@ -1,0 +1,55 @@
+/* One action on one sandbox, from its start to its outcome. How each is carried out is its method's business.
+ */
+#pragma once
+
+#include "supervisor/sandbox.h"
+
+struct action_run {
+    uv_timer_t timer;
+    struct supervised *sandbox;
+    enum action action;
+    const struct action_method *method;
+    struct command *runsc;
+    struct outcome outcome;
+};
+
+struct action_method {
+    /* Leads, now or later, to action_finish. The sandbox is verified, and was alive a moment ago. */
+    void (*start)(struct action_run *run);
+    /* Optional: true if there is nothing to do. */
+    bool (*is_in_effect)(const struct supervised *sandbox);
+    bool ends_sandbox;
+    const char *participle; /* as in "not killed" */
+};
+
+/* The method that each action's row names. */
+#define DECLARE_METHOD(enumerator, number, name, method, ...) extern const struct action_method method;
+ACTION_ROWS(DECLARE_METHOD)
+
+/* A sandbox has at most one run of each action. */
+void action_start(struct supervised *sandbox, enum action action, const struct action_method *method);
+/* Reports the outcome, and frees the run. */
+void action_finish(struct action_run *run, enum action_status status);
+/* Finishes a run whose sandbox has ended. */
+void action_sandbox_ended(struct action_run *run);
+void action_explain(struct action_run *run, const char *format, ...) PRINTF(2);
+/* Runs `runsc --root ROOT WORDS...`; the words end with NULL. The callback's context is the run. */
+int action_run_runsc(struct action_run *run, const char *const *words, command_callback *callback);
+/* Replaces any earlier deadline. The timer's data is the run. */
+void action_set_deadline(struct action_run *run, int64_t delay, uv_timer_cb callback);
+
+/* Tells the worker, and any operator who is waiting. */
+void action_report(struct supervised *sandbox, enum action action, const struct outcome *outcome);
+
+/* A sandbox that an action ended is soon forgotten, and a worker may go before it has heard why. So these
+ * outcomes are kept for a while, and repeated to each new worker. */
+struct final_outcome {
+    int64_t token, expires;
+    enum action action;
+    struct outcome outcome;
+};
+
+void final_outcomes_add(struct supervisor *supervisor, int64_t token, enum action action,
+                        const struct outcome *outcome);
+void final_outcomes_repeat(const struct supervisor *supervisor);
+void final_outcomes_expire(struct supervisor *supervisor);

@@ -1,0 +1,13 @@
+/* Replaces the running program, keeping every descriptor. What is handed over is JSON, which every later
+ * release must be able to read: add members, and never change one. */
+#pragma once
+
+#include "supervisor/context.h"
+
+/* Returns only on failure. */
+int handover_exec(struct supervisor *supervisor, struct error *error);
+/* What the previous program handed over, or NULL. From here on, no child inherits its descriptors. */
+json_t *handover_receive(void);
+/* These two take in supervisor->inheritance. */
+void handover_take_descriptors(struct supervisor *supervisor);
+void handover_take_sandboxes(struct supervisor *supervisor);

@@ -1,0 +1,12 @@
+/* The host's limit on how often rules may take one action. */
+#pragma once
+
+#include "base/buf.h"
+
+struct kill_limit {
+    struct buf times; /* of those in the last minute, on the steady clock, oldest first */
+};
+
+/* Counts one, unless there have been `per_minute` (0 is no limit) in the last minute. */
+bool kill_limit_admits(struct kill_limit *limit, int64_t per_minute, int64_t now);
+void kill_limit_done(struct kill_limit *limit);

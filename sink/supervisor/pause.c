@@ -1,0 +1,45 @@
+/* The actions `pause` and `resume`, which are runsc's commands of those names. */
+#include "supervisor/action.h"
+#include "supervisor/pidfd.h"
+
+static void on_runsc_done(void *context, const char *failure, int output)
+{
+    struct action_run *run = context;
+    run->runsc = NULL;
+    if (pidfd_has_ended(run->sandbox->pidfd)) {
+        action_sandbox_ended(run);
+        return;
+    }
+    if (failure)
+        action_explain(run, "runsc failed: %s", failure);
+    action_finish(run, failure ? STATUS_FAILED : STATUS_DONE);
+}
+
+static void start(struct action_run *run)
+{
+    const struct identity *identity = &run->sandbox->identity;
+    bool paused;
+    int r = identity_confirm(identity, &paused);
+    if (r < 0)
+        action_explain(run, "its state file does not name it now");
+    else
+        r = action_run_runsc(run, (const char *[]){action_names[run->action], identity->id, NULL},
+                             on_runsc_done);
+    if (r < 0)
+        action_finish(run, STATUS_FAILED);
+}
+
+static bool is_paused(const struct supervised *sandbox)
+{
+    bool paused;
+    return identity_confirm(&sandbox->identity, &paused) == 0 && paused;
+}
+
+static bool is_not_paused(const struct supervised *sandbox)
+{
+    bool paused;
+    return identity_confirm(&sandbox->identity, &paused) == 0 && !paused;
+}
+
+const struct action_method pause_method = {.start = start, .is_in_effect = is_paused, .participle = "paused"};
+const struct action_method resume_method = {.start = start, .is_in_effect = is_not_paused};

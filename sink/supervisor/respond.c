@@ -1,0 +1,100 @@
+#include "supervisor/respond.h"
+
+#include <stdio.h>
+
+#include "supervisor/action.h"
+#include "supervisor/pidfd.h"
+#include "supervisor/roster.h"
+#include "supervisor/sweep.h"
+
+/* An offender that cannot be identified must not keep us reading the roots. */
+#define SEARCH_INTERVAL SECOND
+
+const struct action_method no_method = {.start = NULL};
+
+#define METHOD_OF_ROW(enumerator, number, name, method, ...) [number] = &(method),
+static const struct action_method *const methods[ACTION_COUNT] = {ACTION_ROWS(METHOD_OF_ROW)};
+
+/* Its state file may have appeared since it connected. Returns true if the action is to wait for a sweep. */
+static bool search_for_identity(struct supervised *sandbox, enum action action)
+{
+    struct supervisor *supervisor = sandbox->supervisor;
+    CLEANUP(identity_done) struct identity identity = {0};
+    if (sandbox->pidfd < 0 || (!sandbox->deferred_actions && clock_steady() < sandbox->next_search))
+        return false;
+    int r = identity_of_pid(&supervisor->config->runsc_roots, sandbox->pid, &identity);
+    /* The pinned pidfd vouches for the pid. */
+    if (pidfd_has_ended(sandbox->pidfd))
+        return false;
+    if (r == 0) {
+        roster_verify(sandbox, &identity);
+        return false;
+    }
+    if (!sandbox->deferred_actions)
+        sandbox->awaited_sweep = sweep_request(supervisor);
+    sandbox->deferred_actions |= 1u << action;
+    return true;
+}
+
+/* The outcome, if the action is not to be started; else one with no status. */
+static struct outcome objection(struct supervised *sandbox, enum action action, enum requester requester)
+{
+    struct supervisor *supervisor = sandbox->supervisor;
+    const struct action_method *method = methods[action];
+    struct outcome outcome = {.status = STATUS_AUDIT};
+    if (supervisor->config->audit && requester == BY_RULE)
+        return outcome;
+    if (!sandbox->identity.id)
+        return (struct outcome){.status = STATUS_REFUSED,
+                                .detail =
+                                    "no state file under the runsc roots names the process that sent this"};
+    if (pidfd_has_ended(sandbox->pidfd))
+        return (struct outcome){.status = STATUS_GONE};
+    if (method->is_in_effect && method->is_in_effect(sandbox))
+        return (struct outcome){
+            .status = STATUS_DONE, .started = clock_wall(), .finished = clock_wall(), .method = "runsc"};
+    if (requester == BY_OPERATOR ||
+        kill_limit_admits(&supervisor->limits[action], supervisor->config->max_kills_per_minute,
+                          clock_steady()))
+        return (struct outcome){.status = STATUS_NONE};
+    snprintf(outcome.detail, sizeof outcome.detail, "not %s: the limit on %ss a minute has been reached",
+             method->participle, action_names[action]);
+    if (clock_steady() >= sandbox->next_limit_warning) {
+        sandbox->next_limit_warning = clock_steady() + MINUTE;
+        log_warning("sandbox %s was %s", sandbox->identity.id, outcome.detail);
+    }
+    return outcome;
+}
+
+static void decide(struct supervised *sandbox, enum action action, enum requester requester)
+{
+    if (sandbox->runs[action])
+        return; /* its outcome answers this request too */
+    struct outcome outcome = objection(sandbox, action, requester);
+    if (outcome.status == STATUS_NONE)
+        action_start(sandbox, action, methods[action]);
+    else
+        action_report(sandbox, action, &outcome);
+}
+
+void respond(struct supervised *sandbox, enum action action, enum requester requester)
+{
+    assert(methods[action]->start);
+    if (sandbox->identity.id || sandbox->supervisor->config->audit || !search_for_identity(sandbox, action))
+        decide(sandbox, action, requester);
+}
+
+void respond_after_sweep(struct supervisor *supervisor)
+{
+    struct supervised *sandbox;
+    MAP_FOREACH (sandbox, &supervisor->sandboxes) {
+        unsigned deferred = sandbox->deferred_actions;
+        if (!deferred || supervisor->sweeps.finished < sandbox->awaited_sweep)
+            continue;
+        sandbox->deferred_actions = 0;
+        sandbox->next_search = clock_steady() + SEARCH_INTERVAL;
+        for (enum action action = 0; action < ACTION_COUNT; action++)
+            if (deferred & 1u << action)
+                decide(sandbox, action, BY_RULE);
+    }
+}

@@ -1,0 +1,16 @@
+/* The three things that root takes from one of runsc's state files. The rest, parts of which a tenant wrote,
+ * is stepped over without being decoded or stored. */
+#pragma once
+
+#include "base/str.h"
+
+enum container_status { CONTAINER_NOT_STARTED, CONTAINER_RUNNING, CONTAINER_PAUSED, CONTAINER_STOPPED };
+
+struct container_state {
+    struct str id; /* within the text; missing if there is none */
+    pid_t pid;     /* of its sandbox, or 0 */
+    enum container_status status;
+};
+
+/* -EAGAIN unless the text is a whole JSON object: runsc rewrites the file in place, so that may pass. */
+int state_file_scan(struct str text, struct container_state *ret);

@@ -1,0 +1,137 @@
+#include "supervisor/status.h"
+
+#include <sys/socket.h>
+
+#include "supervisor/roster.h"
+
+#define SANDBOXES_SHOWN 50
+#define ANSWERS_PER_TICK 64
+
+static json_t *text_in(const char *shared, size_t size)
+{
+    return json_text((struct str){shared, strnlen(shared, size)});
+}
+
+static const char *state_of(const struct output_vitals *output)
+{
+    if (output->paused)
+        return "paused";
+    return output->last_error[0] ? "failing" : "ok";
+}
+
+static json_t *describe_outputs(const struct vitals *vitals)
+{
+    json_t *outputs = json_array();
+    int64_t count = vitals->output_count; /* read once, since the worker can change it */
+    for (int64_t i = 0; i < MIN(count, VITALS_OUTPUTS); i++) {
+        const struct output_vitals *output = &vitals->outputs[i];
+        json_array_append_new(outputs, json_pack("{so,ss,sI,sI,sI,so}", "name",
+                                                 text_in(output->name, sizeof output->name), "state",
+                                                 state_of(output), "delivered", (json_int_t)output->delivered,
+                                                 "waiting", (json_int_t)output->waiting, "set_aside",
+                                                 (json_int_t)output->set_aside, "error",
+                                                 text_in(output->last_error, sizeof output->last_error)));
+    }
+    return outputs;
+}
+
+static json_int_t total(const counter *counters)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < VITALS_KINDS; i++)
+        sum += (uint64_t)counters[i];
+    return (json_int_t)sum;
+}
+
+static void add_sandboxes(const struct supervisor *supervisor, json_t *status)
+{
+    json_t *unwatched = json_array(), *paused = json_array();
+    const struct supervised *sandbox;
+    int64_t paused_count = 0;
+    MAP_FOREACH (sandbox, &supervisor->sandboxes) {
+        struct str id = str_of(sandbox->identity.id);
+        bool is_paused;
+        if (sandbox->ended || !id.ptr)
+            continue;
+        if (sandbox->sight == SIGHT_REPORTED_LOST && json_array_size(unwatched) < SANDBOXES_SHOWN)
+            json_array_append_new(unwatched, json_pack("{so,ss}", "id", json_text(id), "cause",
+                                                       gap_cause_names[sandbox->blind_cause]));
+        /* An engine can pause and resume too, so only the state file knows. */
+        if (identity_confirm(&sandbox->identity, &is_paused) == 0 && is_paused &&
+            paused_count++ < SANDBOXES_SHOWN)
+            json_array_append_new(paused, json_pack("{so}", "id", json_text(id)));
+    }
+    json_put(status, "sandboxes.paused", json_integer(paused_count));
+    json_put(status, "unwatched", unwatched);
+    json_put(status, "paused", paused);
+}
+
+static void add_problems(const struct supervisor *supervisor, json_t *status)
+{
+    CLEANUP(buf_done) struct buf lines = {0};
+    const struct vitals *vitals = supervisor->vitals;
+    json_t *problems = json_array();
+    vitals_add_problems(vitals, &lines);
+    for (struct str rest = buf_str(&lines), line; str_split(&rest, '\n', &line);)
+        json_array_append_new(problems, json_text(line));
+    json_put(status, "problems", problems);
+    if (vitals->worker_missing || vitals->worker_unstable)
+        json_put(status, "worker_error", json_text(str_of(supervisor->worker.last_end.text)));
+}
+
+json_t *status_describe(struct supervisor *supervisor)
+{
+    const struct vitals *vitals = supervisor->vitals;
+    roster_tick(supervisor);
+    const struct {
+        const char *name;
+        json_int_t value;
+    } numbers[] = {
+        {.name = "pid", .value = getpid()},
+        {.name = "worker_pid", .value = worker_channel(supervisor) ? supervisor->worker.process->pid : 0},
+        {.name = "started_ns", .value = vitals->started},
+        {.name = "worker_restarts", .value = vitals->worker_restarts},
+        {.name = "rules", .value = vitals->rules},
+        {.name = "reloads", .value = vitals->reloads},
+        {.name = "reload_failures", .value = vitals->reload_failures},
+        {.name = "sandboxes.watched", .value = vitals->watched},
+        {.name = "sandboxes.unverified", .value = vitals->unverified},
+        {.name = "sandboxes.unwatched", .value = vitals->unwatched},
+        {.name = "sandboxes.silent", .value = vitals->silent},
+        {.name = "sandboxes.refused", .value = vitals->refused},
+        {.name = "packets", .value = vitals->packets},
+        {.name = "dropped", .value = vitals->dropped},
+        {.name = "rejected", .value = vitals->rejected},
+        {.name = "alerts", .value = total(vitals->alerts)},
+        {.name = "gaps", .value = total(vitals->gaps)},
+        {.name = "stdout_dropped", .value = vitals->stdout_dropped},
+        {.name = "store.bytes", .value = vitals->store_bytes},
+        {.name = "store.queued_bytes", .value = vitals->store_queue_bytes},
+        {.name = "store.shed", .value = vitals->store_shed},
+    };
+    json_t *status = json_pack("{ss,sb,sb}", "version", SANDWATCH_VERSION, "audit", supervisor->config->audit,
+                               "listening", vitals->listening != 0);
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        json_put(status, numbers[i].name, json_integer(numbers[i].value));
+    json_put(status, "store.failing", json_boolean(vitals->store_failing));
+    json_put(status, "store.shedding", json_boolean(vitals_is_shedding(vitals)));
+    add_sandboxes(supervisor, status);
+    add_problems(supervisor, status);
+    json_put(status, "outputs", describe_outputs(vitals));
+    return status;
+}
+
+void status_answer_for_worker(const struct supervisor *supervisor)
+{
+    struct str reply = STR("HTTP/1.1 503 Service Unavailable\r\nContent-Type: text/plain; charset=utf-8\r\n"
+                           "Connection: close\r\nContent-Length: 21\r\n\r\nno worker is running\n");
+    char ignored[16 * KIB];
+    for (int i = 0; i < ANSWERS_PER_TICK; i++) {
+        CLEANUP(closep) int fd = accept4(supervisor->http_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (fd < 0)
+            return;
+        /* Closing with the request unread would reset the connection, and lose the answer. */
+        (void)!recv(fd, ignored, sizeof ignored, MSG_DONTWAIT);
+        send(fd, reply.ptr, reply.len, MSG_DONTWAIT | MSG_NOSIGNAL);
+    }
+}

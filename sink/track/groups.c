@@ -1,0 +1,134 @@
+#include "track/groups.h"
+
+#include "track/descriptors.h"
+#include "track/process.h"
+
+struct group *group_add(struct sandbox *sandbox, struct process *process,
+                        struct descriptor_table *descriptors)
+{
+    struct group *group = process && descriptors ? sandbox_alloc(sandbox, sizeof *group) : NULL;
+    if (group)
+        group_forget(sandbox, group_find(sandbox, process->pid));
+    if (!group || map_put(&sandbox->groups, (uint32_t)process->pid, group) < 0) {
+        sandbox_release(sandbox, group);
+        process_unref(sandbox, process);
+        descriptors_unref(sandbox, descriptors);
+        return NULL;
+    }
+    map_remove(&sandbox->evicted, (uint32_t)process->pid);
+    *group = (struct group){.process = process, .descriptors = descriptors, .last_seen = sandbox->now};
+    return group;
+}
+
+void group_remove(struct sandbox *sandbox, struct group *group)
+{
+    if (!group)
+        return;
+    for (struct thread *thread = LIST_FIRST(&group->threads), *next; thread; thread = next) {
+        next = LIST_NEXT(thread, siblings);
+        thread_remove(sandbox, thread);
+    }
+    map_remove(&sandbox->groups, (uint32_t)group->process->pid);
+    sandbox->baseline.fewest = MIN(sandbox->baseline.fewest, sandbox_live_processes(sandbox));
+    program_unref(sandbox, group->exec.as_typed);
+    descriptors_unref(sandbox, group->descriptors);
+    process_unref(sandbox, group->process);
+    sandbox_release(sandbox, group);
+}
+
+void group_forget(struct sandbox *sandbox, struct group *group)
+{
+    if (group && sandbox->on_forget)
+        sandbox->on_forget(sandbox->context, group->process);
+    group_remove(sandbox, group);
+}
+
+void group_revise(struct sandbox *sandbox, struct group *group, const struct process *changed)
+{
+    struct process *old = group->process, *revised = process_new(sandbox, changed);
+    if (!revised)
+        return;
+    revised->replaces = old->stored_as ? old->stored_as : old->replaces;
+    group->process = revised;
+    process_unref(sandbox, old);
+}
+
+struct thread *thread_add(struct sandbox *sandbox, struct group *group, int32_t tid)
+{
+    thread_remove(sandbox, map_get(&sandbox->threads, (uint32_t)tid));
+    struct thread *thread = sandbox_alloc(sandbox, sizeof *thread);
+    if (!thread || map_put(&sandbox->threads, (uint32_t)tid, thread) < 0) {
+        sandbox_release(sandbox, thread);
+        return NULL;
+    }
+    *thread = (struct thread){.tid = tid, .group = group};
+    LIST_INSERT_HEAD(&group->threads, thread, siblings);
+    return thread;
+}
+
+void thread_remove(struct sandbox *sandbox, struct thread *thread)
+{
+    if (!thread)
+        return;
+    if (sandbox->last_thread == thread)
+        sandbox->last_thread = NULL;
+    sandbox->hanging_connects -= thread->connecting.file != NULL;
+    file_unref(sandbox, thread->connecting.file);
+    LIST_REMOVE(thread, siblings);
+    map_remove(&sandbox->threads, (uint32_t)thread->tid);
+    sandbox_release(sandbox, thread);
+}
+
+static struct group *next_victim(struct sandbox *sandbox)
+{
+    struct group *group = map_next(&sandbox->groups, &sandbox->eviction_cursor);
+    if (group)
+        return group;
+    sandbox->eviction_cursor = 0;
+    return map_next(&sandbox->groups, &sandbox->eviction_cursor);
+}
+
+static void evict_group(struct sandbox *sandbox, struct group *group)
+{
+    const struct process *process = group->process;
+    if (sandbox->evicted.count < EVICTED_PROCESS_LIMIT)
+        (void)map_put_number(&sandbox->evicted, (uint32_t)process->pid,
+                             (uintptr_t)(uint32_t)process->ppid + 1);
+    group_forget(sandbox, group);
+}
+
+void sandbox_evict(struct sandbox *sandbox)
+{
+    const size_t goal = SANDBOX_MEMORY_LIMIT - SANDBOX_MEMORY_LIMIT / 16;
+    int64_t removed = 0;
+    for (uint32_t left = sandbox->groups.count; left && sandbox->memory > goal; left--) {
+        removed += descriptors_shrink(sandbox, next_victim(sandbox)->descriptors) > 0;
+    }
+    for (; sandbox->groups.count && sandbox->memory > goal; removed++)
+        evict_group(sandbox, next_victim(sandbox));
+    sandbox_gap(sandbox, NULL, GAP_EVICTED, 0, removed);
+}
+
+void sandbox_init(struct sandbox *sandbox, event_handler *handler, void *context)
+{
+    *sandbox = (struct sandbox){.arch = ARCH_HOST, .handler = handler, .context = context};
+}
+
+void sandbox_done(struct sandbox *sandbox)
+{
+    json_t *listed;
+    /* Nobody is told: they may live on, for another worker to restore. */
+    while (sandbox->groups.count)
+        group_remove(sandbox, next_victim(sandbox));
+    map_done(&sandbox->evicted);
+    sandbox->last_container = NULL;
+    sandbox_prune_containers(sandbox);
+    MAP_FOREACH (listed, &sandbox->listing)
+        json_decref(listed);
+    map_done(&sandbox->listing);
+    map_done(&sandbox->containers);
+    map_done(&sandbox->threads);
+    map_done(&sandbox->groups);
+    workload_unref(STEAL(sandbox->workload));
+    assert(sandbox->memory == 0);
+}

@@ -1,0 +1,103 @@
+/* The worker: the unprivileged process, which parses what sandboxes send. Its loop waits for no disk, network
+ * or child. */
+#pragma once
+
+#include "deliver/sender.h"
+#include "fields/host_names.h"
+#include "link/channel.h"
+#include "pipeline/pipeline.h"
+#include "worker/ledger.h"
+#include "worker/setup.h"
+
+struct worker_sandbox {
+    struct pipeline_sandbox piped; /* first, so that the pipeline's callbacks lead back here */
+    struct worker *worker;
+    int64_t token;
+    bool claimed;         /* the supervisor has named it; else it is only known from the store */
+    int64_t last_stored;  /* when an earlier worker last saw it */
+    int64_t lost_packets; /* with that worker, and not yet reported */
+    struct ledger_entry *ledger_entry;
+    uint64_t events_counted;
+
+    struct stream_reader {
+        uv_poll_t poll;
+        int fd;
+    } * reader;
+    bool at_end; /* of the stream; what is held is still to be fed */
+    /* Packets that were received and not yet fed, each after its length. */
+    struct buf held;
+    size_t held_offset;
+    int64_t held_arrival;
+    /* While it is parked, it is not read. */
+    LIST_ENTRY(worker_sandbox) parking;
+    int64_t parked_until;
+    enum track_want awaited;
+
+    struct buf pending; /* of struct pending_alert */
+    /* For each action, an offence that came during its rule's cooldown. */
+    struct repeat {
+        enum { REPEAT_NONE, REPEAT_WAITING, REPEAT_ASKED } state;
+        struct match match;
+        int64_t not_before;       /* on the steady clock */
+        int64_t answered_through; /* the action has already dealt with events up to this time */
+    } repeats[ACTION_COUNT];
+};
+
+struct worker {
+    uv_loop_t loop;
+    const struct arguments *arguments;
+    struct setup *setup;
+    struct vitals *vitals;
+    struct ledger *ledger;
+    struct channel *channel;
+    struct pipeline pipeline;
+    struct printer *printer;
+    struct http_server *http;
+    struct host_names names;
+    int64_t next_resolution;
+
+    struct {
+        struct senders *running, *retiring;
+        struct setup *setup; /* which they are using */
+        uv_work_t retirement;
+    } senders;
+
+    struct map sandboxes;
+    struct batch batch;
+    LIST_HEAD(, worker_sandbox) parked;
+    uv_timer_t tick, parking_timer;
+    uv_check_t nap;
+    unsigned largest_batch; /* in this turn of the loop */
+    int64_t clock_offset;   /* of the wall clock from the steady one */
+    int64_t flush_ticket;   /* whose commit the supervisor is waiting for, or 0 */
+    enum { WORKER_STARTING, WORKER_RUNNING, WORKER_HANDING_OVER, WORKER_ENDING } state;
+    struct error failure;
+};
+
+static inline const struct config *worker_config(const struct worker *worker)
+{
+    return &worker->setup->rulebook->config;
+}
+
+/* All work on a sandbox's data goes between these two, so that a crash is blamed on the right one. */
+static inline void worker_sandbox_enter(const struct worker_sandbox *sandbox)
+{
+    counter_set(&sandbox->worker->vitals->busy_with, sandbox->token);
+}
+
+static inline void worker_sandbox_leave(struct worker_sandbox *sandbox)
+{
+    struct vitals *vitals = sandbox->worker->vitals;
+    uint64_t events = sandbox->piped.tracked.events;
+    if (events != sandbox->events_counted)
+        counter_add(&vitals->events, (int64_t)(events - sandbox->events_counted));
+    sandbox->events_counted = events;
+    counter_set(&vitals->busy_with, 0);
+}
+
+/* The supervisor starts another. */
+static inline void worker_fail(struct worker *worker, const struct error *why)
+{
+    worker->failure = *why;
+    uv_stop(&worker->loop);
+}

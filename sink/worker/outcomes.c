@@ -1,0 +1,239 @@
+#include "worker/outcomes.h"
+
+#include <stdio.h>
+
+#include "http/metrics.h"
+#include "link/outcome.h"
+#include "worker/printer.h"
+
+/* How long a sandbox waits to ask again, after an action that was not allowed, and after one that failed. */
+#define REFUSAL_INTERVAL (100 * MILLISECOND)
+#define FAILURE_INTERVAL SECOND
+
+struct pending_alert {
+    json_t *alert;
+    enum action action;
+    int64_t seen;
+};
+
+static struct pending_alert *pending_at(const struct worker_sandbox *sandbox, size_t i)
+{
+    return i < BUF_COUNT(&sandbox->pending, struct pending_alert)
+               ? &BUF_ITEMS(&sandbox->pending, struct pending_alert)[i]
+               : NULL;
+}
+
+/* Takes the alert. `row` is as for recorder_alert. */
+static void publish(struct worker_sandbox *sandbox, json_t *alert, uint64_t row)
+{
+    recorder_flush(&sandbox->piped.recorder); /* so that whoever hears of it finds what led up to it */
+    printer_add(sandbox->worker->printer, alert, recorder_alert(&sandbox->piped.recorder, alert, row, true));
+    json_decref(alert);
+}
+
+static void conclude(struct worker_sandbox *sandbox, const struct pending_alert *pending,
+                     const struct outcome *outcome, uint64_t row)
+{
+    alert_set_outcome(pending->alert, outcome, pending->seen);
+    if (sandbox->piped.tracked.verified && !json_is_true(json_at(pending->alert, "sandbox.verified")))
+        alert_set_sandbox(pending->alert, &sandbox->piped.tracked, NULL);
+    counter_add(&sandbox->worker->vitals->actions[pending->action][outcome->status], 1);
+    publish(sandbox, pending->alert, row);
+}
+
+static bool is_awaited(const struct worker_sandbox *sandbox, enum action action)
+{
+    const struct pending_alert *pending;
+    for (size_t i = 0; (pending = pending_at(sandbox, i)); i++)
+        if (pending->action == action)
+            return true;
+    return false;
+}
+
+static void ask(const struct worker_sandbox *sandbox, enum action action)
+{
+    assert(action_is_response(action));
+    channel_send(sandbox->worker->channel, &MESSAGE(TO_SUPERVISOR_ACT, sandbox->token, action));
+}
+
+static void await_outcome(struct worker_sandbox *sandbox, json_t *alert, enum action action, uint64_t row)
+{
+    struct pending_alert pending = {.alert = alert, .action = action, .seen = alert_time(alert)};
+    BUF_PUSH(&sandbox->pending, pending);
+    if (sandbox->pending.failed) {
+        sandbox->pending.failed = false;
+        conclude(
+            sandbox, &pending,
+            &(struct outcome){.status = STATUS_FAILED, .detail = "out of memory: the outcome is not known"},
+            row);
+    } else if (row != ALREADY_STORED) {
+        recorder_alert(&sandbox->piped.recorder, alert, row, false);
+    }
+}
+
+static void on_alert(struct pipeline_sandbox *piped, json_t *alert, enum action action)
+{
+    struct worker_sandbox *sandbox = (struct worker_sandbox *)piped;
+    if (action == ACTION_ALERT) {
+        publish(sandbox, alert, piped->recorder.last_row);
+        return;
+    }
+    if (!is_awaited(sandbox, action))
+        ask(sandbox, action);
+    await_outcome(sandbox, alert, action, piped->recorder.last_row);
+}
+
+static void on_repeat(struct pipeline_sandbox *piped, const char *uuid, int64_t count)
+{
+    const struct worker_sandbox *sandbox = (struct worker_sandbox *)piped;
+    size_t waiting = BUF_COUNT(&sandbox->pending, struct pending_alert);
+    const struct pending_alert *latest = waiting ? pending_at(sandbox, waiting - 1) : NULL;
+    if (latest && str_is(json_str_at(latest->alert, "uuid"), uuid))
+        json_put(latest->alert, "count", json_integer(count));
+}
+
+static bool wants_repeat(struct pipeline_sandbox *piped, enum action action, int64_t time)
+{
+    const struct worker_sandbox *sandbox = (struct worker_sandbox *)piped;
+    const struct repeat *repeat = &sandbox->repeats[action];
+    return repeat->state == REPEAT_NONE && time > repeat->answered_through &&
+           !worker_config(sandbox->worker)->audit && !is_awaited(sandbox, action);
+}
+
+void outcomes_tick(struct worker_sandbox *sandbox)
+{
+    for (enum action action = 0; action < ACTION_COUNT; action++) {
+        struct repeat *repeat = &sandbox->repeats[action];
+        if (repeat->state == REPEAT_WAITING && clock_steady() >= repeat->not_before) {
+            repeat->state = REPEAT_ASKED;
+            ask(sandbox, action);
+        }
+    }
+}
+
+static void on_wanted_repeat(struct pipeline_sandbox *piped, struct match match)
+{
+    struct worker_sandbox *sandbox = (struct worker_sandbox *)piped;
+    struct repeat *repeat = &sandbox->repeats[match.action];
+    if (repeat->state != REPEAT_NONE) { /* another rule matched the same event */
+        json_decref(match.alert);
+        return;
+    }
+    repeat->state = REPEAT_WAITING;
+    repeat->match = match;
+    outcomes_tick(sandbox);
+}
+
+void outcomes_connect(struct pipeline *pipeline)
+{
+    pipeline->on_alert = on_alert;
+    pipeline->on_repeat = on_repeat;
+    pipeline->wants_repeat = wants_repeat;
+    pipeline->on_wanted_repeat = on_wanted_repeat;
+}
+
+void outcomes_acting(struct worker_sandbox *sandbox, enum action action)
+{
+    struct repeat *repeat = &sandbox->repeats[action];
+    if (repeat->state != REPEAT_ASKED)
+        return;
+    repeat->state = REPEAT_NONE;
+    pipeline_sandbox_promote(&sandbox->piped, &repeat->match);
+    await_outcome(sandbox, STEAL(repeat->match.alert), action, repeat->match.row);
+}
+
+static void settle_repeat(struct repeat *repeat, const struct outcome *outcome)
+{
+    if (repeat->state == REPEAT_ASKED || outcome->status == STATUS_DONE) {
+        json_decref(STEAL(repeat->match.alert));
+        repeat->state = REPEAT_NONE;
+    }
+    if (outcome->status == STATUS_DONE)
+        repeat->answered_through = outcome->finished;
+    else
+        repeat->not_before =
+            clock_steady() + (outcome->status == STATUS_FAILED ? FAILURE_INTERVAL : REFUSAL_INTERVAL);
+}
+
+static void record_manual_action(struct worker_sandbox *sandbox, enum action action,
+                                 const struct outcome *outcome, int64_t uid)
+{
+    const struct sandbox *tracked = &sandbox->piped.tracked;
+    struct error message;
+    char name[32];
+    snprintf(name, sizeof name, "manual-%s", action_names[action]);
+    error_format(&message, "user %" PRId64 " asked to %s sandbox %s", uid, action_names[action], tracked->id);
+    json_t *alert = alert_of_our_own(name, PRIORITY_INFORMATIONAL, action, message.text,
+                                     worker_config(sandbox->worker)->hostname);
+    alert_set_sandbox(alert, tracked, NULL);
+    conclude(sandbox, &(struct pending_alert){.alert = alert, .action = action, .seen = outcome->started},
+             outcome, sandbox->piped.recorder.last_row);
+}
+
+/* Concludes those that wait for `action`. */
+static void conclude_all(struct worker_sandbox *sandbox, enum action action, const struct outcome *outcome)
+{
+    struct pending_alert *pending;
+    size_t kept = 0;
+    bool first = true;
+    for (size_t i = 0; (pending = pending_at(sandbox, i)); i++) {
+        if (pending->action != action) {
+            *pending_at(sandbox, kept++) = *pending;
+            continue;
+        }
+        if (first && outcome->status == STATUS_DONE)
+            metrics_note_delay(sandbox->worker->vitals, outcome->finished - pending->seen);
+        first = false;
+        conclude(sandbox, pending, outcome, ALREADY_STORED);
+    }
+    buf_truncate(&sandbox->pending, kept * sizeof *pending);
+}
+
+void outcomes_settle(struct worker_sandbox *sandbox, enum action action, const json_t *report)
+{
+    struct outcome outcome = outcome_from_json(report);
+    conclude_all(sandbox, action, &outcome);
+    settle_repeat(&sandbox->repeats[action], &outcome);
+    if (json_at(report, "operator"))
+        record_manual_action(sandbox, action, &outcome, json_int_at(report, "operator"));
+}
+
+void outcomes_inherit(struct worker_sandbox *sandbox, json_t *alert)
+{
+    int action = str_index(json_str_at(alert, "action.type"), action_names, ACTION_COUNT);
+    if (action_is_response(action)) {
+        await_outcome(sandbox, alert, (enum action)action, ALREADY_STORED);
+        return;
+    }
+    /* It is from another release, and no other action may be taken in its place. */
+    alert_set_outcome(
+        alert, &(struct outcome){.status = STATUS_FAILED, .detail = "this release cannot take that action"},
+        0);
+    publish(sandbox, alert, ALREADY_STORED);
+}
+
+void outcomes_ask_again(struct worker_sandbox *sandbox)
+{
+    for (enum action action = 0; action < ACTION_COUNT; action++)
+        if (is_awaited(sandbox, action))
+            ask(sandbox, action);
+}
+
+void outcomes_abandon(struct worker_sandbox *sandbox)
+{
+    struct outcome outcome = {.status = sandbox->piped.tracked.verified ? STATUS_GONE : STATUS_REFUSED};
+    if (worker_config(sandbox->worker)->audit)
+        outcome.status = STATUS_AUDIT;
+    for (enum action action = 0; action < ACTION_COUNT; action++)
+        conclude_all(sandbox, action, &outcome);
+}
+
+void outcomes_done(struct worker_sandbox *sandbox)
+{
+    const struct pending_alert *pending;
+    for (size_t i = 0; (pending = pending_at(sandbox, i)); i++)
+        json_decref(pending->alert);
+    buf_done(&sandbox->pending);
+    for (enum action action = 0; action < ACTION_COUNT; action++)
+        json_decref(sandbox->repeats[action].match.alert);
+}

@@ -1,0 +1,311 @@
+#include "worker/sandboxes.h"
+
+#include <sys/mman.h>
+
+#include "base/io.h"
+#include "store/resume.h"
+#include "track/listing.h"
+#include "worker/clock.h"
+#include "worker/outcomes.h"
+#include "worker/reader.h"
+#include "workload/spec.h"
+
+static struct worker_sandbox *add_sandbox(struct worker *worker, int64_t token)
+{
+    struct worker_sandbox *sandbox = calloc(1, sizeof *sandbox);
+    if (!sandbox || map_put(&worker->sandboxes, (uint64_t)token, sandbox) < 0) {
+        free(sandbox);
+        return NULL;
+    }
+    pipeline_sandbox_init(&sandbox->piped, &worker->pipeline, token);
+    sandbox->worker = worker;
+    sandbox->token = token;
+    return sandbox;
+}
+
+static bool free_sandbox(void *value, void *context)
+{
+    struct worker_sandbox *sandbox = value;
+    reader_stop(sandbox);
+    worker_sandbox_leave(sandbox);
+    pipeline_sandbox_done(&sandbox->piped);
+    if (sandbox->ledger_entry && sandbox->piped.recorder.ended)
+        sandbox->ledger_entry->closing_ticket = MAX(store_last_ticket(sandbox->worker->pipeline.store), 1);
+    outcomes_done(sandbox);
+    free(sandbox);
+    return true;
+}
+
+static void note_gap(struct worker_sandbox *sandbox, enum gap_cause cause, int64_t from)
+{
+    struct sandbox *tracked = &sandbox->piped.tracked;
+    int64_t now = worker_now(sandbox->worker), lost = 0;
+    /* Whatever came before the last thing that we stored is no part of the gap. */
+    if (sandbox->piped.begun && (!from || cause == GAP_STOPPED))
+        from = sandbox->last_stored;
+    pipeline_sandbox_begin(&sandbox->piped, sandbox->piped.begun ? 0 : MIN(from ? from : now, now));
+    /* Queued points that are older than this keep their order, but not their times. */
+    tracked->now = MAX(tracked->now, now);
+    if (cause == GAP_WORKER_RESTART) {
+        lost = sandbox->lost_packets;
+        sandbox->lost_packets = 0;
+    }
+    sandbox_gap(tracked, NULL, cause, from, lost);
+}
+
+static void end_sandbox(struct worker_sandbox *sandbox, int64_t time)
+{
+    if (sandbox->lost_packets)
+        note_gap(sandbox, GAP_WORKER_RESTART, 0);
+    reader_stop(sandbox);
+    pipeline_sandbox_end(&sandbox->piped, time);
+    outcomes_abandon(sandbox);
+}
+
+/* NULL if there is no state file. Facts that are missing from one that there is are a gap. */
+static struct workload *read_workload(struct worker_sandbox *sandbox, int state_file)
+{
+    CLEANUP(buf_done) struct buf text = {.limit = STATE_FILE_PARSE_LIMIT};
+    if (state_file < 0)
+        return NULL;
+    struct workload *workload =
+        read_memory_file(state_file, &text) < 0 ? NULL : workload_of_state_file(buf_str(&text));
+    if (!workload || workload->incomplete) {
+        log_warning("sandbox %s has a container with more annotations than can be kept",
+                    sandbox->piped.tracked.id);
+        note_gap(sandbox, GAP_INCOMPLETE_FACTS, worker_now(sandbox->worker));
+    }
+    return workload;
+}
+
+static void on_sandbox(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
+{
+    struct sandbox *tracked = &sandbox->piped.tracked;
+    if (!sandbox->claimed)
+        outcomes_ask_again(sandbox);
+    sandbox->claimed = true;
+    if (!json_at(payload, "id"))
+        return;
+    str_copy(tracked->id, sizeof tracked->id, json_str_at(payload, "id"));
+    tracked->verified = sandbox->piped.asks_questions = true;
+    struct workload *workload = read_workload(sandbox, message->fd);
+    if (!workload)
+        return;
+    workload_unref(tracked->workload);
+    tracked->workload = workload;
+    track_describe(tracked, str_of(tracked->id), workload);
+}
+
+static void on_stream(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
+{
+    if (!json_is_true(json_at(payload, "continues")))
+        sandbox->piped.tracked.drop_counter = 0;
+    if (message->number >= 0) {
+        note_gap(sandbox, (enum gap_cause)message->number, json_int_at(payload, "from"));
+        track_interruption(&sandbox->piped.tracked);
+    }
+    reader_start(sandbox, steal_fd(&message->fd));
+}
+
+static void on_gap(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
+{
+    note_gap(sandbox, (enum gap_cause)message->number, json_integer_value(payload));
+}
+
+static void on_violation(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
+{
+    pipeline_sandbox_begin(&sandbox->piped, worker_now(sandbox->worker));
+    sandbox_violation(&sandbox->piped.tracked, (enum violation)message->number);
+}
+
+static void on_acting(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
+{
+    outcomes_acting(sandbox, (enum action)message->number);
+}
+
+static void on_outcome(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
+{
+    outcomes_settle(sandbox, (enum action)message->number, payload);
+}
+
+static void on_container(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
+{
+    int64_t began = clock_steady();
+    CLEANUP(workload_unrefp) struct workload *workload = read_workload(sandbox, message->fd);
+    track_describe(&sandbox->piped.tracked, json_str_at(payload, "id"), workload);
+    sandbox->piped.recorder.facts_stored = false;
+    reader_answered(sandbox, WANT_CONTAINER, clock_steady() - began);
+}
+
+static void on_listing(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
+{
+    int64_t began = clock_steady();
+    off_t size = message->fd < 0 ? 0 : lseek(message->fd, 0, SEEK_CUR);
+    void *dump = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, message->fd, 0) : MAP_FAILED;
+    if (dump != MAP_FAILED) {
+        track_listing(&sandbox->piped.tracked, (struct str){dump, (size_t)size});
+        munmap(dump, (size_t)size);
+    }
+    reader_answered(sandbox, WANT_PROCESSES, clock_steady() - began);
+}
+
+static void on_ended(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
+{
+    end_sandbox(sandbox, worker_now(sandbox->worker));
+}
+
+void sandboxes_handle(struct worker *worker, struct message *message, json_t *payload)
+{
+    typedef void handler(struct worker_sandbox * sandbox, struct message * message, json_t * payload);
+    static handler *const handlers[MESSAGE_TYPE_COUNT] = {
+        [TO_WORKER_SANDBOX] = on_sandbox,
+        [TO_WORKER_STREAM] = on_stream,
+        [TO_WORKER_GAP] = on_gap,
+        [TO_WORKER_VIOLATION] = on_violation,
+        [TO_WORKER_ACTING] = on_acting,
+        [TO_WORKER_OUTCOME] = on_outcome,
+        [TO_WORKER_CONTAINER] = on_container,
+        [TO_WORKER_LISTING] = on_listing,
+        [TO_WORKER_ENDED] = on_ended,
+    };
+    struct worker_sandbox *sandbox = map_get(&worker->sandboxes, (uint64_t)message->token);
+    if (!sandbox && message->type == TO_WORKER_SANDBOX && !(sandbox = add_sandbox(worker, message->token)))
+        worker_fail(worker, &(struct error){.text = "out of memory for another sandbox"});
+    if (!sandbox || !handlers[message->type])
+        return;
+    worker_sandbox_enter(sandbox);
+    handlers[message->type](sandbox, message, payload);
+    worker_sandbox_leave(sandbox);
+    if (message->type == TO_WORKER_ENDED)
+        free_sandbox(map_remove(&worker->sandboxes, (uint64_t)sandbox->token), NULL);
+}
+
+void sandboxes_sync(struct worker *worker, enum gap_cause cause)
+{
+    CLEANUP(buf_done) struct buf gone = {0};
+    struct worker_sandbox *sandbox;
+    MAP_FOREACH (sandbox, &worker->sandboxes) {
+        worker_sandbox_enter(sandbox);
+        if (!sandbox->claimed) { /* it ended while no worker was running, at a time that nobody knows */
+            note_gap(sandbox, cause, 0);
+            end_sandbox(sandbox, 0);
+            BUF_PUSH(&gone, sandbox->token);
+        } else if (sandbox->lost_packets) {
+            note_gap(sandbox, GAP_WORKER_RESTART, 0);
+        }
+        worker_sandbox_leave(sandbox);
+    }
+    for (size_t i = 0; i < BUF_COUNT(&gone, int64_t); i++)
+        free_sandbox(map_remove(&worker->sandboxes, (uint64_t)BUF_ITEMS(&gone, int64_t)[i]), NULL);
+}
+
+void sandboxes_tick(struct worker *worker)
+{
+    struct worker_sandbox *sandbox;
+    int64_t now = worker_now(worker);
+    MAP_FOREACH (sandbox, &worker->sandboxes) {
+        struct sandbox *tracked = &sandbox->piped.tracked;
+        if (!sandbox->piped.begun || !sandbox->claimed)
+            continue;
+        worker_sandbox_enter(sandbox);
+        if (tracked->verified && sandbox->reader && !sandbox->parked_until &&
+            track_wants_listing(tracked, now))
+            reader_ask(sandbox, WANT_PROCESSES);
+        pipeline_sandbox_tick(&sandbox->piped, sandbox->held.len ? sandbox->held_arrival : now);
+        outcomes_tick(sandbox);
+        worker_sandbox_leave(sandbox);
+    }
+}
+
+static int resume_one(struct worker *worker, sqlite3 *db, int64_t key, int64_t token, struct error *error)
+{
+    JSON_AUTO json_t *alerts = NULL;
+    /* A replay that was cut short leaves sandboxes with no token. Real ones are positive. */
+    struct worker_sandbox *sandbox =
+        add_sandbox(worker, token && !map_get(&worker->sandboxes, (uint64_t)token) ? token : -key);
+    if (!sandbox)
+        return error_errno(error, ENOMEM, "sandboxes");
+    sandbox->piped.begun = true;
+    worker_sandbox_enter(sandbox);
+    int r = resume_sandbox(db, key, &sandbox->piped.recorder, sandbox->token != worker->vitals->suspect,
+                           &alerts, error);
+    sandbox->events_counted = sandbox->piped.tracked.events;
+    /* The clock may have been set back since. */
+    sandbox->last_stored = sandbox->piped.tracked.now = MIN(sandbox->piped.tracked.now, worker_now(worker));
+    for (size_t i = 0; i < json_array_size(alerts); i++)
+        outcomes_inherit(sandbox, json_incref(json_at(json_array_get(alerts, i), "alert")));
+    worker_sandbox_leave(sandbox);
+    return r;
+}
+
+static int reconcile(struct worker *worker, sqlite3 *db, struct ledger_entry *entry, struct error *error)
+{
+    struct worker_sandbox *sandbox = map_get(&worker->sandboxes, (uint64_t)entry->token);
+    int64_t accounted;
+    TRY(resume_count_packets(db, entry->key, &accounted, error));
+    int64_t lost = MAX(entry->taken - accounted, 0);
+    if (!sandbox && !entry->closing_ticket && lost) { /* the store has yet to hear of it */
+        sandbox = add_sandbox(worker, entry->token);
+        if (sandbox)
+            sandbox->piped.recorder.key = entry->key;
+    }
+    if (sandbox && sandbox->piped.recorder.key == entry->key) {
+        sandbox->ledger_entry = entry;
+        sandbox->lost_packets = lost;
+        entry->closing_ticket = 0;
+        return 0;
+    }
+    if (lost) {
+        counter_add(&worker->vitals->gaps[GAP_WORKER_RESTART], 1);
+        store_host_gap(worker->pipeline.store, GAP_WORKER_RESTART, lost, 0);
+    }
+    entry->token = 0;
+    return 0;
+}
+
+static int resume_all(struct worker *worker, struct error *error)
+{
+    DATABASE_AUTO sqlite3 *db = NULL;
+    JSON_AUTO json_t *open = NULL;
+    struct ledger_entry *entry;
+    struct worker_sandbox *sandbox;
+    const json_t *row;
+    size_t i;
+    if (!store_was_reached(worker->pipeline.store))
+        return error_set(error, "it cannot be opened yet");
+    TRY(database_open_reader(store_path(worker->pipeline.store), &db, error));
+    TRY(resume_list(db, &open, error));
+    json_array_foreach (open, i, row)
+        TRY(resume_one(worker, db, json_int_at(row, "key"), json_int_at(row, "token"), error));
+    for (size_t cursor = 0; (entry = ledger_next(worker->ledger, &cursor));)
+        TRY(reconcile(worker, db, entry, error));
+    MAP_FOREACH (sandbox, &worker->sandboxes) {
+        int64_t key = sandbox->piped.recorder.key, accounted;
+        if (sandbox->ledger_entry)
+            continue;
+        TRY(resume_count_packets(db, key, &accounted, error));
+        sandbox->ledger_entry = ledger_add(worker->ledger, sandbox->token, key, accounted);
+    }
+    return 0;
+}
+
+int sandboxes_resume(struct worker *worker, struct error *error)
+{
+    struct ledger_entry *entry;
+    struct worker_sandbox *sandbox;
+    int r = resume_all(worker, error);
+    if (r == 0)
+        return 0;
+    /* With nothing to set it against, the ledger starts afresh. */
+    for (size_t cursor = 0; (entry = ledger_next(worker->ledger, &cursor));)
+        entry->token = 0;
+    MAP_FOREACH (sandbox, &worker->sandboxes)
+        sandbox->ledger_entry = NULL;
+    return r;
+}
+
+void sandboxes_done(struct worker *worker)
+{
+    map_prune(&worker->sandboxes, free_sandbox, NULL);
+    map_done(&worker->sandboxes);
+}

@@ -1,0 +1,235 @@
+#include "worker/worker.h"
+
+#include <curl/curl.h>
+#include <malloc.h>
+#include <sys/prctl.h>
+#include <time.h>
+
+#include "base/path.h"
+#include "http/server.h"
+#include "link/start.h"
+#include "worker/confine.h"
+#include "worker/outcomes.h"
+#include "worker/outputs.h"
+#include "worker/printer.h"
+#include "worker/reader.h"
+#include "worker/resolver.h"
+#include "worker/sandboxes.h"
+
+#define TICK_MS 250
+#define OUTPUT_GRACE (2 * SECOND)
+
+static int apply_setup(struct worker *worker, struct error *error)
+{
+    const struct config *config = worker_config(worker);
+    if (config->listen && !worker->setup->token)
+        return error_set(error, "the console's token cannot be read");
+    pipeline_use(&worker->pipeline, worker->setup->rulebook);
+    store_set_limits(worker->pipeline.store, &(struct store_limits){.max_age = config->max_age,
+                                                                    .alert_max_age = config->alert_max_age,
+                                                                    .max_size = config->max_size});
+    worker->next_resolution = 0;
+    if (worker->http)
+        http_set_token(worker->http, worker->setup->token);
+    return worker_outputs_update(worker, error);
+}
+
+static int reload(struct worker *worker, int exported, struct error *error)
+{
+    CLEANUP(setup_unrefp) struct setup *setup = NULL;
+    if (exported < 0)
+        return error_errno(error, EMFILE, "cannot reload");
+    TRY(setup_new(worker->arguments, exported, &setup, error));
+    TRY(setup_compile(setup, error));
+    log_info("reloaded: %zu rules, %zu profiles, %zu outputs", setup->rulebook->rules->count,
+             setup->rulebook->profiles.count, setup->outputs.count);
+    struct setup *old = worker->setup;
+    worker->setup = setup;
+    setup = old;
+    TRY(apply_setup(worker, error));
+    counter_add(&worker->vitals->reloads, 1);
+    return 0;
+}
+
+/* The checker has passed these very files, so a failure is ours, and a successor may do better. */
+static void on_files(struct worker *worker, const struct message *message, const json_t *payload)
+{
+    struct error error;
+    if (reload(worker, message->fd, &error) < 0)
+        worker_fail(worker, &error);
+}
+
+static void on_synced(struct worker *worker, const struct message *message, const json_t *payload)
+{
+    sandboxes_sync(worker, (enum gap_cause)message->number);
+}
+
+static void on_host_gap(struct worker *worker, const struct message *message, const json_t *payload)
+{
+    counter_add(&worker->vitals->gaps[message->number], 1);
+    store_host_gap(worker->pipeline.store, (enum gap_cause)message->number, 0, 0);
+}
+
+static void on_resend(struct worker *worker, const struct message *message, const json_t *payload)
+{
+    senders_resend(worker->pipeline.store, json_str(payload));
+}
+
+static void on_flush(struct worker *worker, const struct message *message, const json_t *payload)
+{
+    struct job barrier = {.rank = RANK_ACTION, .urgent = true};
+    if (!worker->flush_ticket)
+        worker->flush_ticket = MAX(store_submit(worker->pipeline.store, LANE_VITAL, &barrier, NULL), 0);
+}
+
+static void on_stop(struct worker *worker, const struct message *message, const json_t *payload)
+{
+    worker->state = message->number ? WORKER_ENDING : WORKER_HANDING_OVER;
+    uv_stop(&worker->loop);
+}
+
+static void on_message(void *context, struct message *message)
+{
+    typedef void handler(struct worker * worker, const struct message *message, const json_t *payload);
+    static handler *const handlers[MESSAGE_TYPE_COUNT] = {
+        [TO_WORKER_FILES] = on_files,   [TO_WORKER_SYNCED] = on_synced, [TO_WORKER_GAP] = on_host_gap,
+        [TO_WORKER_RESEND] = on_resend, [TO_WORKER_FLUSH] = on_flush,   [TO_WORKER_STOP] = on_stop,
+    };
+    struct worker *worker = context;
+    if (!message) {
+        uv_stop(&worker->loop);
+        return;
+    }
+    JSON_AUTO json_t *payload =
+        message->text.len ? json_loadb(message->text.ptr, message->text.len, JSON_DECODE_ANY, NULL) : NULL;
+    if (message->token)
+        sandboxes_handle(worker, message, payload);
+    else if (handlers[message->type])
+        handlers[message->type](worker, message, payload);
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+    struct worker *worker = timer->data;
+    int64_t committed = store_committed_ticket(worker->pipeline.store);
+    counter_set(&worker->vitals->worker_beat, clock_steady());
+    /* Only now has the loop shown that it can turn. */
+    if (worker->state == WORKER_STARTING) {
+        worker->state = WORKER_RUNNING;
+        channel_send(worker->channel, &MESSAGE(TO_SUPERVISOR_READY, 0, 0));
+    }
+    if (worker->flush_ticket && committed >= worker->flush_ticket) {
+        worker->flush_ticket = 0;
+        channel_send(worker->channel, &MESSAGE(TO_SUPERVISOR_FLUSHED, 0, 0));
+    }
+    store_check_progress(worker->pipeline.store);
+    ledger_free_committed(worker->ledger, committed);
+    sandboxes_tick(worker);
+    resolver_tick(worker);
+}
+
+static int enter_confinement(const struct config *config, struct error *error)
+{
+    char real[PATH_MAX], folder[PATH_MAX];
+    struct str parent = path_directory(str_of(realpath(config->db, real) ? real : config->db));
+    str_copy(folder, sizeof folder, str_or(parent, STR(".")));
+    prctl(PR_SET_NAME, "sandwatch-work");
+    /* These are for the supervisor, even when a terminal or systemd sends them to us both. */
+    static const int ignored[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR2, SIGPIPE, SIGXFSZ};
+    for (size_t i = 0; i < COUNT(ignored); i++)
+        signal(ignored[i], SIG_IGN);
+    tzset();
+    setenv("SQLITE_TMPDIR", folder, true); /* for the console's larger queries */
+    mallopt(M_ARENA_MAX, 2);
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+        return error_set(error, "cannot initialise libcurl");
+    return confine(config->user, folder, error);
+}
+
+static int start(struct worker *worker, struct error *error)
+{
+    const struct config *config = worker_config(worker);
+    struct store *store = NULL;
+    TRY(setup_compile(worker->setup, error));
+    worker->vitals->store_queue_bytes = worker->vitals->store_failing = 0;
+    TRY(store_open(config->db, false, worker->vitals, &store, error));
+    worker->pipeline = (struct pipeline){.store = store,
+                                         .vitals = worker->vitals,
+                                         .detector = {.names = &worker->names, .limits_alerts = true}};
+    outcomes_connect(&worker->pipeline);
+    int r;
+    if ((r = batch_init(&worker->batch, ledger_messages(worker->ledger))) < 0 ||
+        (r = printer_start(store, worker->vitals, &worker->printer)) < 0 ||
+        (r = channel_open(&worker->loop, WORKER_FD_CHANNEL, true, on_message, worker, &worker->channel)) < 0)
+        return error_errno(error, r, "cannot start the worker");
+    TRY(apply_setup(worker, error));
+    if (config->listen)
+        TRY(http_start(WORKER_FD_HTTP, config->db, worker->setup->token, worker->vitals, &worker->http,
+                       error));
+    if (sandboxes_resume(worker, error) < 0) /* watching without the past is better than not watching */
+        log_warning("cannot restore sandboxes from the store: %s", error->text);
+    log_never_block();
+    uv_update_time(&worker->loop);
+    uv_timer_start(&worker->tick, on_tick, 2, TICK_MS);
+    uv_check_start(&worker->nap, reader_nap);
+    return 0;
+}
+
+static int stop(struct worker *worker)
+{
+    worker->state = MAX(worker->state, WORKER_HANDING_OVER);
+    sandboxes_done(worker);
+    channel_close(STEAL(worker->channel));
+    uv_close((uv_handle_t *)&worker->tick, NULL);
+    uv_close((uv_handle_t *)&worker->parking_timer, NULL);
+    uv_close((uv_handle_t *)&worker->nap, NULL);
+    http_stop(worker->http);
+    worker_outputs_stop(worker, worker->state == WORKER_ENDING ? OUTPUT_GRACE : 0);
+    printer_stop(worker->printer);
+    int r = store_close(worker->pipeline.store);
+    uv_run(&worker->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&worker->loop);
+    host_names_done(&worker->names);
+    batch_done(&worker->batch);
+    pipeline_done(&worker->pipeline);
+    return r;
+}
+
+static int run(struct worker *worker, struct error *error)
+{
+    TRY(setup_new(worker->arguments, CHILD_FD_FILES, &worker->setup, error));
+    close(CHILD_FD_FILES);
+    TRY(enter_confinement(worker_config(worker), error));
+    int r = uv_loop_init(&worker->loop);
+    if (r < 0)
+        return error_errno(error, r, "cannot make the worker's loop");
+    worker->loop.data = worker;
+    uv_timer_init(&worker->loop, &worker->tick);
+    uv_timer_init(&worker->loop, &worker->parking_timer);
+    uv_check_init(&worker->loop, &worker->nap);
+    if (start(worker, error) < 0)
+        worker->failure = *error;
+    else
+        uv_run(&worker->loop, UV_RUN_DEFAULT);
+    if (stop(worker) < 0 && !worker->failure.text[0])
+        error_format(&worker->failure, "the last events could not be stored");
+    *error = worker->failure;
+    return error->text[0] ? -EIO : 0;
+}
+
+int worker_run(const struct arguments *arguments, struct error *error)
+{
+    struct worker worker = {
+        .arguments = arguments, .tick.data = &worker, .parking_timer.data = &worker, .nap.data = &worker};
+    if (vitals_map(WORKER_FD_VITALS, &worker.vitals) < 0 || ledger_map(WORKER_FD_LEDGER, &worker.ledger) < 0)
+        return error_set(error, "a worker can be started only by `sandwatch run`");
+    close(WORKER_FD_VITALS);
+    close(WORKER_FD_LEDGER);
+    int r = run(&worker, error);
+    setup_unref(worker.setup);
+    if (r < 0 && getppid() != 1) { /* the supervisor logs it, and keeps it for `status` */
+        str_copy(worker.vitals->worker_failure, sizeof worker.vitals->worker_failure, str_of(error->text));
+        error->text[0] = '\0';
+    }
+    return r;
+}

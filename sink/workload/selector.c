@@ -1,0 +1,62 @@
+#include "workload/selector.h"
+
+#include "base/glob.h"
+
+static int read_patterns(const struct yaml *match, const char *key, const struct yaml **ret,
+                         struct error *error)
+{
+    const struct yaml *patterns = yaml_get(match, key);
+    const char *text;
+    if (patterns && patterns->kind != YAML_MAP)
+        return yaml_error(error, patterns, "'%s' maps keys to values", key);
+    for (size_t i = 0; patterns && i < patterns->count; i++)
+        TRY(yaml_read_text(patterns, yaml_key(patterns, i)->text.ptr, &text, error));
+    *ret = patterns;
+    return 0;
+}
+
+int selector_read(const struct yaml *match, struct selector *ret, struct error *error)
+{
+    static const char *const keys[] = {"image", "namespace", "labels", "annotations", NULL};
+    struct selector selector = {.definition = match};
+    if (match)
+        TRY(yaml_check_keys(match, "'match'", keys, error));
+    TRY(yaml_read_text(match, "image", &selector.image, error));
+    TRY(yaml_read_text(match, "namespace", &selector.namespace, error));
+    TRY(read_patterns(match, "labels", &selector.labels, error));
+    TRY(read_patterns(match, "annotations", &selector.annotations, error));
+    *ret = selector;
+    return 0;
+}
+
+static bool fits(const char *pattern, struct str fact)
+{
+    return !pattern || (fact.ptr && glob_match(str_of(pattern), fact, false));
+}
+
+static size_t pattern_count(const struct yaml *patterns)
+{
+    return patterns ? patterns->count : 0;
+}
+
+static bool all_fit(const struct yaml *patterns, struct labels labels)
+{
+    for (size_t i = 0; i < pattern_count(patterns); i++)
+        if (!fits(yaml_value(patterns, i)->text.ptr, labels_find(labels, yaml_key(patterns, i)->text)))
+            return false;
+    return true;
+}
+
+int selector_closeness(const struct selector *selector, const struct workload *workload,
+                       const struct workload *pod)
+{
+    if (!fits(selector->image, workload->image) && !fits(selector->image, workload->repository))
+        return -1;
+    if (!fits(selector->namespace, workload->namespace.ptr ? workload->namespace : pod->namespace))
+        return -1;
+    if (!all_fit(selector->labels, workload->labels) ||
+        !all_fit(selector->annotations, workload->annotations))
+        return -1;
+    return !!selector->image + !!selector->namespace +
+           (int)(pattern_count(selector->labels) + pattern_count(selector->annotations));
+}

@@ -1,0 +1,53 @@
+/* What the host says of a container. Nothing here comes from its trace stream, and the environment is never
+ * among it. A record does not change once it is made. */
+#pragma once
+
+#include "base/json.h"
+
+struct label {
+    struct str key, value;
+};
+
+struct labels {
+    const struct label *items;
+    size_t count;
+};
+
+enum mount_part {
+    MOUNT_SOURCE,
+    MOUNT_DESTINATION,
+    MOUNT_MODE,
+    MOUNT_WRITABLE,
+    MOUNT_PROPAGATION,
+    MOUNT_PARTS
+};
+
+struct mount {
+    struct str parts[MOUNT_PARTS];
+};
+
+struct workload {
+    uint32_t refs;
+    json_t *facts; /* the form that the store keeps; it owns all the text below */
+
+    struct str name, image, repository, tag, digest;
+    struct str pod, namespace, pod_uid;
+    struct str user, cap_effective, cap_permitted, cap_inheritable;
+    int64_t uid;
+    bool privileged, host_network, host_pid, host_ipc;
+    struct labels labels, annotations;
+    bool incomplete; /* annotations past the limit were left out */
+    const struct mount *mounts;
+    size_t mount_count;
+};
+
+/* Every text is missing. It stands in where the host has said nothing. */
+extern const struct workload unknown_workload;
+
+/* Takes `facts`, as spec_facts makes them. NULL unless they are an object. */
+struct workload *workload_new(json_t *facts);
+struct workload *workload_ref(struct workload *workload);
+void workload_unref(struct workload *workload);
+DEFINE_CLEANUP(struct workload *, workload_unref)
+
+struct str labels_find(struct labels labels, struct str key);

@@ -36,6 +36,13 @@ int command_rules_check(struct invocation *invocation)
     return print(&out, invocation->error);
 }
 
+static const char *state_of(const struct rule *rule)
+{
+    if (!rule->enabled)
+        return "disabled";
+    return rule->never_fires ? "cannot fire" : "active";
+}
+
 int command_rules_list(struct invocation *invocation)
 {
     CLEANUP(table_done) struct table table = {0};
@@ -49,12 +56,9 @@ int command_rules_list(struct invocation *invocation)
             &table,
             json_pack("{so,ss,ss,sb,ss,so,so,so,ss?}", "rule", json_text(str_of(rule->name)), "priority",
                       priority_names[rule->priority], "action", action_names[rule->action], "enabled",
-                      rule->enabled, "state",
-                      !rule->enabled      ? "disabled"
-                      : rule->never_fires ? "cannot fire"
-                                          : "active",
-                      "source", json_sprintf("%s:%u", rule->definition->file->path, rule->definition->line),
-                      "desc", json_text(str_of(rule->description)), "tags", tags, "note",
+                      rule->enabled, "state", state_of(rule), "source",
+                      json_sprintf("%s:%u", rule->definition->file->path, rule->definition->line), "desc",
+                      json_text(str_of(rule->description)), "tags", tags, "note",
                       rule->never_fires ? rule->never_fires : rule->weakened)));
     }
     return table_flush(&table);
@@ -196,6 +200,13 @@ static int explain_stored(void *context, struct event *event, int64_t sandbox)
     return 1;
 }
 
+static const char *what_is_counted(const struct rule *rule)
+{
+    if (!rule->count)
+        return "steps in order";
+    return rule->distinct.count ? "distinct matches" : "matches";
+}
+
 int command_rules_explain(struct invocation *invocation)
 {
     CLEANUP(trial_done) struct trial trial = {.rulebook = invocation->rulebook, .explains = true};
@@ -222,10 +233,7 @@ int command_rules_explain(struct invocation *invocation)
                    rule->enabled ? rule->never_fires : "it is disabled");
     else if (rule->within)
         buf_printf(&trial.explanation, "To fire, it needs %" PRId64 " %s within %s\n",
-                   rule->count ? rule->count : (int64_t)rule->step_count,
-                   !rule->count           ? "steps in order"
-                   : rule->distinct.count ? "distinct matches"
-                                          : "matches",
+                   rule->count ? rule->count : (int64_t)rule->step_count, what_is_counted(rule),
                    duration_format(rule->within).text);
     return print(&trial.explanation, invocation->error);
 }

@@ -23,6 +23,9 @@ int print_json(const json_t *value, struct error *error)
 int read_format(struct invocation *invocation, enum format last, enum format *ret)
 {
     static const char *const names[] = {"table", "json", "csv", "html"};
+    static const char *const choices[] = {[FORMAT_JSON] = "text or json",
+                                          [FORMAT_CSV] = "table, json or csv",
+                                          [FORMAT_HTML] = "text, json or html"};
     const char *name = invocation->config->format;
     int format = !name || strcmp(name, "text") == 0 ? FORMAT_TABLE : str_index(str_of(name), names, last + 1);
     bool unsuitable = format < 0 || (format == FORMAT_CSV && last == FORMAT_HTML);
@@ -31,11 +34,7 @@ int read_format(struct invocation *invocation, enum format last, enum format *re
         str_index(str_of(name), names, COUNT(names)) >= 0)
         format = FORMAT_TABLE;
     else if (unsuitable)
-        return usage_error(invocation, "the format must be %s, not '%s'",
-                           last == FORMAT_HTML  ? "text, json or html"
-                           : last == FORMAT_CSV ? "table, json or csv"
-                                                : "text or json",
-                           name);
+        return usage_error(invocation, "the format must be %s, not '%s'", choices[last], name);
     *ret = (enum format)format;
     return 0;
 }

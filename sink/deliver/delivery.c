@@ -20,7 +20,8 @@ int delivery_add(struct delivery *delivery, const struct output *output, const s
 int delivery_add_alert(struct delivery *delivery, const struct output *output, json_t *alert, int64_t place)
 {
     JSON_AUTO json_t *body = format_alert(alert, output->format);
-    struct document document = {.body = body, .id = json_str_at(alert, "uuid"), .dataset = "alerts", .time = alert_time(alert), .priority = alert_priority(alert)};
+    struct document document = {.body = body, .id = json_str_at(alert, "uuid"), .dataset = "alerts",
+     .time = alert_time(alert), .priority = alert_priority(alert)};
     return delivery_add(delivery, output, &document, place);
 }
 
@@ -80,7 +81,8 @@ void request_accept_all(struct request *request)
 
 void request_post(struct request *request, const char *path, const char *const *headers)
 {
-    struct http_request post = {.method = "POST", .url = str_of(request->output->url), .path = path, .headers = headers, .body = buf_str(&request->body)};
+    struct http_request post = {.method = "POST", .url = str_of(request->output->url), .path = path,
+     .headers = headers, .body = buf_str(&request->body)};
     client_request(request->client, &post, &request->reply);
 }
 
@@ -99,7 +101,8 @@ void request_settle_by_status(struct request *request, bool blames_content)
 static struct attempt attempt_of(struct request *request)
 {
     client_scrub(request->client, request->reply.summary.text);
-    return (struct attempt){.result = request->result, .retry_after = request->reply.retry_after, .problem = request->reply.summary};
+    return (struct attempt){.result = request->result, .retry_after = request->reply.retry_after,
+     .problem = request->reply.summary};
 }
 
 void delivery_send(struct delivery *delivery, struct client *client, struct attempt *ret)

@@ -14,6 +14,7 @@
 
 #define FACILITY_DAEMON 3
 #define HOSTNAME_LIMIT 255
+#define OBJECTION_PATIENCE (200 * MILLISECOND)
 #define UNIX_SCHEME "unix://"
 
 /* libcurl makes the connection, and is then asked for no more than to carry our bytes. */
@@ -172,6 +173,22 @@ static int send_locally(struct link *link, struct request *request)
     return 0;
 }
 
+/* A receiver judges our certificate after the handshake, and one that refuses it may read on and then close
+ * as if all were well. What gives it away is that it hangs up first. */
+static int await_objection(const struct link *link, int64_t handshake_time)
+{
+    int64_t deadline = MIN(clock_steady() + OBJECTION_PATIENCE + handshake_time, link->deadline);
+    char ignored[KIB];
+    size_t len;
+    int r;
+    while ((r = client_wait(link->client, link->fd, POLLIN, deadline)) == 0 && clock_steady() < deadline) {
+        CURLcode code = curl_easy_recv(link->client->easy, ignored, sizeof ignored, &len);
+        if (code != CURLE_AGAIN && (code != CURLE_OK || !len))
+            return -ECONNABORTED;
+    }
+    return r == -ETIMEDOUT ? 0 : r;
+}
+
 static int write_through_curl(struct link *link, struct request *request)
 {
     CLEANUP(buf_done) struct buf url = {0};
@@ -183,12 +200,15 @@ static int write_through_curl(struct link *link, struct request *request)
     curl_easy_setopt(easy, CURLOPT_PROXY, "");
     curl_easy_setopt(easy, CURLOPT_SSL_ENABLE_ALPN, 0L);
     curl_easy_setopt(easy, CURLOPT_SSL_SESSIONID_CACHE, 0L);
+    int64_t began = clock_steady();
     TRY(client_perform(link->client, &request->reply.summary));
+    int64_t handshake_time = clock_steady() - began;
     curl_easy_getinfo(easy, CURLINFO_ACTIVESOCKET, &socket);
     /* Our own descriptor keeps the connection open after libcurl has said its goodbye. */
     if ((link->fd = fcntl(socket, F_DUPFD_CLOEXEC, 0)) < 0)
         return -errno;
-    return write_counted(link, request);
+    TRY(write_counted(link, request));
+    return str_starts(buf_str(&url), STR("https:")) ? await_objection(link, handshake_time) : 0;
 }
 
 static int send_remotely(struct link *link, struct request *request)
@@ -202,6 +222,13 @@ static int send_remotely(struct link *link, struct request *request)
     return 0;
 }
 
+static const char *describe_failure(int code)
+{
+    if (code == -ECONNABORTED)
+        return "the receiver hung up; it may not accept our certificate";
+    return code == -ETIMEDOUT ? "the receiver did not read it all in time" : strerror(-code);
+}
+
 static void send_messages(struct request *request)
 {
     struct link link = {
@@ -211,8 +238,7 @@ static void send_messages(struct request *request)
     if (r < 0)
         request->result = ATTEMPT_RETRY;
     if (r < 0 && !request->reply.summary.text[0])
-        error_format(&request->reply.summary, "%s",
-                     r == -ETIMEDOUT ? "the receiver did not read it all in time" : strerror(-r));
+        error_format(&request->reply.summary, "%s", describe_failure(r));
 }
 
 const struct output_type syslog_type = {

@@ -62,6 +62,9 @@ static void give_reasons(struct arena *arena, struct rule *rule, const struct fi
     else if (findings->dead_step && findings->unreported_types.len)
         rule->never_fires =
             arena_printf(arena, "gVisor does not report %s", buf_text(&findings->unreported_types)).ptr;
+    else if (findings->dead_step && survey->wants_entry)
+        rule->never_fires =
+            "evt.dir is always <, since an event is a call that has returned; leave evt.dir out";
     else if (findings->dead_step)
         rule->never_fires = "its condition cannot hold in a sandbox";
     else if (*exemptions)

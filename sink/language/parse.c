@@ -254,6 +254,20 @@ static void parse_quantifier(struct parser *parser, struct node *node)
     }
 }
 
+/* "x => 3" reads as x equal to ">", and then a stray 3. */
+static int refuse_swapped_operator(const struct parser *parser, const struct constant *constant)
+{
+    struct parser ahead = *parser;
+    bool is_angle = str_is(constant->source, ">") || str_is(constant->source, "<");
+    skip_space(&ahead);
+    if (!is_angle || !ahead.rest.len || accept_char(&ahead, ')') || accept_word(&ahead, "and") ||
+        accept_word(&ahead, "or"))
+        return 0;
+    return origin_error(parser->origin, constant->source, parser->error,
+                        "unknown operator '=%c'; did you mean '%c='?", constant->source.ptr[0],
+                        constant->source.ptr[0]);
+}
+
 static int parse_right_side(struct parser *parser, struct node *node)
 {
     CLEANUP(buf_done) struct buf constants = {0};
@@ -270,6 +284,8 @@ static int parse_right_side(struct parser *parser, struct node *node)
         do {
             struct constant constant;
             TRY(parse_constant(parser, &constant));
+            if (!list && node->comparator == OP_EQUAL)
+                TRY(refuse_swapped_operator(parser, &constant));
             BUF_PUSH(&constants, constant);
         } while (list && accept_char(parser, ','));
         if (list && !accept_char(parser, ')'))

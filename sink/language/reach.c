@@ -177,6 +177,8 @@ static void survey_node(const struct language *language, const struct node *node
         survey_node(language, node->children[i], types, negated != (node->kind == NODE_NOT), survey);
     if (node->kind != NODE_COMPARE || has_empty_list(node))
         return;
+    survey->wants_entry |= !negated && node->types && !type_set_has(node->types, EVT_OPEN) &&
+                           str_is(node->left->source, "evt.dir");
     int count = 0;
     for (size_t i = 0; node->types && i < WORDS; i++)
         count += __builtin_popcountll(node->types->words[i]);

@@ -16,6 +16,7 @@ struct survey {
     struct type_set named_types; /* those that it asks for by name */
     /* Names of fields, joined by commas. */
     struct buf unfed, unfed_exemptions, unstored;
+    bool wants_entry; /* as with evt.dir = > */
 };
 
 /* Adds to the survey, considering only events of `types`. */

@@ -3,7 +3,9 @@
 int rulebook_new(const struct arguments *arguments, int exported, struct rulebook **ret, struct error *error)
 {
     CLEANUP(rulebook_freep) struct rulebook *rulebook = calloc(1, sizeof *rulebook);
-    int r = !rulebook ? -ENOMEM : exported >= 0 ? files_import(&rulebook->files, exported) : 0;
+    int r = rulebook ? 0 : -ENOMEM;
+    if (rulebook && exported >= 0)
+        r = files_import(&rulebook->files, exported);
     if (r < 0)
         return error_errno(error, r, "cannot load the configuration");
     TRY(config_load(arguments, &rulebook->files, &rulebook->config, error));

@@ -29,7 +29,10 @@ static void end_line(struct page *page, enum style style)
                                           {"<p class=faint>", "</p>"}};
     while (str_ends(buf_str(&page->line), STR(" ")))
         buf_truncate(&page->line, page->line.len - 1);
-    buf_puts(page->out, page->html ? tags[style][0] : style == HEADING ? "\n" : "");
+    if (page->html)
+        buf_puts(page->out, tags[style][0]);
+    else if (style == HEADING)
+        buf_add_char(page->out, '\n');
     (page->html ? text_add_html : text_add_printable)(page->out, buf_str(&page->line));
     buf_printf(page->out, "%s\n", page->html ? tags[style][1] : "");
     buf_done(&page->line);
@@ -109,9 +112,10 @@ static void add_process(struct page *page, const json_t *process)
     json_array_foreach (json_at(process, "earlier"), i, item)
         buf_printf(&page->line, "%.*s  =>  ", STR_ARG(str_head(json_str(item), COMMAND_SHOWN)));
     buf_add(&page->line, cmdline.ptr ? str_head(cmdline, COMMAND_SHOWN) : STR("(unknown)"));
-    buf_puts(&page->line, cmdline.len > COMMAND_SHOWN                ? "..."
-                          : json_is_true(json_at(process, "forked")) ? " (fork)"
-                                                                     : "");
+    if (cmdline.len > COMMAND_SHOWN)
+        buf_puts(&page->line, "...");
+    else if (json_is_true(json_at(process, "forked")))
+        buf_puts(&page->line, " (fork)");
     if (json_str_at(process, "stdio_socket").ptr)
         buf_printf(&page->line, "  [stdio %.*s]", TEXT(process, "stdio_socket"));
     if (json_is_integer(json_at(process, "exit_status")))
@@ -137,10 +141,10 @@ static void add_tree(struct page *page, const json_t *processes, const char *mar
             continue;
         }
         buf_puts(&page->line, margin);
-        for (int64_t level = 1; level <= depth; level++)
-            buf_puts(&page->line, level < depth      ? (continues[level] ? "│  " : "   ")
-                                  : continues[level] ? "├─ "
-                                                     : "└─ ");
+        for (int64_t level = 1; level < depth; level++)
+            buf_puts(&page->line, continues[level] ? "│  " : "   ");
+        if (depth)
+            buf_puts(&page->line, continues[depth] ? "├─ " : "└─ ");
         add_process(page, process);
     }
     if (hidden)

@@ -36,10 +36,26 @@ int database_set_aside(const char *path, struct error *error)
     return 0;
 }
 
+/* SQLite calls a read that fails with EIO corruption, though the file may be sound and the fault may pass. */
+static bool has_failed_to_read(sqlite3 *db)
+{
+    sqlite3_file *log = NULL;
+    int in_file = 0, in_log = 0;
+    sqlite3_file_control(db, NULL, SQLITE_FCNTL_LAST_ERRNO, &in_file);
+    sqlite3_file_control(db, NULL, SQLITE_FCNTL_JOURNAL_POINTER, &log);
+    if (log && log->pMethods)
+        log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &in_log);
+    return in_file == EIO || in_log == EIO;
+}
+
 int database_error(sqlite3 *db, struct error *error)
 {
     int code = sqlite3_errcode(db);
     error_format(error, "%s", sqlite3_errmsg(db));
+    if (code == SQLITE_CORRUPT && has_failed_to_read(db)) {
+        error_format(error, "the disk cannot be read");
+        return -ENXIO;
+    }
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
         return -EUCLEAN;
     bool is_from_system = code == SQLITE_IOERR || code == SQLITE_CANTOPEN;

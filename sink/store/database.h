@@ -17,7 +17,8 @@ int database_open_reader(const char *path, sqlite3 **ret, struct error *error);
 /* Renames the file and its WAL out of the way. */
 int database_set_aside(const char *path, struct error *error);
 
-/* -EUCLEAN for corruption, -EINTR for an interrupted query, -ENOSPC for a full disk, else -EIO. */
+/* -EUCLEAN for corruption, -EINTR for an interrupted query, -ENOSPC for a full disk, -ENXIO if a read failed,
+ * after which the connection cannot tell corruption, else -EIO. */
 int database_error(sqlite3 *db, struct error *error);
 int database_run(sqlite3 *db, const char *sql, struct error *error);
 

@@ -107,6 +107,8 @@ int writer_connect(struct writer *writer, struct error *error)
         statements_done(&writer->statements);
         return r;
     }
+    if (!writer->vitals->store_known && !writer->patient) /* the disk may fill before the first round */
+        space_fill_reserve(&writer->space, RESERVE);
     /* Within one run of the daemon, the vitals have the same count. */
     if (!writer->vitals->store_known && writer->space.tallied) {
         counter_add(&writer->vitals->unstored_alerts, writer->space.tallied);
@@ -344,6 +346,8 @@ int64_t writer_round(struct writer *writer, const struct store_limits *limits)
     int r = write_once(writer, limits, &error);
     if (r < 0 && writer->statements.db)
         sqlite3_exec(writer->statements.db, "ROLLBACK", NULL, NULL, NULL);
+    if (r == -ENXIO)
+        statements_done(&writer->statements);
     if (r == -EUCLEAN && !writer->patient && abandon_corrupt_file(writer, &error) == 0)
         return AT_ONCE;
     if (r == -ENOSPC && !writer->patient && adapt_to_full_disk(writer))

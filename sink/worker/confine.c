@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <linux/landlock.h>
+#include <linux/sockios.h>
 #include <pwd.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -21,7 +22,8 @@
 static const char allowed_calls[] =
     "read write readv writev pread64 pwrite64 lseek close dup open openat access faccessat faccessat2 "
     "stat lstat fstat newfstatat statx statfs fstatfs readlink readlinkat getdents64 getcwd fsync "
-    "fdatasync ftruncate unlink unlinkat rename renameat renameat2 mmap munmap mremap mprotect madvise "
+    "fdatasync ftruncate fallocate unlink unlinkat rename renameat renameat2 mmap munmap mremap mprotect "
+    "madvise "
     "brk futex set_robust_list rseq sched_yield sched_getaffinity rt_sigaction rt_sigprocmask "
     "rt_sigreturn sigaltstack restart_syscall exit exit_group getpid getppid gettid getuid geteuid getgid "
     "getegid getrandom getrusage uname sysinfo clock_gettime clock_getres gettimeofday nanosleep "
@@ -52,6 +54,7 @@ static const struct {
     {.name = "fcntl", .argument = 1, .value = F_DUPFD_CLOEXEC},
     {.name = "ioctl", .argument = 1, .value = FIONREAD},
     {.name = "ioctl", .argument = 1, .value = FIONBIO},
+    {.name = "ioctl", .argument = 1, .value = SIOCOUTQ},
     {.name = "ioctl", .argument = 1, .value = FIOCLEX},
     {.name = "prctl", .argument = 0, .value = PR_SET_NAME},
     {.name = "prlimit64", .argument = 0, .value = 0},

@@ -14,6 +14,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "integration"))
 import wire  # noqa: E402
 from harness import (BINARY, PROJECT, SCENARIOS, TRACES, Daemon, eventually, expectation, fetch, query, rows, rule, sandwatch,  # noqa: E402
                      scratch_folder, write)
+from soak import soak  # noqa: E402
 from test_fleet import OpenSearch  # noqa: E402
 
 BUILD = TRACES / "runsc-2026-08/ok-c-build.trace.gz"
@@ -175,6 +176,24 @@ def measure_queries(folder):
         show(what, f"{spent:.0f} ms", f"{most} ms", spent < most)
 
 
+def measure_rules(folder):
+    def seconds(count):
+        (folder / str(count)).mkdir()
+        for n in range(count):
+            write(folder / f"{count}/{n}.yaml", [rule(f"r{n}", f"secret_read or (evt.type = openat and fd.name = /{n})")])
+        began = time.monotonic()
+        sandwatch("rules", "check", folder / str(count))
+        return time.monotonic() - began
+
+    few, many = seconds(100), seconds(500)
+    show("loading 500 rule files against 100", f"{many / few:.1f} times ({many:.2f} s)", "6 times", many <= 6 * few)
+
+
+def measure_soak(folder):
+    """It fails outright if anything is lost. SOAK_SEED chooses another order."""
+    show("ten minutes of mixed faults", soak(folder, int(os.environ.get("SOAK_SEED", 1)), steps=1300), "all accounted for", True)
+
+
 def measure_anomalies(folder):
     """Not a cost, and so run only when asked for."""
     departures = {"program": "nproc", "destination": ": </dev/tcp/127.0.0.1/4444", "write": "echo >/etc/planted"}
@@ -221,7 +240,7 @@ def measure_fleet(folder):
 
 def main():
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    for name in sys.argv[1:] or "cpu memory scale live latency churn queries".split():
+    for name in sys.argv[1:] or "cpu memory scale live latency churn queries rules soak".split():
         with scratch_folder() as folder:
             globals()[f"measure_{name}"](folder)
 

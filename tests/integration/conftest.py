@@ -1,5 +1,6 @@
 import contextlib
 import ctypes
+import os
 import subprocess
 
 import pytest
@@ -13,8 +14,14 @@ CLONE_NEWNET = 0x40000000
 def own_network():
     """Each test process gets a network of its own, with only loopback. That also keeps parallel tests apart:
     old runsc names a sandbox's abstract control socket by its id alone, whatever its root."""
-    assert ctypes.CDLL(None).unshare(CLONE_NEWNET) == 0, "the integration tests need root"
-    subprocess.run(["busybox", "ip", "link", "set", "lo", "up"], check=True)
+    if os.geteuid() == 0:
+        assert ctypes.CDLL(None).unshare(CLONE_NEWNET) == 0
+        subprocess.run(["busybox", "ip", "link", "set", "lo", "up"], check=True)
+
+
+def pytest_itemcollected(item):
+    if "start" in item.fixturenames:
+        item.add_marker("live")
 
 
 @pytest.fixture(autouse=True)
@@ -31,6 +38,7 @@ def folder():
 @pytest.fixture
 def start(folder):
     """Starts a daemon, which must later stop cleanly."""
+    assert os.geteuid() == 0, "this test needs root; -m 'not live' leaves out those that do"
     with contextlib.ExitStack() as stack:
         def starter(*options, name="daemon", **more):
             daemon = Daemon(folder / name, *options, **more)
@@ -52,6 +60,14 @@ def history():
         traces = sorted((TRACES / "runsc-2026-08").glob("*.gz"))
         sandwatch("replay", "--db", path / "history.db", "--rules", LOOPBACK_POLICY, *traces)
         yield path / "history.db"
+
+
+@pytest.fixture
+def released():
+    """The folder of the last release's programs, which scripts/test builds."""
+    path = PROJECT / "build-released/build"
+    assert (path / "sandwatch").exists(), "run scripts/test first"
+    return path
 
 
 @pytest.fixture

@@ -16,6 +16,8 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
+import pytest
+
 import wire
 from sandboxes import Sandbox
 
@@ -80,6 +82,14 @@ def eventually(probe, within=15):
     return result
 
 
+def conda_package(path):
+    """scripts/test installs these only where micromamba is present, as it is in CI."""
+    if not path.exists():
+        assert not os.environ.get("CI"), f"{path} is missing"
+        pytest.skip(f"{path} needs micromamba")
+    return path
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
@@ -110,9 +120,9 @@ def expectation(name):
 
 
 class Daemon:
-    def __init__(self, folder, *options, binary=BINARY, db=None, stdout=None, prefix=()):
+    def __init__(self, folder, *options, binary=BINARY, db=None, stdout=None, prefix=(), socket=None):
         folder.mkdir(exist_ok=True)
-        self.folder, self.socket, self.root = folder, folder / "events.sock", folder / "root"
+        self.folder, self.socket, self.root = folder, socket or folder / "events.sock", folder / "root"
         self.db = db or folder / "state/sandwatch.db"
         self.session = Path(f"{self.socket}.pod-init.json")
         self.command = [*prefix, binary, "run", NO_HOST_CONFIG, "--socket", self.socket, "--db", self.db, "--runsc-root", self.root,
@@ -182,6 +192,11 @@ class Daemon:
         before = attempts()
         self.process.send_signal(signal.SIGHUP)
         eventually(lambda: attempts() > before)
+
+    def upgrade(self):
+        ready = self.log().count("is listening")
+        self.process.send_signal(signal.SIGUSR2)
+        eventually(lambda: self.log().count("is listening") > ready, within=60)
 
     def replace_worker(self, number=signal.SIGKILL):
         old = self.status()["worker_pid"]

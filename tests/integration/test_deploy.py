@@ -111,6 +111,7 @@ def test_the_package_does_the_main_job_without_the_checkout(start, folder):
         assert (folder / "host" / path).exists()
     unit = write(folder / "sandwatch.service", (folder / "host/lib/systemd/system/sandwatch.service").read_text().replace("/usr/bin/sandwatch", str(binary)))
     run("systemd-analyze", "verify", "--man=no", unit)
+    assert "StartLimitIntervalSec=0" in unit.read_text()
     daemon = start("--config", folder / "host/etc/sandwatch/sandwatch.yaml", "--audit=false", "--user", "nobody", binary=binary)
     daemon.run("job", "cat /etc/shadow; read -t 100")
     assert daemon.alert("sensitive-file-read")["action"]["status"] == "done"

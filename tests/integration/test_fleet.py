@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROJECT, eventually, fetch, free_port, write
+from harness import conda_package, PROJECT, eventually, fetch, free_port, write
 from wire import Script
 
 PREFIX = Path("/var/tmp/sandwatch-opensearch")
@@ -59,9 +59,7 @@ class OpenSearch:
 
 @pytest.fixture
 def opensearch(folder):
-    if not (PREFIX / "libexec/opensearch").is_dir():
-        assert not os.environ.get("CI"), "OpenSearch is missing"
-        pytest.skip("scripts/test installs OpenSearch only where micromamba is present")
+    conda_package(PREFIX / "libexec/opensearch")
     (folder / "search").mkdir()
     server = OpenSearch(folder / "search")
     try:

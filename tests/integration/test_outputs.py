@@ -104,6 +104,49 @@ def test_bulk_items_are_settled_one_by_one(start, folder, receive):
     assert sorted(tries) == ["busy", "busy", "fine", "there", "wrong"]
 
 
+@pytest.mark.parametrize("status, kind", [(400, "validation_exception"), (403, "cluster_block_exception"), (404, "index_not_found_exception")])
+def test_a_bulk_item_that_the_cluster_fails_is_kept(start, folder, receive, status, kind):
+    search = receive(lambda request: (200, {"items": [{"create": {"status": status, "error": {"type": kind}}}]}, {}))
+    daemon = start("--config", configure(folder, {"type": "opensearch", "url": search.url}))
+    offend(daemon, "job")
+    eventually(lambda: kind in daemon.status()["outputs"][0]["error"])
+    assert daemon.query("SELECT waiting, set_aside FROM outputs") == [(1, 0)]
+
+
+def test_splunk_delivers_only_what_the_collector_confirms(folder, receive):
+    acknowledged = iter([False, True])
+
+    def collector(request):
+        return 200, {"acks": {"7": next(acknowledged)}} if request.path.endswith("/ack") else {"code": 0, "ackId": 7}, {}
+
+    sign_in, acknowledging = receive(lambda request: (200, "<html>Sign in</html>", {})), receive(collector)
+    config = configure(folder, *({"name": name, "type": "splunk", "url": server.url, "token": {"file": "token"}}
+                                 for name, server in (("page", sign_in), ("hec", acknowledging))))
+    results = json_lines(sandwatch("outputs", "test", "--config", config, "--format", "json", status=1).stdout)
+    assert [result["result"] for result in results] == ["failed", "delivered"]
+    assert [request.path.rsplit("/", 1)[1] for request in acknowledging.requests] == ["event", "ack", "ack"]
+
+
+def test_a_users_header_replaces_ours(folder, receive):
+    siem = receive()
+    sandwatch("outputs", "test", "--config", configure(folder, {"url": siem.url, "headers": {"content-type": "application/x-alert"}}))
+    assert siem.requests[0].headers.get_all("Content-Type") == ["application/x-alert"]
+
+
+def test_one_connection_carries_many_alerts(start, receive, monkeypatch):
+    siem = receive()
+    monkeypatch.setattr(siem.RequestHandlerClass, "protocol_version", "HTTP/1.1")
+    offend(start("--webhook", siem.url), "a", "b", "c")
+    eventually(lambda: len(siem.requests) == 3)
+    assert len({request.client_address for request in siem.requests}) == 1
+
+
+def test_the_usual_proxy_variables_are_obeyed(receive):
+    proxy = receive()
+    sandwatch("outputs", "test", "--webhook", "http://127.0.0.1:1/hook", env={**os.environ, "http_proxy": proxy.url, "no_proxy": ""})
+    assert proxy.requests[0].path == "http://127.0.0.1:1/hook"
+
+
 def test_a_redirect_is_not_followed(receive):
     elsewhere = receive()
     siem = receive(lambda request: (307, {}, {"Location": elsewhere.url}))

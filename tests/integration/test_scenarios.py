@@ -19,6 +19,10 @@ VARIATIONS = {
     "path-search": ("PATH=/none:/nor:/usr/bin env true; python3 -c 'import subprocess; subprocess.run(\"true\")'", "quiet"),
     "other-environment": ("cat /proc/1/environ >/dev/null; echo", "process-environment-read"),
     "own-environment": ("cat /proc/self/environ >/dev/null; echo", "quiet"),
+    "many-descriptors": ("ulimit -n 4096; perl -MPOSIX -e 'open F, q(<), q(/etc/hosts); dup fileno F for 1..2000; fork for 1..9; sleep 8; _exit 0'",
+                         "fork-storm kill"),
+    "huge-arguments": ("busybox nc -l -p 4444 -e sleep 30 & sleep 1; pad=$(printf %100000s); bash -c 'exec sh -s \"$0\" \"$0\" \"$0\" &>/dev/tcp/127.0.0.1/4444 <&1' \"$pad\"",
+                       "reverse-shell kill"),
     "mount": ("mount -t tmpfs none /tmp; echo", "escape-probe"),
 }
 
@@ -57,7 +61,7 @@ def test_live(start, receive, name):
     check_verdict(expected, daemon.alerts())
     assert {alert["uuid"] for alert in webhook.accepted()} == {row[0] for row in stored}
     assert ("survived" in sandbox.output()) == (bystander is None)
-    assert daemon.query("SELECT dropped, rejected FROM sandboxes WHERE id = ?", name) == [(0, 0)]
+    assert name == "huge-arguments" or daemon.query("SELECT dropped, rejected FROM sandboxes WHERE id = ?", name) == [(0, 0)]
     if bystander:
         assert [row[2] for row in stored if row[1] == "kill"] == ["done"]
         assert daemon.alert(expected[0])["sandbox"] == {"id": name, "verified": True}

@@ -1,5 +1,6 @@
 #include <fnmatch.h>
 #include <stdio.h>
+#include <time.h>
 
 #include "base/glob.h"
 #include "base/ip.h"
@@ -97,6 +98,54 @@ static void quantities_parse(void **state)
     assert_true(time_parse(STR("10m"), HOUR, &value) == 0 && value == 50 * MINUTE);
 }
 
+static void quantities_read_as_systemd_and_kubernetes_write_them(void **state)
+{
+    static const struct {
+        int (*parse)(struct str text, int64_t *ret);
+        const char *text;
+        int64_t value;
+    } cases[] = {
+        {size_parse, "2Gi", INT64_C(2) << 30}, {size_parse, "512Mi", 512 << 20},
+        {size_parse, "2G", INT64_C(2) << 30},  {size_parse, "2GB", 2000000000},
+        {duration_parse, "14 days", 14 * DAY}, {duration_parse, "1h 30m", 90 * MINUTE},
+        {duration_parse, "2 weeks", 14 * DAY}, {duration_parse, "1y", 365 * DAY + 6 * HOUR},
+        {duration_parse, "5M", 5 * MINUTE},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        int64_t value = 0;
+        if (cases[i].parse(str_of(cases[i].text), &value) < 0 || value != cases[i].value)
+            fail_msg("%s is %" PRId64, cases[i].text, value);
+    }
+}
+
+static void times_read_as_journalctl_takes_them(void **state)
+{
+    static const struct {
+        const char *text;
+        int64_t time;
+    } cases[] = {
+        {"yesterday", 9 * DAY - 2 * HOUR},
+        {"today", 10 * DAY - 2 * HOUR},
+        {"10:00", 10 * DAY + 8 * HOUR},
+        {"2 hours ago", 10 * DAY + 10 * HOUR},
+        {"@86400", DAY},
+        {"10:00 UTC", 10 * DAY + 10 * HOUR},
+        {"1970-01-03 10:00 +01:00", 2 * DAY + 9 * HOUR},
+        {"1970-01-03 10:00 Asia/Tokyo", 2 * DAY + HOUR},
+    };
+    setenv("TZ", "<+02>-2", true);
+    tzset();
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        int64_t time = 0;
+        if (time_parse(str_of(cases[i].text), 10 * DAY + 12 * HOUR, &time) < 0 || time != cases[i].time)
+            fail_msg("%s is %" PRId64, cases[i].text, time);
+    }
+    assert_true(time_parse(STR("25:00"), DAY, &(int64_t){0}) < 0 &&
+                time_parse(STR("10:00 Nowhere/City"), DAY, &(int64_t){0}) < 0);
+    unsetenv("TZ");
+    tzset();
+}
+
 static void networks_hold_their_addresses(void **state)
 {
     struct ip network, inside, outside;
@@ -111,9 +160,14 @@ static void networks_hold_their_addresses(void **state)
 int test_base(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(map_agrees_with_an_array), cmocka_unit_test(glob_agrees_with_fnmatch),
-        cmocka_unit_test(paths_are_tidied),         cmocka_unit_test(any_bytes_make_valid_json_and_safe_text),
-        cmocka_unit_test(quantities_parse),         cmocka_unit_test(networks_hold_their_addresses),
+        cmocka_unit_test(map_agrees_with_an_array),
+        cmocka_unit_test(glob_agrees_with_fnmatch),
+        cmocka_unit_test(paths_are_tidied),
+        cmocka_unit_test(any_bytes_make_valid_json_and_safe_text),
+        cmocka_unit_test(quantities_parse),
+        cmocka_unit_test(quantities_read_as_systemd_and_kubernetes_write_them),
+        cmocka_unit_test(times_read_as_journalctl_takes_them),
+        cmocka_unit_test(networks_hold_their_addresses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

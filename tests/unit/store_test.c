@@ -1,7 +1,12 @@
 #include <stdio.h>
 
+#include "base/io.h"
+#include "base/store_file.h"
 #include "store/job.h"
+#include "store/writer.h"
+#include "trial.h"
 #include "unit.h"
+#include <zlib.h>
 
 #define ROWS 3000
 
@@ -35,8 +40,179 @@ static void a_job_is_stored_whole_or_not_at_all(void **state)
     unlink(path);
 }
 
+/* Fails SQLite's Nth read, write or truncation, and with `lasts` every one after it. */
+static struct {
+    int countdown, code;
+    bool lasts, fired;
+} fault;
+
+static bool strikes(void)
+{
+    if (!(fault.fired && fault.lasts) && (fault.countdown <= 0 || --fault.countdown > 0))
+        return false;
+    errno = fault.code;
+    return fault.fired = true;
+}
+
+static ssize_t faulty_pread(int fd, void *bytes, size_t len, off_t offset)
+{
+    return strikes() ? -1 : pread(fd, bytes, len, offset);
+}
+
+static ssize_t faulty_pwrite(int fd, const void *bytes, size_t len, off_t offset)
+{
+    return strikes() ? -1 : pwrite(fd, bytes, len, offset);
+}
+
+static int faulty_ftruncate(int fd, off_t size)
+{
+    return strikes() ? -1 : ftruncate(fd, size);
+}
+
+static int hook_io(void **state)
+{
+    sqlite3_vfs *vfs = sqlite3_vfs_find(NULL);
+    return vfs->xSetSystemCall(vfs, "pread64", (sqlite3_syscall_ptr)faulty_pread) |
+           vfs->xSetSystemCall(vfs, "pwrite64", (sqlite3_syscall_ptr)faulty_pwrite) |
+           vfs->xSetSystemCall(vfs, "ftruncate", (sqlite3_syscall_ptr)faulty_ftruncate);
+}
+
+static int unhook_io(void **state)
+{
+    sqlite3_vfs *vfs = sqlite3_vfs_find(NULL);
+    return vfs->xSetSystemCall(vfs, NULL, NULL);
+}
+
+/* Returns whether it struck. */
+static bool disarm(void)
+{
+    bool fired = fault.fired;
+    fault.countdown = 0;
+    fault.fired = false;
+    return fired;
+}
+
+/* `attempt` sets the countdown to the step that is to fail, and returns false if it was never reached. */
+static void sweep(bool (*attempt)(const char *path, int step))
+{
+    static const int codes[] = {EIO, ENOSPC};
+    for (size_t kind = 0; kind < 2 * COUNT(codes); kind++) {
+        int step = 0;
+        fault.code = codes[kind / 2];
+        fault.lasts = kind % 2;
+        for (bool fired = true; fired;) {
+            CLEANUP(scratch_store_done) struct scratch_store scratch;
+            scratch_store_init(&scratch);
+            fired = attempt(scratch.path, ++step);
+        }
+        assert_true(step > 10);
+    }
+}
+
+static void assert_sound(sqlite3 *db)
+{
+    assert_int_equal(query_number(db, "SELECT integrity_check = 'ok' FROM pragma_integrity_check"), 1);
+    assert_int_equal(query_number(db, "PRAGMA user_version"), STORE_FORMAT);
+}
+
+static bool attempt_commit(const char *path, int step)
+{
+    CLEANUP(job_done) struct job job = {.chunk.sandbox = 1};
+    struct vitals vitals = {0};
+    struct writer writer = {.path = path, .vitals = &vitals};
+    struct store_limits limits = {.max_size = 4 * MIB};
+    sqlite3 *reader;
+    struct error error;
+    for (uint32_t i = 1; i <= 300; i++) {
+        struct row row = {.type = EVT_OPENAT, .path = i};
+        BUF_PUSH(&job.rows, row);
+        job_add(&job, PUT_PHRASE, CELLS(cell_int(object_id(1, i)), cell_text(STR("/a"))));
+    }
+    writer_init(&writer);
+    assert_int_equal(writer_connect(&writer, &error), 0);
+    writer.waiting[LANE_EVENTS] = &job;
+    fault.countdown = step;
+    writer_round(&writer, &limits);
+    bool fired = disarm();
+    const char *count = "SELECT count(path) FROM events";
+    assert_true(fired || !writer.waiting[LANE_EVENTS]);
+    assert_int_equal(database_open_reader(path, &reader, &error), 0);
+    assert_int_equal(query_number(reader, count), writer.waiting[LANE_EVENTS] ? 0 : 300);
+    sqlite3_close_v2(reader);
+    /* After a full disk, one round is for alerts alone. */
+    writer_round(&writer, &limits);
+    writer_round(&writer, &limits);
+    assert_int_equal(query_number(writer.statements.db, count), 300);
+    assert_sound(writer.statements.db);
+    assert_int_equal(writer.generation, 1);
+    writer_done(&writer);
+    return fired;
+}
+
+static void unpack_fixture(const char *path)
+{
+    static char bytes[MIB];
+    gzFile packed = gzopen(TRACES "/../fixtures/format-1.db.gz", "rb");
+    int len = gzread(packed, bytes, sizeof bytes);
+    gzclose(packed);
+    assert_in_range(len, 1, sizeof bytes - 1);
+    assert_int_equal(replace_file(path, (struct str){bytes, (size_t)len}, 0600), 0);
+}
+
+/* The same steps make a new file, and bring an old one up to date. */
+static bool attempt_opening(const char *path, int step, int64_t alerts)
+{
+    DATABASE_AUTO sqlite3 *db = NULL;
+    struct error error;
+    fault.countdown = step;
+    int r = database_open_writer(path, &db, &error);
+    sqlite3_close_v2(STEAL(db));
+    bool fired = disarm();
+    assert_true(fired || r == 0);
+    assert_int_not_equal(r, -EUCLEAN); /* which would have the file set aside */
+    assert_int_equal(database_open_writer(path, &db, &error), 0);
+    assert_sound(db);
+    assert_int_equal(query_number(db, "SELECT count(*) FROM alerts"), alerts);
+    assert_int_equal(query_number(db, "SELECT count(*) FROM event_type"), event_type_count());
+    return fired;
+}
+
+static bool attempt_creation(const char *path, int step)
+{
+    return attempt_opening(path, step, 0);
+}
+
+static bool attempt_migration(const char *path, int step)
+{
+    DATABASE_AUTO sqlite3 *db = NULL;
+    unpack_fixture(path);
+    /* As if later releases had added event types. */
+    assert_int_equal(sqlite3_open(path, &db) +
+                         sqlite3_exec(db, "DELETE FROM event_type WHERE id > 400", NULL, NULL, NULL),
+                     0);
+    int64_t alerts = query_number(db, "SELECT count(*) FROM alerts");
+    sqlite3_close_v2(STEAL(db));
+    return attempt_opening(path, step, alerts);
+}
+
+static void a_commit_survives_a_fault_at_each_step(void **state)
+{
+    sweep(attempt_commit);
+}
+
+static void creation_and_migration_survive_a_fault_at_each_step(void **state)
+{
+    sweep(attempt_creation);
+    sweep(attempt_migration);
+}
+
 int test_store(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_job_is_stored_whole_or_not_at_all)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_job_is_stored_whole_or_not_at_all),
+        cmocka_unit_test_setup_teardown(a_commit_survives_a_fault_at_each_step, hook_io, unhook_io),
+        cmocka_unit_test_setup_teardown(creation_and_migration_survive_a_fault_at_each_step, hook_io,
+                                        unhook_io),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,7 @@
 #include "decode/session.h"
 #include "ingest/trace_file.h"
+#include "pipeline/script.h"
+#include "track/descriptors.h"
 #include "track/track.h"
 #include "unit.h"
 
@@ -96,6 +98,48 @@ static void an_unreported_exec_is_judged_by_what_follows(void **state)
     assert_str(group_find(&sandbox, 1)->process->program->path, "/b/tool");
 }
 
+static void note_growth(void *greatest, struct event *event)
+{
+    if (event->type == EVT_CLONE)
+        *(int64_t *)greatest = MAX(*(int64_t *)greatest, event->args[2]);
+}
+
+static void children_share_their_parents_descriptors(void **state)
+{
+    CLEANUP(sandbox_done) struct sandbox sandbox;
+    struct error error;
+    sandbox_init(&sandbox, NULL, NULL);
+    assert_int_equal(script_run(STR("2000x open /a; 500x spawn; fork; close; exit"), &sandbox, &error), 0);
+    assert_in_range(sandbox.memory, 1, MIB);
+    assert_non_null(descriptor_find(group_find(&sandbox, 1)->descriptors, 2002));
+    assert_non_null(descriptor_find(group_find(&sandbox, 2)->descriptors, 2002));
+}
+
+static void processes_are_counted_after_their_detail_is_forgotten(void **state)
+{
+    CLEANUP(sandbox_done) struct sandbox sandbox;
+    static char filler[ARGS_LIMIT];
+    struct str argv[] = {STR("x"), {filler, sizeof filler}};
+    int64_t growth = 0;
+    sandbox_init(&sandbox, note_growth, &growth);
+    track_point(&sandbox, &(struct point){.kind = POINT_START, .pid = 1, .tid = 1}, MINUTE);
+    for (int32_t pid = 2; pid <= 3001; pid++) {
+        track_point(&sandbox, &(struct point){.kind = POINT_CLONE, .pid = 1, .tid = 1, .args = {0, pid, pid}},
+                    MINUTE);
+        track_point(&sandbox,
+                    &(struct point){.kind = POINT_EXEC,
+                                    .pid = pid,
+                                    .tid = pid,
+                                    .path = STR("/x"),
+                                    .argv = {argv, COUNT(argv)},
+                                    .exec = &(struct exec_facts){.inode = 0}},
+                    MINUTE);
+    }
+    assert_true(sandbox.evicted.count > 0);
+    assert_in_range(sandbox.memory, 1, SANDBOX_MEMORY_LIMIT + 64 * KIB);
+    assert_int_equal(growth, 3000);
+}
+
 int test_track(void)
 {
     const struct CMUnitTest tests[] = {
@@ -103,6 +147,8 @@ int test_track(void)
         cmocka_unit_test(syscall_numbers_follow_the_architecture),
         cmocka_unit_test(an_endless_line_of_descent_takes_bounded_memory),
         cmocka_unit_test(an_unreported_exec_is_judged_by_what_follows),
+        cmocka_unit_test(children_share_their_parents_descriptors),
+        cmocka_unit_test(processes_are_counted_after_their_detail_is_forgotten),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,7 +11,14 @@
 int test_base(void);
 int test_track(void);
 int test_store(void);
-int test_daemon(void);
+int test_kinds(void);
+int test_workload(void);
+int test_language(void);
+int test_fields(void);
+int test_detect(void);
+int test_retention(void);
+int test_supervisor(void);
+int test_worker(void);
 
 /* The same on every run. */
 static inline uint32_t random_below(uint32_t bound)

@@ -19,5 +19,7 @@ enum {
     WORKER_FD_END
 };
 
-/* Memory that one worker leaves for the next. The supervisor only keeps it open. */
+/* Memory that one worker leaves for the next. The supervisor only keeps it open, and hands it over under a
+ * name that must change with its layout. */
+#define LEDGER_NAME "ledger-1"
 #define LEDGER_SIZE (2 * MIB)

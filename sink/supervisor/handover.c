@@ -5,6 +5,7 @@
 
 #include "base/io.h"
 #include "link/outcome.h"
+#include "link/start.h"
 #include "supervisor/action.h"
 #include "supervisor/admission.h"
 #include "supervisor/roster.h"
@@ -21,6 +22,7 @@ static const struct {
     {.name = "http", .offset = offsetof(struct supervisor, http_fd)},
     {.name = "store_lock", .offset = offsetof(struct supervisor, store_lock)},
     {.name = "watched_folder", .offset = offsetof(struct supervisor, watched_folder)},
+    {.name = LEDGER_NAME, .offset = offsetof(struct supervisor, ledger_fd)},
 };
 
 static int *descriptor_at(struct supervisor *supervisor, size_t i)
@@ -90,6 +92,7 @@ static int describe(struct supervisor *supervisor, struct buf *kept)
                                   json_pack("{so,sb,sb}", "fd", bequeath(connection->fd, kept), "shook_hands",
                                             connection->state != AWAITING_HANDSHAKE, "outdated",
                                             connection->session_version != supervisor->session_version)) == 0;
+    json_put(state, "last_sandbox_key", json_integer(supervisor->vitals->last_sandbox_key));
     describe_actions(supervisor, state);
     json_add(&text, state);
     return text.failed || !whole ? -ENOMEM : memory_file("sandwatch-handover", buf_str(&text));
@@ -166,8 +169,15 @@ json_t *handover_receive(void)
 
 void handover_take_descriptors(struct supervisor *supervisor)
 {
-    for (size_t i = 0; i < COUNT(descriptors); i++)
-        *descriptor_at(supervisor, i) = inherit(supervisor->inheritance, descriptors[i].name);
+    for (size_t i = 0; i < COUNT(descriptors); i++) {
+        int fd = inherit(supervisor->inheritance, descriptors[i].name);
+        if (fd < 0)
+            continue;
+        closep(descriptor_at(supervisor, i));
+        *descriptor_at(supervisor, i) = fd;
+    }
+    counter_set(&supervisor->vitals->last_sandbox_key,
+                json_int_at(supervisor->inheritance, "last_sandbox_key"));
     buf_add(&supervisor->session, json_str_at(supervisor->inheritance, "session"));
     supervisor->worker.absence = GAP_UPGRADE;
 }

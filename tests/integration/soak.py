@@ -91,8 +91,10 @@ class Soak:
         self.siem.answer = lambda request: 200
         assert [sandbox.name for sandbox in self.offenders if not sandbox.ended(within=30)] == [], daemon.log()
         assert not any(sandbox.ended() for sandbox in self.bystanders), daemon.log()
-        for _, _, thread in self.floods:
+        for script, client, thread in self.floods:
             thread.join()
+            wire.send(client, script.open("/last").take())  # which names it, if all before went with a worker
+            self.sent[script.container] += 1
 
         def accounted():
             return dict(daemon.query("""SELECT id, received + (SELECT total(lost) FROM gaps WHERE sandbox = s.sandbox AND cause = 'worker-restart')
@@ -107,7 +109,7 @@ class Soak:
 
         with contextlib.suppress(AssertionError):
             eventually(lambda: accounted() == self.sent and not unexplained_alerts(), within=90)
-        assert accounted() == self.sent, (accounted(), self.sent, daemon.log())
+        assert accounted() == self.sent, f"{accounted()} of {self.sent}\n{daemon.log()}"
         assert not unexplained_alerts(), (unexplained_alerts(), daemon.log())
         assert all(alert["sandbox"]["id"].startswith("bad") for alert in daemon.alerts() if alert["action"]["type"] != "alert")
         assert daemon.query("PRAGMA integrity_check") == [("ok",)]

@@ -241,7 +241,7 @@ static int apply_file(struct config *config, const struct arguments *arguments, 
     config->file = named ? named
                          : default_path(config, arguments->as_root, "/etc", "XDG_CONFIG_HOME", ".config",
                                         "sandwatch.yaml");
-    struct str source;
+    struct str source = STR_NONE;
     const struct yaml *documents, *document;
     int r =
         config->file ? files_read(files, config->file, &source, error) : error_errno(error, ENOMEM, "config");

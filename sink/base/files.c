@@ -95,7 +95,7 @@ int files_visit(struct files *files, const char *path, files_visitor *visit, voi
     if (!entry.folder)
         return visit(context, entry.path.ptr, entry.contents, error);
     const char *slash = str_ends(entry.path, STR("/")) ? "" : "/";
-    for (struct str name, contents; str_split(&entry.contents, '\0', &name);) {
+    for (struct str name, contents = STR_NONE; str_split(&entry.contents, '\0', &name);) {
         const char *member = arena_printf(&files->arena, "%s%s%s", path, slash, name.ptr).ptr;
         if (!member)
             return error_errno(error, ENOMEM, "%s", path);

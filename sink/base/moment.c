@@ -96,7 +96,8 @@ static int resolve_in_named_zone(struct moment moment, const char *zone, int64_t
     snprintf(path, sizeof path, ZONE_FOLDER "%s", zone);
     if (!__libc_single_threaded || !strchr(zone, '/') || strchr(zone, '.') || access(path, R_OK) < 0)
         return -EINVAL;
-    CLEANUP(freep) char *before = getenv("TZ") ? strdup(getenv("TZ")) : NULL;
+    const char *current = getenv("TZ");
+    CLEANUP(freep) char *before = current ? strdup(current) : NULL;
     setenv("TZ", zone, true);
     tzset();
     int r = resolve(moment, NULL, now, ret);

@@ -14,4 +14,3 @@ int priority_read(const struct yaml *map, const char *key, enum priority *ret, s
     *ret = (enum priority)priority;
     return 0;
 }
-

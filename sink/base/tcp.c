@@ -51,4 +51,3 @@ void token_generate(char token[static TOKEN_SIZE])
     randombytes_buf(bytes, sizeof bytes);
     sodium_bin2hex(token, TOKEN_SIZE, bytes, sizeof bytes);
 }
-

@@ -224,7 +224,7 @@ int command_console(struct invocation *invocation)
         TRY(token_read(&invocation->rulebook->files, config->token_file, &token, invocation->error));
     /* The config file's address is the daemon's, and in use. */
     int fd = tcp_listen(arguments_have(invocation->arguments, "listen") ? config->listen : CONSOLE_ADDRESS,
-                         invocation->error),
+                        invocation->error),
         number;
     TRY(fd);
     buf_printf(&link, "http://%s/%s%s\n", tcp_address(fd).text,

@@ -23,9 +23,9 @@ bool session_always_feeds(unsigned type)
 /* Never cwd or process_name: if either is not UTF-8, every point of that process is lost. */
 static json_t *add_point(json_t *points, const char *name, unsigned plan)
 {
-    json_t *context =
-        plan & TRACE_LEAN ? json_pack("[sss]", "time", "thread_id", "group_id")
-                    : json_pack("[sssss]", "time", "thread_id", "group_id", "container_id", "credentials");
+    json_t *context = plan & TRACE_LEAN ? json_pack("[sss]", "time", "thread_id", "group_id")
+                                        : json_pack("[sssss]", "time", "thread_id", "group_id",
+                                                    "container_id", "credentials");
     json_t *point = json_pack("{ss,so}", "name", name, "context_fields", context);
     if (plan & TRACE_FD_PATH)
         json_object_set_new(point, "optional_fields", json_pack("[s]", "fd_path"));

@@ -2,7 +2,8 @@
 
 #include "deliver/formats.h"
 
-int delivery_add(struct delivery *delivery, const struct output *output, const struct document *document, int64_t place)
+int delivery_add(struct delivery *delivery, const struct output *output, const struct document *document,
+                 int64_t place)
 {
     CLEANUP(buf_done) struct buf text = {0};
     output->type->frame(&text, output, document);
@@ -20,8 +21,11 @@ int delivery_add(struct delivery *delivery, const struct output *output, const s
 int delivery_add_alert(struct delivery *delivery, const struct output *output, json_t *alert, int64_t place)
 {
     JSON_AUTO json_t *body = format_alert(alert, output->format);
-    struct document document = {.body = body, .id = json_str_at(alert, "uuid"), .dataset = "alerts",
-     .time = alert_time(alert), .priority = alert_priority(alert)};
+    struct document document = {.body = body,
+                                .id = json_str_at(alert, "uuid"),
+                                .dataset = "alerts",
+                                .time = alert_time(alert),
+                                .priority = alert_priority(alert)};
     return delivery_add(delivery, output, &document, place);
 }
 
@@ -81,8 +85,11 @@ void request_accept_all(struct request *request)
 
 void request_post(struct request *request, const char *path, const char *const *headers)
 {
-    struct http_request post = {.method = "POST", .url = str_of(request->output->url), .path = path,
-     .headers = headers, .body = buf_str(&request->body)};
+    struct http_request post = {.method = "POST",
+                                .url = str_of(request->output->url),
+                                .path = path,
+                                .headers = headers,
+                                .body = buf_str(&request->body)};
     client_request(request->client, &post, &request->reply);
 }
 
@@ -101,15 +108,18 @@ void request_settle_by_status(struct request *request, bool blames_content)
 static struct attempt attempt_of(struct request *request)
 {
     client_scrub(request->client, request->reply.summary.text);
-    return (struct attempt){.result = request->result, .retry_after = request->reply.retry_after,
-     .problem = request->reply.summary};
+    return (struct attempt){.result = request->result,
+                            .retry_after = request->reply.retry_after,
+                            .problem = request->reply.summary};
 }
 
 void delivery_send(struct delivery *delivery, struct client *client, struct attempt *ret)
 {
-    CLEANUP(request_done) struct request request = {.delivery = delivery, .client = client, .output = client->output};
+    CLEANUP(request_done)
+    struct request request = {.delivery = delivery, .client = client, .output = client->output};
     struct record *record;
-    for (size_t i = 0; (record = delivery_record(delivery, i)) && !(delivery->one_at_a_time && request.records.len); i++)
+    for (size_t i = 0;
+         (record = delivery_record(delivery, i)) && !(delivery->one_at_a_time && request.records.len); i++)
         if (record->state == RECORD_PENDING) {
             BUF_PUSH(&request.records, record);
             buf_add(&request.body, record->text);

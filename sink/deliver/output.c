@@ -7,7 +7,7 @@
 
 #define KEY_LIMIT 32
 #define NAME_OF_ROW(name, type) name,
-#define TYPE_OF_ROW(name, type) &type,
+#define TYPE_OF_ROW(name, type) &(type),
 
 static const char *const type_names[] = {OUTPUT_TYPE_ROWS(NAME_OF_ROW)};
 static const struct output_type *const types[] = {OUTPUT_TYPE_ROWS(TYPE_OF_ROW)};

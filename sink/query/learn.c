@@ -44,8 +44,8 @@ static struct draft *find_draft(struct lesson *lesson, const struct profile *exi
     if (!draft || map_put(&lesson->by_key, key, draft) < 0)
         return NULL;
     *draft = (struct draft){.selector_key = lesson->learning->by,
-                               .selector_value = value.len ? arena_copy(&lesson->arena, value).ptr : NULL,
-                               .existing = existing};
+                            .selector_value = value.len ? arena_copy(&lesson->arena, value).ptr : NULL,
+                            .existing = existing};
     for (enum anomaly_kind kind = 0; kind <= LAST_LISTED_KIND; kind++)
         draft->seen[kind].arena = &lesson->arena;
     BUF_PUSH(&lesson->drafts, draft);

@@ -30,9 +30,9 @@ static struct branch *add_branch(struct tree *tree, sqlite3_stmt *row, uint64_t 
 {
     struct branch *branch = ARENA_NEW(&tree->arena, struct branch, 1),
                   *parent = map_get(&tree->by_row, (uint64_t)sqlite3_column_int64(row, PROCESS_PARENT));
-    json_t *process =
-        json_pack("{so,so,so,s[],s[]}", "pid", column_json(row, PROCESS_PID), "ppid", column_json(row, PROCESS_PPID),
-                  "started_ns", column_json(row, PROCESS_STARTED), "earlier", "alerts");
+    json_t *process = json_pack("{so,so,so,s[],s[]}", "pid", column_json(row, PROCESS_PID), "ppid",
+                                column_json(row, PROCESS_PPID), "started_ns",
+                                column_json(row, PROCESS_STARTED), "earlier", "alerts");
     if (json_array_append_new(tree->all, process) < 0 || !branch ||
         map_put(&tree->by_pid, identity, branch) < 0)
         return NULL;
@@ -49,8 +49,8 @@ static int add_state(struct tree *tree, sqlite3_stmt *row)
 {
     static const char *const members[] = {
         [PROCESS_CONTAINER] = "container_id", "exe", "cmdline", "uid", "ended_ns", "exit_status"};
-    uint64_t identity =
-        hash_join((uint64_t)sqlite3_column_int64(row, PROCESS_PID), (uint64_t)sqlite3_column_int64(row, PROCESS_STARTED));
+    uint64_t identity = hash_join((uint64_t)sqlite3_column_int64(row, PROCESS_PID),
+                                  (uint64_t)sqlite3_column_int64(row, PROCESS_STARTED));
     int64_t program = sqlite3_column_int64(row, PROCESS_PROGRAM);
     struct branch *branch = map_get(&tree->by_pid, identity);
     if (!branch)

@@ -79,7 +79,8 @@ void job_add(struct job *job, enum statement statement, struct cells cells)
     struct buf *out = &job->statements;
     assert(cells.count <= CELL_LIMIT);
     buf_add_bytes(out, (uint8_t[]){(uint8_t)statement, (uint8_t)cells.count}, 2);
-    for (const struct cell *cell = cells.items; cell < cells.items + cells.count; cell++) {
+    for (size_t i = 0; i < cells.count; i++) {
+        const struct cell *cell = &cells.items[i];
         size_t start = out->len, head = cell->kind == CELL_NULL ? 1 : 1 + sizeof(int64_t);
         if (!buf_extend(out, head))
             return;

@@ -22,8 +22,7 @@ void client_refuse(struct control_client *client, const char *why)
 int64_t clients_report(const struct supervised *sandbox, enum action action, const struct outcome *outcome)
 {
     int64_t uid = -1;
-    FOR_EACH_CLIENT(client, sandbox->supervisor)
-    {
+    FOR_EACH_CLIENT (client, sandbox->supervisor) {
         if (client->state != CLIENT_AWAITS_OUTCOME || client->token != sandbox->token ||
             client->action != action)
             continue;

@@ -1,6 +1,5 @@
 """Two hosts ship to a real OpenSearch."""
 import json
-import os
 import re
 import shutil
 import subprocess

@@ -21,7 +21,8 @@ VARIATIONS = {
     "own-environment": ("cat /proc/self/environ >/dev/null; echo", "quiet"),
     "many-descriptors": ("ulimit -n 4096; perl -MPOSIX -e 'open F, q(<), q(/etc/hosts); dup fileno F for 1..2000; fork for 1..9; sleep 8; _exit 0'",
                          "fork-storm kill"),
-    "huge-arguments": ("busybox nc -l -p 4444 -e sleep 30 & sleep 1; pad=$(printf %100000s); bash -c 'exec sh -s \"$0\" \"$0\" \"$0\" &>/dev/tcp/127.0.0.1/4444 <&1' \"$pad\"",
+    "huge-arguments": ("busybox nc -l -p 4444 -e sleep 30 & sleep 1; pad=$(printf %100000s);"
+                       "bash -c 'exec sh -s \"$0\" \"$0\" \"$0\" &>/dev/tcp/127.0.0.1/4444 <&1' \"$pad\"",
                        "reverse-shell kill"),
     "mount": ("mount -t tmpfs none /tmp; echo", "escape-probe"),
 }

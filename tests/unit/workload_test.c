@@ -41,8 +41,7 @@ static struct workload *workload_with_filler(int count)
 static void many_annotations_cost_no_other_fact(void **state)
 {
     CLEANUP(workload_unrefp)
-    struct workload *some = workload_with_filler(200),
-                    *flood = workload_with_filler(5000);
+    struct workload *some = workload_with_filler(200), *flood = workload_with_filler(5000);
     assert_str(labels_find(some->annotations, STR("tier")), "notebook");
     assert_false(some->incomplete);
     assert_str(flood->namespace, "team-a");

@@ -31,7 +31,8 @@ points = custom_target(input: 'schema/points.proto', output: ['points.pb-c.c', '
 
 assets = custom_target(output: 'assets.c',
   input: files(
-    'rules/default.yaml', 'rules/strict.yaml', 'schema/migrations/001.sql', 'schema/opensearch-template.json',
+    'rules/default.yaml', 'rules/strict.yaml', 'schema/migrations/001.sql', 'schema/migrations/002.sql',
+    'schema/migrations/read-001.sql', 'schema/opensearch-template.json',
     'schema/queries/blind-spots.sql', 'schema/queries/busiest.sql', 'schema/queries/new-programs.sql',
     'schema/queries/who-connected.sql', 'schema/queries/who-ran.sql', 'schema/queries/who-read.sql',
     'schema/queries/who-wrote.sql', 'dashboards/report.css', 'dashboards/console/index.html',
@@ -48,6 +49,9 @@ core = declare_dependency(include_directories: includes, dependencies: libraries
 executable('sandwatch', 'sink/cli/main.c', dependencies: core, install: true)
 executable('sandwatch-supervisor', 'sink/supervisor/main.c', include_directories: includes, link_with: root,
   dependencies: root_libraries, link_args: '-Wl,-Map=sandwatch-supervisor.map', install: true)
+
+executable('sandwatch-runsc', 'sink/wrapper/main.c', include_directories: includes, link_with: root,
+  dependencies: root_libraries, install: true)
 
 subdir('deploy')
 if get_option('tests') or get_option('fuzzers')

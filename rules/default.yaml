@@ -79,6 +79,10 @@
     or (file.read glob anyof ("*/.ssh/*", "/etc/ssh/*")
         and (proc.exepath in (ssh_tool_paths) or (proc.ppid = 0 and proc.exepath = ssh)))
 
+# A call can have a package manager run any program for it.
+- macro: borrowed_account_read
+  condition: call.id exists and routine_account_read and not by_account_tool and not plausible_secret_read
+
 - rule: sensitive-file-read
   desc: A process read password hashes, a private key or cloud credentials.
   condition: secret_read and not routine_account_read and not plausible_secret_read
@@ -107,17 +111,64 @@
 
 - rule: sensitive-file-read-by-tool
   desc: A tool with an ordinary reason to read a secret did so. It alerts only, since the tool could also be misused.
-  condition: secret_read and plausible_secret_read and not routine_account_read
+  condition: secret_read and ((plausible_secret_read and not routine_account_read) or borrowed_account_read)
   output: "%proc.exepath read the secret %file.read (command=%proc.cmdline parent=%proc.pexepath)"
   priority: notice
+  withhold: true
   cooldown: 10m
   tags: [filesystem, mitre_credential_access, T1552.001]
   examples:
     match:
       - exec /usr/bin/perl; open /etc/shadow
       - exec /usr/bin/ssh; open /root/.ssh/id_ed25519
+      - tool /usr/bin/apt-get; fork; exec /usr/bin/cat; open /etc/shadow
     no_match:
       - exec /usr/bin/dpkg; fork; exec /usr/bin/perl; open /etc/shadow
+
+# Below a notice, a read holds back the call's output, but does not make secrets of the files that it writes.
+- rule: account-file-read-in-call
+  desc: An account tool or a package manager read the password hashes, as it must to do its work.
+  condition: secret_read and call.id exists and routine_account_read and not borrowed_account_read
+  output: "%proc.exepath read %file.read (command=%proc.cmdline parent=%proc.pexepath)"
+  priority: informational
+  withhold: true
+  cooldown: 10m
+  tags: [filesystem, mitre_credential_access, T1003.008]
+  examples:
+    match:
+      - tool /usr/sbin/useradd; open /etc/shadow O_RDWR
+    no_match:
+      - exec /usr/sbin/useradd; open /etc/shadow O_RDWR
+
+- rule: secret-copy-read
+  desc: A process read a file that an earlier call wrote after it had read a secret.
+  condition: file.read exists and file.is_secret_copy = true
+  output: "%proc.exepath read %file.read, which may hold a secret (command=%proc.cmdline)"
+  priority: warning
+  withhold: true
+  cooldown: 60s
+  tags: [filesystem, mitre_collection, T1074.001]
+  examples:
+    match:
+      - tool /usr/bin/perl; open /tmp/x O_WRONLY; open /etc/shadow; exit; tool /usr/bin/cat; open /tmp/x
+      - tool /usr/bin/perl; open /etc/shadow; open x O_WRONLY; exit; tool /usr/bin/mv x y; exit; open y
+    no_match:
+      - tool /usr/bin/perl; open /tmp/x O_WRONLY; close; open /etc/shadow; exit; tool /usr/bin/cat; open /tmp/x
+      - tool /usr/bin/perl; open /etc/shadow; open /dev/null O_WRONLY; exit; open /dev/null
+
+- rule: secret-copy-run
+  desc: A process ran a file that an earlier call wrote after it had read a secret.
+  condition: evt.type in (execve, execveat) and file.is_secret_copy = true
+  output: "%proc.exepath may hold a secret, and was run (command=%proc.cmdline)"
+  priority: warning
+  withhold: true
+  cooldown: 60s
+  tags: [process, mitre_collection, T1074.001]
+  examples:
+    match:
+      - tool /usr/bin/perl; open /etc/shadow; open /tmp/x O_WRONLY; exit; tool /tmp/x
+    no_match:
+      - tool /usr/bin/perl; open /tmp/x O_WRONLY; exit; tool /tmp/x
 
 - macro: service_account_token_read
   condition: file.read glob "*/secrets/*serviceaccount/*token"
@@ -127,6 +178,7 @@
   condition: service_account_token_read
   output: "%proc.exepath read the token %file.read (command=%proc.cmdline)"
   priority: warning
+  withhold: true
   cooldown: 10m
   tags: [filesystem, k8s, mitre_credential_access, T1528]
   examples:
@@ -144,6 +196,7 @@
   condition: foreign_environment_read
   output: "%proc.exepath read %file.read (command=%proc.cmdline)"
   priority: warning
+  withhold: true
   cooldown: 60s
   tags: [process, mitre_credential_access, T1003.007]
   examples:

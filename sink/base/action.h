@@ -11,13 +11,16 @@
     ROW(ACTION_PAUSE, 1, "pause", pause_method, .by_rule = true, .command = "freeze a sandbox")              \
     ROW(ACTION_KILL, 2, "kill", kill_method, .by_rule = true, .command = "kill a sandbox, and record that")  \
     ROW(ACTION_RESUME, 3, "resume", resume_method, .command = "let a paused sandbox go on")                  \
-    ROW(ACTION_ATTACH, 4, "attach", attach_method, .command = "start watching a running sandbox")
+    ROW(ACTION_ATTACH, 4, "attach", attach_method, .command = "start watching a running sandbox")            \
+    ROW(ACTION_DENY, 5, "deny", no_method, .by_rule = true, .on_call = true)                                 \
+    ROW(ACTION_KILL_CALL, 6, "kill-call", kill_call_method, .by_rule = true, .on_call = true)
 
 enum action { ACTION_ROWS(ROW_ENUMERATOR) };
 #define ACTION_COUNT ROW_COUNT(ACTION_ROWS)
 
 struct action_row {
     bool by_rule;        /* a rule may ask for it, within the limit on actions a minute */
+    bool on_call;        /* it spares the rest of the sandbox */
     const char *command; /* the help for `sandwatch NAME ID`; NULL if there is no such command */
 };
 
@@ -27,7 +30,7 @@ extern const char *const action_names[ACTION_COUNT];
 /* Whether `number`, which may be anything, is an action that a rule has the supervisor take. */
 static inline bool action_is_response(int64_t number)
 {
-    return number > ACTION_ALERT && number < ACTION_COUNT && actions[number].by_rule;
+    return number > ACTION_ALERT && number < ACTION_COUNT && number != ACTION_DENY && actions[number].by_rule;
 }
 
 enum action_status {

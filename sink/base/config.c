@@ -203,8 +203,8 @@ static int apply_key(struct config *config, const struct yaml *key, const struct
     return 0;
 }
 
-static int apply_document(struct config *config, const struct yaml *document, bool lenient,
-                          struct error *error)
+static int apply_document(struct config *config, const struct yaml *document,
+                          const struct arguments *arguments, struct error *error)
 {
     if (document->kind != YAML_MAP && document->kind != YAML_NULL)
         return yaml_error(error, document, "a config file is a mapping of keys to values");
@@ -217,9 +217,9 @@ static int apply_document(struct config *config, const struct yaml *document, bo
             config->outputs = value;
         else if (!str_starts(key->text, STR("x-"))) /* a place for anchors */
             r = apply_key(config, key, value, error);
-        if (r < 0 && !lenient)
+        if (r < 0 && !arguments->lenient)
             return r;
-        if (r < 0)
+        if (r < 0 && !arguments->quiet)
             log_warning("%s", error->text);
     }
     return 0;
@@ -237,7 +237,9 @@ static const char *default_path(struct config *config, bool as_root, const char 
 static int apply_file(struct config *config, const struct arguments *arguments, struct files *files,
                       struct error *error)
 {
-    const char *named = given_value(arguments, "config");
+    const char *named = given_value(arguments, "config"), *from_environment = getenv("SANDWATCH_CONFIG");
+    if (!named && from_environment && *from_environment)
+        named = from_environment;
     config->file = named ? named
                          : default_path(config, arguments->as_root, "/etc", "XDG_CONFIG_HOME", ".config",
                                         "sandwatch.yaml");
@@ -252,7 +254,7 @@ static int apply_file(struct config *config, const struct arguments *arguments, 
     TRY(r);
     TRY(yaml_load(&config->arena, config->file, source, &documents, error));
     YAML_FOREACH (document, documents)
-        TRY(apply_document(config, document, arguments->lenient, error));
+        TRY(apply_document(config, document, arguments, error));
     return 0;
 }
 
@@ -315,6 +317,8 @@ int config_check_for_daemon(const struct config *config, struct error *error)
         return error_set(error, "user: there is no user '%s'", config->user);
     if (config->listen)
         TRY(tcp_parse_address(config->listen, &address, error));
+    if (strcmp(config->after_pause, "kill") != 0 && strcmp(config->after_pause, "resume") != 0)
+        return error_set(error, "after_pause: give kill or resume, not '%s'", config->after_pause);
     if (config->max_size && config->max_size < (int64_t)MIB)
         return error_set(error, "max_size: give at least 1MiB, or 0 for no limit");
     return 0;

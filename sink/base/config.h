@@ -30,6 +30,10 @@ enum setting_group {
     SET_LEARN = 1 << 14,
     SET_EXPLAIN = 1 << 15,
     SET_CHECK = 1 << 16,
+    SET_CALL = 1 << 17,
+    SET_EXEC = 1 << 18,
+    SET_SANDBOX = 1 << 19,
+    SET_SETUP = 1 << 20,
 };
 
 enum setting_type {
@@ -68,11 +72,18 @@ struct config {
     int64_t kill_deadline, max_kills_per_minute, retries, max_sandboxes;
     int64_t handshake_deadline, hang_deadline, sweep_interval, heartbeat;
     int64_t max_age, alert_max_age, max_size;
+    int64_t pause_timeout;
+    const char *after_pause;
     const struct yaml *outputs;
 
     const char *format, *sandbox, *where, *since, *until, *by, *extend;
     int64_t limit, event;
-    bool follow, include_suspect, check;
+    bool follow, include_suspect, check, no_wrapper;
+
+    const char *call;
+    struct strings labels;
+    int64_t timeout, max_output;
+    bool hold_output;
 };
 
 /* A parsed command line. It outlives each config made from it. */
@@ -86,6 +97,7 @@ struct arguments {
     bool help, version;
     bool as_root; /* decides the default paths, and so must not change when privileges are dropped */
     bool lenient; /* a bad key in the config file is only a warning */
+    bool quiet;   /* and not even that */
     char **raw;
 };
 

@@ -9,8 +9,10 @@
 #define TOKEN_SUFFIX ".token"
 #define WATCHED_SUFFIX ".watched"
 #define FAILURE_SUFFIX ".failure"
+#define CALLS_SUFFIX ".calls"
 
 #define MAIN_PROGRAM "sandwatch"
+#define WRAPPER_PROGRAM "sandwatch-runsc"
 #define SUPERVISOR_PROGRAM "sandwatch-supervisor"
 /* Tells the supervisor how `sandwatch` was named, links and all: an upgrade may be a link that has moved. */
 #define PROGRAM_VARIABLE "SANDWATCH_PROGRAM"

@@ -1,4 +1,5 @@
-/* The commands. Each returns 0, or a negative errno with the error set, unless it has been shown already. */
+/* The commands. Each returns its exit status, or a negative errno with the error set, unless it has been
+ * shown already. */
 #pragma once
 
 #include "base/places.h"
@@ -19,6 +20,7 @@ struct invocation {
 typedef int command_function(struct invocation *invocation);
 
 command_function command_session_config, command_status, command_control, command_setup, command_doctor;
+command_function command_exec, command_verdict, command_calls;
 command_function command_replay, command_backtest, command_record;
 command_function command_rules_check, command_rules_test, command_rules_list, command_rules_fields,
     command_rules_explain;

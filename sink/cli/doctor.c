@@ -170,9 +170,13 @@ static void check_engines(struct examination *exam)
         if (read_file(engine->file, &contents) < 0)
             continue;
         const char *flag = strstr(buf_text(&contents), FLAG);
+        bool is_wrapped = strstr(buf_text(&contents), WRAPPER_PROGRAM);
+        if (flag && !is_wrapped)
+            find(exam, DOUBTFUL, "tool calls", "follow `sandwatch setup` for this engine",
+                 "%s runs runsc itself, so its execs bypass " WRAPPER_PROGRAM, engine->file);
         if (flag)
             check_session_file(exam, engine->file, flag + strlen(FLAG));
-        else if (strstr(buf_text(&contents), "runsc"))
+        else if (!is_wrapped && strstr(buf_text(&contents), "runsc"))
             find(exam, BAD, "trace config", "follow `sandwatch setup` for this engine",
                  "%s runs runsc without --" FLAG, engine->file);
     }
@@ -228,6 +232,10 @@ static void check_daemon(struct examination *exam)
     if (unverified)
         find(exam, BAD, "identity", "add their runsc --root with --runsc-root",
              "%" PRId64 " sandboxes have no state file under the roots, and cannot be killed", unverified);
+    find(exam, json_int_at(status, "unannounced_execs") ? DOUBTFUL : GOOD, "tool calls",
+         "point the engine at it, as `sandwatch setup` shows; such an exec is a gap, and has no verdict",
+         "%" PRId64 " calls, and %" PRId64 " execs that bypassed " WRAPPER_PROGRAM,
+         json_int_at(status, "calls"), json_int_at(status, "unannounced_execs"));
     json_array_foreach (json_at(status, "outputs"), i, item)
         check_output(exam, item);
 }

@@ -49,7 +49,9 @@ static void instruct_docker(struct buf *out, const char *runsc, const char *sess
 
 static void instruct_containerd(struct buf *out, const char *runsc, const char *session, const char *root)
 {
-    buf_puts(out, "1. Put this in " CONTAINERD_FILE ":\n\n    [runsc_config]\n      pod-init-config = ");
+    buf_puts(out, "1. Put this in " CONTAINERD_FILE ":\n\n    binary_name = ");
+    add_quoted(out, "", runsc);
+    buf_puts(out, "\n    [runsc_config]\n      pod-init-config = ");
     add_quoted(out, "", session);
     buf_puts(
         out,
@@ -109,6 +111,8 @@ int command_setup(struct invocation *invocation)
         log_warning("%s is not installed here; correct its path below", config->runsc);
         str_copy(runsc, sizeof runsc, STR("/usr/bin/runsc"));
     }
+    if (!config->no_wrapper)
+        str_copy(runsc, sizeof runsc, str_of(beside_own_program(WRAPPER_PROGRAM).text));
     const char *root = config->runsc_roots.items[0];
     for (size_t i = 0; i < config->runsc_roots.count; i++) /* runsc's own default, if that is among them */
         if (str_ends(str_of(config->runsc_roots.items[i]), STR("/runsc")) &&
@@ -119,5 +123,8 @@ int command_setup(struct invocation *invocation)
                    "Start sandwatch first: it writes that file and keeps it up to date, so name the file and "
                    "not a copy.\n"
                    "Then check it all with `sandwatch doctor`.\n");
+    if (!config->no_wrapper)
+        buf_puts(&out, WRAPPER_PROGRAM
+                 " is runsc, but has each exec judged as a tool call; --no-wrapper leaves it out.\n");
     return print(&out, invocation->error);
 }

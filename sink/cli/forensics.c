@@ -33,7 +33,11 @@ int open_filter(struct invocation *invocation, sqlite3 *db, struct filter *ret)
     if (config->where && !rulebook->rules)
         TRY(ruleset_load(config, &rulebook->files, &rulebook->rules, invocation->error));
     TRY(filter_init(ret, db,
-                    &(struct filter_text){config->sandbox, config->where, config->since, config->until},
+                    &(struct filter_text){.sandbox = config->sandbox,
+                                          .where = config->where,
+                                          .since = config->since,
+                                          .until = config->until,
+                                          .call = config->call},
                     rulebook->rules, invocation->error));
     ret->limit = MAX(config->limit, 0);
     return 0;
@@ -81,10 +85,10 @@ int command_sandboxes(struct invocation *invocation)
 
 int command_events(struct invocation *invocation)
 {
-    return show_list(
-        invocation, list_events, "event time=time_ns sandbox=id pid exe type detail",
-        "event sandbox id container_id time time_ns pid exe cmdline type path address port result detail",
-        NULL);
+    return show_list(invocation, list_events, "event time=time_ns sandbox=id pid exe type detail",
+                     "event sandbox id container_id time time_ns pid exe cmdline type path address port "
+                     "result detail call",
+                     NULL);
 }
 
 int command_alerts(struct invocation *invocation)
@@ -92,15 +96,27 @@ int command_alerts(struct invocation *invocation)
     return show_list(
         invocation, list_alerts,
         "time=time_ns sandbox=id priority rule action status=action_status count output",
-        "uuid sandbox id container_id time_ns rule priority action action_status count pid event output",
+        "uuid sandbox id container_id time_ns rule priority action action_status count pid event output call",
         "alert");
+}
+
+int command_calls(struct invocation *invocation)
+{
+    return show_list(
+        invocation, list_calls, "started=started_ns sandbox=id call verdict exit=exit_status cmdline",
+        "call sandbox id container_id pid cmdline labels started_ns ended_ns exit_status verdict", NULL);
 }
 
 static int open_sandbox(struct invocation *invocation, sqlite3 **ret_db, int64_t *ret_key)
 {
     size_t count;
+    if (!invocation->operands.count && !invocation->config->call)
+        return usage_error(invocation, "give a sandbox's id, or --call ID");
     TRY(open_store(invocation, ret_db));
-    TRY(sandbox_resolve(*ret_db, invocation->operands.items[0], ret_key, &count, invocation->error));
+    if (invocation->operands.count)
+        TRY(sandbox_resolve(*ret_db, invocation->operands.items[0], ret_key, &count, invocation->error));
+    else
+        TRY(call_resolve(*ret_db, invocation->config->call, ret_key, &count, invocation->error));
     if (count > 1)
         log_info("%zu sandboxes have that name, and this is the newest; choose another by @KEY from "
                  "`sandwatch sandboxes`",
@@ -115,9 +131,9 @@ int command_tree(struct invocation *invocation)
     CLEANUP(table_done) struct table table = {0};
     int64_t key;
     TRY(table_init(&table, invocation,
-                   "depth pid ppid container_id exe cmdline uid started_ns ended_ns exit_status", NULL));
+                   "depth pid ppid container_id exe cmdline uid started_ns ended_ns exit_status call", NULL));
     TRY(open_sandbox(invocation, &db, &key));
-    TRY(story_processes(db, key, &processes, invocation->error));
+    TRY(story_processes(db, key, invocation->config->call, &processes, invocation->error));
     if (table.format == FORMAT_TABLE) {
         report_add_tree(&table.out, processes);
         return print(&table.out, invocation->error);
@@ -136,7 +152,7 @@ int command_report(struct invocation *invocation)
     int64_t key;
     TRY(read_format(invocation, FORMAT_HTML, &format));
     TRY(open_sandbox(invocation, &db, &key));
-    TRY(story_load(db, key, &story, invocation->error));
+    TRY(story_load(db, key, invocation->config->call, &story, invocation->error));
     if (format == FORMAT_JSON)
         return print_json(story, invocation->error);
     (format == FORMAT_HTML ? report_add_html : report_add_text)(&out, story);
@@ -233,7 +249,7 @@ int command_console(struct invocation *invocation)
     sigaddset(&endings, SIGINT);
     sigaddset(&endings, SIGTERM);
     sigprocmask(SIG_BLOCK, &endings, NULL);
-    TRY(http_start(fd, config->db, token, NULL, &server, invocation->error));
+    TRY(http_start(fd, config->db, token, &(struct http_daemon){.vitals = NULL}, &server, invocation->error));
     int r = print(&link, invocation->error);
     if (r == 0)
         sigwait(&endings, &number);

@@ -36,7 +36,7 @@ static const struct command {
 } commands[] = {
     {.name = "run", .operands = "", .groups = SERVING | SET_CHECK, .preparation = LEFT_TO_SUPERVISOR,
      .help = "watch sandboxes: alerts on stdout, logs on stderr", .heading = "Operate"},
-    {.name = "setup", .operands = "docker|containerd|podman", .least = 1, .most = 1, .groups = SERVING,
+    {.name = "setup", .operands = "docker|containerd|podman", .least = 1, .most = 1, .groups = SERVING | SET_SETUP,
      .run = command_setup, .help = "show what to add to an engine"},
     {.name = "session-config", .operands = "", .groups = SERVING, .preparation = COMPILED,
      .run = command_session_config, .help = "print runsc's --pod-init-config file"},
@@ -52,15 +52,23 @@ static const struct command {
     {.name = "outputs resend", .operands = "[NAME]", .most = 1, .groups = SET_SOCKET,
      .run = command_outputs_resend, .help = "queue those set aside again"},
 
+    {.name = "exec", .operands = "SANDBOX -- PROGRAM...", .least = 2, .most = ANY,
+     .groups = SET_SOCKET | SET_CALL | SET_EXEC, .run = command_exec, .help = "run a tool call in a sandbox",
+     .heading = "Run tool calls"},
+    {.name = "verdict", .operands = "", .groups = SET_SOCKET | SET_CALL | SET_SANDBOX, .run = command_verdict,
+     .help = "say whether a call's output may be released"},
+    {.name = "calls", .operands = "", .groups = SEARCHING | SET_RULES | SET_FOLLOW, .run = command_calls,
+     .help = "list tool calls"},
+
     {.name = "alerts", .operands = "", .groups = SEARCHING | SET_RULES | SET_FOLLOW, .run = command_alerts,
      .help = "list alerts", .heading = "Investigate"},
     {.name = "sandboxes", .operands = "", .groups = SEARCHING | SET_RULES | SET_FOLLOW,
      .run = command_sandboxes, .help = "list sandboxes"},
     {.name = "events", .operands = "", .groups = SEARCHING | SET_RULES | SET_FOLLOW, .run = command_events,
      .help = "list events"},
-    {.name = "report", .operands = "ID", .least = 1, .most = 1, .groups = SET_DB | SET_FORMAT,
+    {.name = "report", .operands = "[ID]", .most = 1, .groups = SET_DB | SET_FORMAT | SET_CALL,
      .run = command_report, .help = "tell one sandbox's whole story"},
-    {.name = "tree", .operands = "ID", .least = 1, .most = 1, .groups = SET_DB | SET_FORMAT,
+    {.name = "tree", .operands = "[ID]", .most = 1, .groups = SET_DB | SET_FORMAT | SET_CALL,
      .run = command_tree, .help = "show its processes"},
     {.name = "sql", .operands = "[QUERY [PARAMETER...]]", .most = ANY,
      .groups = SET_DB | SET_FORMAT | SET_LIMIT, .run = command_sql,
@@ -231,7 +239,12 @@ static int dispatch(struct arguments *arguments, struct error *error)
         return become_supervisor(arguments, error);
     /* A slip in the config must not keep a responder from the daemon or the store. */
     arguments->lenient = !(command->groups & SET_PROFILE);
-    TRY(rulebook_new(arguments, -1, &rulebook, error));
+    int r = rulebook_new(arguments, -1, &rulebook, error);
+    if (r < 0 && command->run == command_exec) { /* 1 would pass for the call's own status */
+        log_failure(error);
+        return EXIT_WITHHELD;
+    }
+    TRY(r);
     invocation.rulebook = rulebook;
     TRY(prepare(command, &invocation));
     return command->run(&invocation);
@@ -246,6 +259,6 @@ int main(int argc, char **argv)
     if (r < 0 && error.text[0])
         log_failure(&error);
     if (r >= 0)
-        return EXIT_SUCCESS;
+        return r;
     return r == -EUSERS ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -1,13 +1,11 @@
 /* Running the daemon, and talking to it. */
-#include <poll.h>
 #include <sys/auxv.h>
 
 #include "base/io.h"
 #include "cli/table.h"
-#include "ingest/socket.h"
+#include "link/control.h"
 
-#define REPLY_LIMIT (128 * KIB)
-#define REPLY_PATIENCE_MS 30000
+#define REPLY_PATIENCE (30 * SECOND)
 
 /* The supervisor is a program of its own, so that root runs as little as it can. It takes over this process.
  */
@@ -26,40 +24,12 @@ int command_session_config(struct invocation *invocation)
     return print(&out, invocation->error);
 }
 
-static int not_running(const struct config *config, const char *control, struct error *error)
-{
-    CLEANUP(buf_done) struct buf failure = {.limit = sizeof error->text + 1};
-    if (read_file(beside_socket(config, FAILURE_SUFFIX).text, &failure) == 0)
-        return error_set(error, "the daemon is not running; its last start failed: %s", buf_text(&failure));
-    return error_set(error, "the daemon is not running: nothing answers at %s", control);
-}
-
 int ask_daemon(const struct config *config, const char *command, const char *target, json_t **ret,
                struct error *error)
 {
-    CLEANUP(buf_done) struct buf text = {0};
-    JSON_AUTO json_t *request = json_pack("{ss,so}", "command", command, "target", json_text(str_of(target))),
-                     *reply = NULL;
-    struct path path = beside_socket(config, CONTROL_SUFFIX);
-    CLEANUP(closep) int fd = socket_connect(path.text);
-    if (fd == -ENOENT || fd == -ECONNREFUSED)
-        return not_running(config, path.text, error);
-    if (fd < 0)
-        return error_errno(error, fd, "%s", path.text);
-    json_add(&text, request);
-    if (send(fd, buf_text(&text), text.len, MSG_NOSIGNAL) >= 0 &&
-        poll(&(struct pollfd){.fd = fd, .events = POLLIN, .revents = 0}, 1, REPLY_PATIENCE_MS) > 0) {
-        buf_clear(&text);
-        char *room = buf_extend(&text, REPLY_LIMIT);
-        ssize_t len = room ? recv(fd, room, REPLY_LIMIT, 0) : 0;
-        reply = json_parse((struct str){room, (size_t)MAX(len, 0)});
-    }
-    if (!reply)
-        return error_set(error, "the daemon did not answer at %s", path.text);
-    if (json_at(reply, "error"))
-        return error_set(error, "%s", json_str_at(reply, "error").ptr);
-    *ret = STEAL(reply);
-    return 0;
+    JSON_AUTO json_t *header = json_pack("{ss,so}", "command", command, "target", json_text(str_of(target)));
+    return control_ask(config, &(struct control_request){.header = header, .patience = REPLY_PATIENCE}, ret,
+                       error);
 }
 
 #define NUMBER(path) json_int_at(status, (path))
@@ -97,6 +67,8 @@ static void add_status(struct buf *out, const json_t *status)
                NUMBER("sandboxes.unwatched"), NUMBER("sandboxes.refused"), NUMBER("sandboxes.paused"));
     buf_printf(out, "points     %" PRId64 " received, %" PRId64 " dropped, %" PRId64 " rejected\n",
                NUMBER("packets"), NUMBER("dropped"), NUMBER("rejected"));
+    buf_printf(out, "calls      %" PRId64 ", and %" PRId64 " execs that bypassed " WRAPPER_PROGRAM "\n",
+               NUMBER("calls"), NUMBER("unannounced_execs"));
     buf_printf(out, "findings   %" PRId64 " alerts, %" PRId64 " gaps\n", NUMBER("alerts"), NUMBER("gaps"));
     buf_printf(out, "store      %s, %s, %" PRId64 " events shed\n", store_state(status),
                size_format(NUMBER("store.bytes")).text, NUMBER("store.shed"));

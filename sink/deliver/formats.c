@@ -41,6 +41,9 @@ static json_t *as_ocsf(const json_t *alert)
         {"unmapped.action", "action"},
         {"unmapped.output_fields", "output_fields"},
         {"unmapped.priority", "priority"},
+        {"metadata.correlation_uid", "call"},
+        {"unmapped.call", "call"},
+        {"unmapped.call_labels", "call_labels"},
     };
     json_t *finding = json_pack(
         "{si,si,si,si,si,si,sI,sb,s{ss,s{ss,ss,ss}},s{s{si}}}", "category_uid", OCSF_FINDINGS, "class_uid",
@@ -83,6 +86,8 @@ static json_t *as_ecs(const json_t *alert)
         {"sandwatch.sandbox.verified", "sandbox.verified"},
         {"sandwatch.action", "action"},
         {"sandwatch.count", "count"},
+        {"sandwatch.call.id", "call"},
+        {"sandwatch.call.labels", "call_labels"},
         {"sandwatch.ancestry", "ancestry"},
         {"sandwatch.output_fields", "output_fields"},
     };
@@ -191,6 +196,8 @@ json_t *format_event_ecs(const struct event *event, const char *dataset, const c
         json_put(document, "process.parent", ecs_process(process->parent, sandbox_uid));
         json_put(document, "user.id", json_sprintf("%u", process->uid));
     }
+    if (event_call(event))
+        json_put(document, "sandwatch.call.id", json_text(str_of(event_call(event)->id)));
     classify(document, event);
     add_subject(document, event);
     return document;

@@ -76,6 +76,15 @@ void alert_set_sandbox(json_t *alert, const struct sandbox *sandbox, const struc
     json_object_set_new(alert, "container_id", json_text(container ? container->id : str_of(sandbox->id)));
 }
 
+void alert_set_call(json_t *alert, const struct call *call)
+{
+    if (!call)
+        return;
+    json_put(alert, "call", json_text(str_of(call->id)));
+    json_put(alert, "call_labels", json_object_size(call->labels) ? json_deep_copy(call->labels) : NULL);
+    json_object_set(json_at(alert, "output_fields"), "call.id", json_at(alert, "call"));
+}
+
 json_t *alert_new(const struct rule *rule, const struct evaluation *evaluation, const struct privacy *privacy,
                   const char *hostname, const char *uuid)
 {
@@ -89,6 +98,7 @@ json_t *alert_new(const struct rule *rule, const struct evaluation *evaluation, 
     json_t *alert = make_alert(rule, event->time, buf_str(&message), fields, hostname, uuid);
     alert_set_sandbox(alert, event->sandbox, event->process ? event->process->container : NULL);
     json_object_set_new(alert, "ancestry", ancestry_of(event->process, privacy));
+    alert_set_call(alert, event_call(event));
     return alert;
 }
 

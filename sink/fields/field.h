@@ -84,7 +84,7 @@ struct field {
     }
 
 /* Each ends with a nameless entry. */
-extern const struct field event_fields[], process_fields[], file_fields[], container_fields[],
+extern const struct field event_fields[], process_fields[], file_fields[], container_fields[], call_fields[],
     absent_fields[];
 
 const struct field *field_find(struct str name);

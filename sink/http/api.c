@@ -37,7 +37,8 @@ static int answer_list(struct exchange *exchange, lister *list)
     struct filter_text text = {.sandbox = parameter(exchange, "sandbox"),
                                .where = parameter(exchange, "where"),
                                .since = parameter(exchange, "since"),
-                               .until = parameter(exchange, "until")};
+                               .until = parameter(exchange, "until"),
+                               .call = parameter(exchange, "call")};
     CLEANUP(files_done) struct files no_files = {.sealed = true};
     CLEANUP(ruleset_freep) struct ruleset *rules = NULL;
     CLEANUP(filter_done) struct filter filter = {0};
@@ -68,15 +69,22 @@ static int answer_events(struct exchange *exchange)
     return answer_list(exchange, list_events);
 }
 
+static int answer_calls(struct exchange *exchange)
+{
+    return answer_list(exchange, list_calls);
+}
+
 static int answer_report(struct exchange *exchange)
 {
     JSON_AUTO json_t *story = NULL;
+    const char *sandbox = parameter(exchange, "sandbox"), *call = parameter(exchange, "call");
     int64_t key;
     size_t count;
-    if (!parameter(exchange, "sandbox"))
+    if (!sandbox && !call)
         return error_set(exchange->error, "say which sandbox");
-    TRY(sandbox_resolve(exchange->db, parameter(exchange, "sandbox"), &key, &count, exchange->error));
-    TRY(story_load(exchange->db, key, &story, exchange->error));
+    TRY(sandbox ? sandbox_resolve(exchange->db, sandbox, &key, &count, exchange->error)
+                : call_resolve(exchange->db, call, &key, &count, exchange->error));
+    TRY(story_load(exchange->db, key, call, &story, exchange->error));
     json_object_update(exchange->answer, story);
     return 0;
 }
@@ -155,13 +163,11 @@ int api_answer(const struct api_request *request, json_t **ret, struct error *er
     static const struct {
         const char *name;
         int (*answer)(struct exchange *exchange);
-    } routes[] = {{.name = "overview", .answer = answer_overview},
-                  {.name = "sandboxes", .answer = answer_sandboxes},
-                  {.name = "alerts", .answer = answer_alerts},
-                  {.name = "events", .answer = answer_events},
-                  {.name = "report", .answer = answer_report},
-                  {.name = "queries", .answer = answer_queries},
-                  {.name = "sql", .answer = answer_sql}};
+    } routes[] = {
+        {.name = "overview", .answer = answer_overview}, {.name = "sandboxes", .answer = answer_sandboxes},
+        {.name = "alerts", .answer = answer_alerts},     {.name = "events", .answer = answer_events},
+        {.name = "calls", .answer = answer_calls},       {.name = "report", .answer = answer_report},
+        {.name = "queries", .answer = answer_queries},   {.name = "sql", .answer = answer_sql}};
     for (size_t i = 0; i < COUNT(routes); i++) {
         if (strcmp(request->route, routes[i].name) != 0)
             continue;

@@ -18,7 +18,7 @@
 struct http_server {
     struct MHD_Daemon *daemon;
     char *db;
-    struct vitals *vitals;
+    struct http_daemon source;
     struct slots slots;
     pthread_mutex_t lock;
     unsigned char token_hash[crypto_generichash_BYTES];
@@ -126,6 +126,20 @@ static unsigned status_of(int failure)
     }
 }
 
+/* It takes no turn among the queries, since a tool call is waiting for it. */
+static int answer_verdict(const struct http_daemon *source, const json_t *parameters, json_t **ret,
+                          struct error *error)
+{
+    const char *name = json_at(parameters, "call") ? "call" : "sandbox";
+    if (!json_at(parameters, "call") == !json_at(parameters, "sandbox"))
+        return error_set(error, "give either call or sandbox");
+    if (!source->ask_verdict)
+        return error_set(error, "only a running daemon gives verdicts; /api/calls has the stored ones");
+    JSON_AUTO json_t *request = json_pack("{so}", name, json_text(json_str_at(parameters, name)));
+    error_format(error, "the worker did not answer in time; try again");
+    return source->ask_verdict(source->context, request, ret);
+}
+
 static void serve_api(struct http_server *server, struct MHD_Connection *connection, const char *route,
                       struct response *response)
 {
@@ -133,8 +147,9 @@ static void serve_api(struct http_server *server, struct MHD_Connection *connect
     struct error error;
     MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, parameters);
     struct api_request request = {
-        .db = server->db, .route = route, .parameters = parameters, .vitals = server->vitals};
-    int r = queries_answer(&request, &answer, &error);
+        .db = server->db, .route = route, .parameters = parameters, .vitals = server->source.vitals};
+    int r = strcmp(route, "verdict") == 0 ? answer_verdict(&server->source, parameters, &answer, &error)
+                                          : queries_answer(&request, &answer, &error);
     if (r < 0) {
         serve_error(response, status_of(r), error.text);
         return;
@@ -152,11 +167,11 @@ static void route(struct http_server *server, struct MHD_Connection *connection,
     } else if (str_is(path, "/metrics")) {
         *response =
             (struct response){.status = MHD_HTTP_OK, .type = "text/plain; version=0.0.4; charset=utf-8"};
-        metrics_add(&response->body, server->vitals);
+        metrics_add(&response->body, server->source.vitals);
     } else if (str_is(path, "/healthz")) {
         *response = (struct response){.status = MHD_HTTP_OK, .type = "text/plain; charset=utf-8"};
-        if (server->vitals)
-            vitals_add_problems(server->vitals, &response->body);
+        if (server->source.vitals)
+            vitals_add_problems(server->source.vitals, &response->body);
         response->status = response->body.len ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
         buf_puts(&response->body, response->body.len ? "" : "ok\n");
     } else if (str_is(path, "/") &&
@@ -229,14 +244,14 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
         slots_release(&server->slots, *slot);
 }
 
-int http_start(int fd, const char *db, const char *token, struct vitals *vitals, struct http_server **ret,
-               struct error *error)
+int http_start(int fd, const char *db, const char *token, const struct http_daemon *source,
+               struct http_server **ret, struct error *error)
 {
     struct http_server *server = malloc(sizeof *server);
     if (!server)
         return error_errno(error, ENOMEM, "cannot start the HTTP server");
     *server = (struct http_server){.db = strdup(db),
-                                   .vitals = vitals,
+                                   .source = *source,
                                    .slots.lock = PTHREAD_MUTEX_INITIALIZER,
                                    .lock = PTHREAD_MUTEX_INITIALIZER};
     http_set_token(server, token);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/tcp.h"
 #include "base/vitals.h"
 
@@ -11,8 +12,15 @@ struct http_server;
 
 int token_read(struct files *files, const char *path, const char **ret, struct error *error);
 
-/* Takes the socket. Without `vitals`, there is no daemon to report on. */
-int http_start(int fd, const char *db, const char *token, struct vitals *vitals, struct http_server **ret,
-               struct error *error);
+/* All NULL for a console with no daemon. */
+struct http_daemon {
+    struct vitals *vitals;
+    int (*ask_verdict)(void *context, const json_t *request, json_t **ret);
+    void *context;
+};
+
+/* Takes the socket. */
+int http_start(int fd, const char *db, const char *token, const struct http_daemon *source,
+               struct http_server **ret, struct error *error);
 void http_set_token(struct http_server *server, const char *token);
 void http_stop(struct http_server *server);

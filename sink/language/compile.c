@@ -304,6 +304,8 @@ static int compile_rule(struct unit *unit, struct rule *rule)
     TRY(read_action(item, &rule->action, unit->error));
     TRY(yaml_read_bool(item_holder(item, KEY_ENABLED), "enabled", &rule->enabled, unit->error));
     TRY(yaml_read_duration(item_holder(item, KEY_COOLDOWN), "cooldown", &rule->cooldown, unit->error));
+    rule->withhold = rule->priority <= PRIORITY_ERROR;
+    TRY(yaml_read_bool(item_holder(item, KEY_WITHHOLD), "withhold", &rule->withhold, unit->error));
     TRY(compile_tags(unit, rule));
     TRY(compile_examples(unit, rule));
     TRY(compile_text(unit, KEY_DESC, &description));

@@ -22,6 +22,7 @@ const char *const key_names[] = {"condition",
                                  "capture_duration",
                                  "action",
                                  "cooldown",
+                                 "withhold",
                                  "threshold",
                                  "sequence"};
 

@@ -26,7 +26,7 @@ struct rule {
     struct strings tags;
     enum priority priority;
     enum action action;
-    bool enabled;
+    bool enabled, withhold;
     int64_t cooldown;
     struct template output;
 

@@ -26,6 +26,11 @@ enum message_type {
     TO_WORKER_FLUSH,   /* to be answered once all that is queued for the store has been committed */
     TO_WORKER_STOP,    /* `number` is true if no other worker will follow */
     TO_WORKER_DIALLED, /* with the connection, or else `number` is an errno; the token is the request's */
+    TO_WORKER_CALL,    /* a client's word on a call, as link/call.h describes; `number` is the client */
+    TO_WORKER_VERDICT, /* a client's question; `number` is the client */
+    TO_WORKER_CENSUS,  /* asks for the processes of the calls that are to be killed; `number` is repeated in
+                          the replies */
+
     /* To the supervisor. */
     TO_SUPERVISOR_READY,
     TO_SUPERVISOR_ACT,      /* `number` is the action */
@@ -33,7 +38,10 @@ enum message_type {
     TO_SUPERVISOR_LIST,
     TO_SUPERVISOR_DRAINED,
     TO_SUPERVISOR_FLUSHED,
-    TO_SUPERVISOR_DIAL, /* the text is the path of an output's unix socket */
+    TO_SUPERVISOR_DIAL,    /* the text is the path of an output's unix socket */
+    TO_SUPERVISOR_ANSWER,  /* for the client `number`; the text is passed on unread */
+    TO_SUPERVISOR_VICTIMS, /* the text is a container's id, a NUL, and pids as int32_t */
+    TO_SUPERVISOR_COUNTED, /* there are no more; with any text, others have been lost track of */
     MESSAGE_TYPE_COUNT
 };
 

@@ -1,5 +1,9 @@
 #include "pipeline/pipeline.h"
 
+#include "detect/verdict.h"
+#include "track/pairing.h"
+#include "track/secrets.h"
+
 #define REPLAY_TICK (250 * MILLISECOND)
 /* The year 2116: far enough, and safe to add durations to. */
 #define LATEST_TIME (INT64_MAX / 2)
@@ -7,21 +11,70 @@
 _Static_assert(GAP_CAUSE_COUNT <= VITALS_KINDS && PRIORITY_COUNT <= VITALS_KINDS,
                "vitals must have room for each kind");
 
+/* An action on a call falls back to the next that is possible. */
+static enum action possible_action(enum action action, const struct call *call)
+{
+    if (!actions[action].on_call)
+        return action;
+    if (!call)
+        return ACTION_KILL;
+    return call->state == CALL_ANNOUNCED ? action : ACTION_KILL_CALL;
+}
+
+/* Counts it, and returns true if it is the cause of an action that is still to be taken. */
+static bool count_repeat(struct pipeline_sandbox *piped, const struct firing *firing, enum action action,
+                         int64_t time)
+{
+    struct pipeline *pipeline = piped->pipeline;
+    piped->has_repeats = true;
+    if (pipeline->on_repeat)
+        pipeline->on_repeat(piped, firing->uuid, firing->count);
+    return action != ACTION_ALERT && pipeline->wants_repeat && pipeline->wants_repeat(piped, action, time);
+}
+
+/* Makes the match an alert of its own, though its rule is in a cooldown. */
+static void start_afresh(struct firing *firing)
+{
+    memcpy(firing->superseded_uuid, firing->uuid, UUID_SIZE);
+    firing->superseded_count = firing->count - 1;
+    uuid_generate(firing->uuid);
+    firing->count = firing->stored_count = 1;
+}
+
+static void note_consequences(struct pipeline_sandbox *piped, const struct rule *rule,
+                              const struct event *event, enum action action)
+{
+    struct call *call = event_call(event);
+    call->doomed |= action == ACTION_KILL_CALL && !piped->pipeline->rulebook->config.audit;
+    /* Below a notice, the read is routine, and the files of an installer would all become secrets. */
+    if (rule->withhold && rule->priority <= PRIORITY_NOTICE &&
+        event->traits & (EVENT_READS_FILE | EVENT_SECRET_COPY))
+        secrets_learned(event->sandbox, call);
+}
+
 static void on_match(void *context, const struct rule *rule, const struct evaluation *evaluation,
                      struct firing *firing)
 {
     struct pipeline_sandbox *piped = context;
     struct pipeline *pipeline = piped->pipeline;
     const struct rulebook *rulebook = pipeline->rulebook;
-    struct match match = {.action = rule->action, .is_repeat = firing->count > 1, .rule = rule->name_key};
+    struct call *call = event_call(evaluation->event), *whole = piped->tracked.whole;
+    struct match match = {.action = possible_action(rule->action, call), .rule = rule->name_key};
     char uuid[UUID_SIZE];
+
+    if (firing->count > 1 && actions[match.action].on_call && !call->stopped_by && !rulebook->config.audit)
+        start_afresh(firing);
+    match.is_repeat = firing->count > 1;
+    bool is_new_to_call = call && verdict_count_match(call, rule, match.action);
+    bool is_new_to_whole = whole && verdict_count_match(whole, rule, match.action);
+    bool is_passed_on =
+        !match.is_repeat || count_repeat(piped, firing, match.action, evaluation->event->time);
+    if (call)
+        note_consequences(piped, rule, evaluation->event, match.action);
+    if (!is_passed_on && !is_new_to_call && !is_new_to_whole)
+        return;
+
     if (match.is_repeat) {
-        piped->has_repeats = true;
-        if (pipeline->on_repeat)
-            pipeline->on_repeat(piped, firing->uuid, firing->count);
-        if (rule->action == ACTION_ALERT || !pipeline->wants_repeat ||
-            !pipeline->wants_repeat(piped, rule->action, evaluation->event->time))
-            return;
         uuid_generate(uuid);
     } else {
         if (firing->superseded_count)
@@ -30,8 +83,14 @@ static void on_match(void *context, const struct rule *rule, const struct evalua
     }
     match.alert = alert_new(rule, evaluation, &rulebook->privacy, rulebook->config.hostname,
                             match.is_repeat ? uuid : firing->uuid);
-    BUF_PUSH(&pipeline->matches, match);
-    if (pipeline->matches.failed)
+    json_put(match.alert, "action.type", json_string(action_names[match.action]));
+    if (is_new_to_call)
+        verdict_describe_match(call, rule, match.alert);
+    if (is_new_to_whole)
+        verdict_describe_match(whole, rule, match.alert);
+    if (is_passed_on)
+        BUF_PUSH(&pipeline->matches, match);
+    if (!is_passed_on || pipeline->matches.failed)
         json_decref(match.alert);
 }
 
@@ -61,10 +120,19 @@ void pipeline_sandbox_promote(struct pipeline_sandbox *piped, const struct match
     firing->count = firing->stored_count = 1;
 }
 
+static bool is_unannounced_exec(const struct event *event)
+{
+    const struct process *process = event->process;
+    return !process->ppid && process->container->first_pid && process->pid != process->container->first_pid &&
+           process->started > event->sandbox->last_missed + CLOCK_SLACK;
+}
+
 static void count_event(struct vitals *vitals, const struct event *event)
 {
     if (event->type == EVT_GAP && event->args[0] >= 0 && event->args[0] < GAP_CAUSE_COUNT) {
         counter_add(&vitals->gaps[event->args[0]], 1);
+        if (event->args[0] == GAP_UNKNOWN_PROCESS && event->process && is_unannounced_exec(event))
+            counter_add(&vitals->unannounced_execs, 1);
         counter_add(&vitals->dropped, event->args[0] == GAP_DROPPED ? event->args[1] : 0);
     } else if (event->type == EVT_VIOLATION && event->args[0] >= 0 && event->args[0] < VIOLATION_COUNT) {
         counter_add(&vitals->violations[event->args[0]], event->args[1]);
@@ -75,6 +143,8 @@ static void on_event(void *context, struct event *event)
 {
     struct pipeline_sandbox *piped = context;
     struct pipeline *pipeline = piped->pipeline;
+    if (event->process && (event->process->call || event->sandbox->secret_files.count))
+        secrets_observe(event->sandbox, event);
     if (pipeline->on_event)
         pipeline->on_event(piped, event);
     bool alerted = detect_event(&pipeline->detector, &piped->detection, event, piped);
@@ -171,6 +241,8 @@ enum track_want pipeline_sandbox_packet(struct pipeline_sandbox *piped, struct s
     if (!piped->begun)
         pipeline_sandbox_begin(piped, time);
     sandbox->keeps_environment = pipeline->rulebook->rules->needs.environment;
+    if (pairing_holds_back(sandbox, &point))
+        return WANT_CALL;
     enum track_want want = piped->asks_questions ? track_wants(sandbox, &point) : WANT_NOTHING;
     if (want != WANT_NOTHING) {
         piped->wanted_container = str_head(point.container, CONTAINER_ID_LIMIT);
@@ -204,6 +276,7 @@ void pipeline_sandbox_end(struct pipeline_sandbox *piped, int64_t time)
 {
     pipeline_sandbox_begin(piped, time);
     track_finish(&piped->tracked);
+    pairing_end_all(&piped->tracked);
     piped->recorder.ended = MAX(piped->tracked.now, 1);
     sandbox_emit(&piped->tracked, &(struct event){.type = EVT_SANDBOX_END});
 }

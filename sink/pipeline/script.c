@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "fields/field.h"
+#include "track/pairing.h"
 #include "track/track.h"
 
 #define WORD_LIMIT 64
@@ -182,6 +183,20 @@ static int step_run(struct actor *actor)
     return step_exit(actor);
 }
 
+static int step_tool(struct actor *actor)
+{
+    CLEANUP(call_unrefp) struct call *call = call_new(STR("example"));
+    struct point start = {
+        .fd_path = actor->words[0], .path = STR("/workspace"), .argv = {actor->words, actor->count}};
+    if (!call || actor->depth + 1 == FORK_DEPTH_LIMIT)
+        return -ERANGE;
+    TRY(pairing_announce(actor->sandbox, call, &start));
+    pairing_emit_exec(actor->sandbox, call);
+    pairing_started(actor->sandbox, call, ++actor->last_pid);
+    actor->pids[++actor->depth] = actor->last_pid;
+    return 0;
+}
+
 static int step_thread(struct actor *actor)
 {
     clone_with(actor, CLONE_THREAD);
@@ -254,6 +269,7 @@ static const struct verb {
 } verbs[] = {
     {.name = "exec", .usage = "PATH [ARG...]", .perform = step_exec},
     {.name = "run", .usage = "PATH [ARG...]", .perform = step_run},
+    {.name = "tool", .usage = "PATH [ARG...]", .perform = step_tool},
     {.name = "open", .usage = "PATH [O_FLAG|...] [ERRNO]", .perform = step_open},
     {.name = "read", .usage = "[REAL_PATH]", .perform = step_read},
     {.name = "write", .usage = "[REAL_PATH]", .perform = step_write},

@@ -54,8 +54,8 @@ json_t *event_row(const struct event *event, int64_t sandbox)
     struct str path = event_path(event);
     add_detail(&detail, event);
     return json_pack(
-        "{sI,sI,so,so,ss,sI,so?,so,so,ss,so,so?,so?,so?,so}", "event", (json_int_t)event->number, "sandbox",
-        (json_int_t)sandbox, "id", json_text(str_of(event->sandbox->id)), "container_id",
+        "{sI,sI,so,so,ss,sI,so?,so,so,ss,so,so?,so?,so?,so,so}", "event", (json_int_t)event->number,
+        "sandbox", (json_int_t)sandbox, "id", json_text(str_of(event->sandbox->id)), "container_id",
         json_text(process ? process->container->id : STR_NONE), "time", time_rfc3339(event->time).text,
         "time_ns", (json_int_t)event->time, "pid", process ? json_integer(process->pid) : NULL, "exe",
         json_text(process ? process->program->path : STR_NONE), "cmdline",
@@ -63,7 +63,8 @@ json_t *event_row(const struct event *event, int64_t sandbox)
         "path", json_text(path.len ? path : STR_NONE), "address",
         end ? json_string(ip_format(&end->ip).text) : NULL, "port", end ? json_integer(end->port) : NULL,
         "result", event->traits & EVENT_NO_RESULT ? NULL : json_integer(event->result), "detail",
-        json_text(buf_str(&detail)));
+        json_text(buf_str(&detail)), "call",
+        json_text(event_call(event) ? str_of(event_call(event)->id) : STR_NONE));
 }
 
 struct listing {
@@ -121,13 +122,30 @@ int list_events(struct filter *filter, int64_t *cursor, const struct row_sink *s
         &(struct history_visitor){.event = emit_match, .pause = pause_sink, .context = &listing}, error);
 }
 
-/* A sandbox matches if any of its events does; an alert, if the one that raised it does. */
+static int call_matches(struct filter *filter, const json_t *row, struct error *error)
+{
+    struct listing listing = {.filter = filter, .wanted = 1};
+    struct history_filter range = {.sandbox = json_int_at(row, "sandbox"),
+                                   .since = json_int_at(row, "started_ns")};
+    const char *asked = filter->call;
+    filter->call = json_str_at(row, "call").ptr;
+    int r = history_walk(filter->db, &range,
+                         &(struct history_visitor){.event = count_match, .context = &listing}, error);
+    filter->call = asked;
+    return r < 0 ? r : listing.wanted == 0;
+}
+
+/* A sandbox or call matches if any of its events does; an alert, if the one that raised it does. */
 static int row_matches(struct filter *filter, enum paged table, const json_t *row, struct error *error)
 {
     struct listing listing = {.filter = filter, .wanted = 1, .alert = table == PAGED_ALERTS ? row : NULL};
     struct history_filter range = filter->range;
     int64_t event = json_int_at(row, "event");
     range.sandbox = json_int_at(row, "sandbox");
+    if (table != PAGED_SANDBOXES && !filter_admits_call(filter, row))
+        return false;
+    if (table == PAGED_CALLS && filter->where && filter_admits_sandbox(filter, range.sandbox))
+        return call_matches(filter, row, error);
     if (!filter_admits_sandbox(filter, range.sandbox) || !filter->where)
         return filter_admits_sandbox(filter, range.sandbox);
     if (table == PAGED_ALERTS && !event) /* shed, or not yet stored */
@@ -184,4 +202,9 @@ int list_sandboxes(struct filter *filter, int64_t *cursor, const struct row_sink
 int list_alerts(struct filter *filter, int64_t *cursor, const struct row_sink *sink, struct error *error)
 {
     return list_table(filter, PAGED_ALERTS, cursor, sink, error);
+}
+
+int list_calls(struct filter *filter, int64_t *cursor, const struct row_sink *sink, struct error *error)
+{
+    return list_table(filter, PAGED_CALLS, cursor, sink, error);
 }

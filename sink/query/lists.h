@@ -11,7 +11,7 @@ struct row_sink {
 
 /* Each lists what comes after `*cursor`, and moves that on, so that calling again gives only what is new. */
 typedef int lister(struct filter *filter, int64_t *cursor, const struct row_sink *sink, struct error *error);
-lister list_sandboxes, list_alerts, list_events;
+lister list_sandboxes, list_alerts, list_events, list_calls;
 
 json_t *event_row(const struct event *event, int64_t sandbox);
 /* A sink that appends to the array that is its context. */

@@ -61,6 +61,9 @@ static void add_summary(struct page *page, const json_t *story)
              TEXT(container, "name"), TEXT(container, "image"));
     LINE(page, PLAIN, "  Started    %s, and %s%s", time_local(started, "%F %T %Z", 0).text,
          ended ? "ran for " : "is still running", ended ? duration_format(ended - started).text : "");
+    if (json_at(story, "call"))
+        LINE(page, PLAIN, "  Call       %.*s, to which all below but the gaps is limited",
+             TEXT(story, "call"));
     LINE(page, gaps ? ALARM : PLAIN, "  Record     %" PRId64 " trace points, %" PRId64 " alert%s, %s",
          json_int_at(sandbox, "received"), json_int_at(sandbox, "alerts"),
          json_int_at(sandbox, "alerts") == 1 ? "" : "s", gaps ? "INCOMPLETE: see the gaps below" : "no gaps");
@@ -88,6 +91,8 @@ static void add_alert(struct page *page, const json_t *alert)
     str_split(&message, ' ', &word);
     buf_printf(&page->line, "  %s  %.*s  %.*s", clock_at(alert, "time_ns").text, TEXT(alert, "priority"),
                TEXT(alert, "rule"));
+    if (json_str_at(alert, "call").ptr)
+        buf_printf(&page->line, "  in call %.*s", TEXT(alert, "call"));
     if (json_int_at(alert, "count") > 1)
         buf_printf(&page->line, "  (%" PRId64 " times)", json_int_at(alert, "count"));
     end_line(page, ALARM);
@@ -116,6 +121,8 @@ static void add_process(struct page *page, const json_t *process)
         buf_puts(&page->line, "...");
     else if (json_is_true(json_at(process, "forked")))
         buf_puts(&page->line, " (fork)");
+    if (json_str_at(process, "call").ptr && !json_int_at(process, "ppid"))
+        buf_printf(&page->line, "  [call %.*s]", TEXT(process, "call"));
     if (json_str_at(process, "stdio_socket").ptr)
         buf_printf(&page->line, "  [stdio %.*s]", TEXT(process, "stdio_socket"));
     if (json_is_integer(json_at(process, "exit_status")))
@@ -149,6 +156,22 @@ static void add_tree(struct page *page, const json_t *processes, const char *mar
     }
     if (hidden)
         LINE(page, FAINT, "  and %zu more; see `sandwatch tree`", hidden);
+}
+
+static void add_calls(struct page *page, const json_t *calls)
+{
+    const json_t *call;
+    size_t i;
+    if (json_array_size(calls))
+        LINE(page, HEADING, "Latest calls");
+    json_array_foreach (calls, i, call) {
+        buf_printf(&page->line, "  %s  %.*s  %-10.*s %.*s", clock_at(call, "started_ns").text,
+                   TEXT(call, "call"), TEXT(call, "verdict"),
+                   STR_ARG(str_head(json_str_at(call, "cmdline"), COMMAND_SHOWN)));
+        if (json_is_integer(json_at(call, "exit_status")))
+            buf_printf(&page->line, "  [exit %" PRId64 "]", json_int_at(call, "exit_status"));
+        end_line(page, str_is(json_str_at(call, "verdict"), "clean") ? PLAIN : ALARM);
+    }
 }
 
 static void add_connections(struct page *page, const json_t *connections)
@@ -202,8 +225,9 @@ static void add_story(struct page *page, const json_t *story)
     LINE(page, HEADING, "Alerts%s", json_array_size(alerts) ? "" : ": none");
     json_array_foreach (alerts, i, item)
         add_alert(page, item);
-    if (json_int_at(story, "sandbox.alerts") > (int64_t)json_array_size(alerts))
+    if (!json_at(story, "call") && json_int_at(story, "sandbox.alerts") > (int64_t)json_array_size(alerts))
         LINE(page, FAINT, "  and more; see `sandwatch alerts`");
+    add_calls(page, json_at(story, "calls"));
     LINE(page, HEADING, "Processes");
     add_tree(page, json_at(story, "processes"), "  ", page->html ? SIZE_MAX : PROCESSES_SHOWN);
     add_connections(page, json_at(story, "connections"));

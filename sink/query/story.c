@@ -6,10 +6,12 @@
 #define FILE_LIMIT 5000
 #define CONNECTION_LIMIT 1000
 #define ALERT_LIMIT 100
+#define CALL_LIMIT 200
 #define LEAD_UP_LENGTH 10
 #define LEAD_UP_SEARCH 5000
 
 struct activity {
+    struct filter *filter;
     json_t *files, *connections; /* by name while they are gathered */
     int64_t omitted;
 };
@@ -96,7 +98,7 @@ static void note_connection(struct activity *activity, const struct event *event
 
 static int note_activity(void *context, struct event *event, int64_t sandbox)
 {
-    if (!event->file)
+    if (!event->file || !filter_admits_event(((struct activity *)context)->filter, event))
         return 0;
     if (event->type == EVT_CONNECT ||
         ((event->type == EVT_LISTEN || event_type_has(event->type, TYPE_IS_ACCEPT)) && event->result >= 0))
@@ -173,10 +175,21 @@ static int load_rows(sqlite3 *db, int64_t key, json_t *story, const char *name, 
     return 0;
 }
 
-int story_load(sqlite3 *db, int64_t key, json_t **ret, struct error *error)
+static int load_calls(struct filter *filter, json_t *story, struct error *error)
 {
-    CLEANUP(activity_done) struct activity activity = {.files = json_object(), .connections = json_object()};
-    CLEANUP(filter_done) struct filter filter = {.db = db, .range = {.sandbox = key}};
+    json_put(story, "calls", json_array());
+    filter->limit = CALL_LIMIT;
+    int r = list_calls(filter, &(int64_t){0},
+                       &(struct row_sink){.row = append_row, .context = json_at(story, "calls")}, error);
+    filter->limit = 0;
+    return r;
+}
+
+int story_load(sqlite3 *db, int64_t key, const char *call, json_t **ret, struct error *error)
+{
+    CLEANUP(filter_done) struct filter filter = {.db = db, .range = {.sandbox = key}, .call = call};
+    CLEANUP(activity_done)
+    struct activity activity = {.filter = &filter, .files = json_object(), .connections = json_object()};
     JSON_AUTO json_t *story = json_object(), *found = json_array();
     json_t *processes = NULL;
     TRY(list_sandboxes(&filter, &(int64_t){0}, &(struct row_sink){append_row, .context = found}, error));
@@ -190,7 +203,11 @@ int story_load(sqlite3 *db, int64_t key, json_t **ret, struct error *error)
                   " WHERE sandbox = ? GROUP BY 1 ORDER BY 4",
                   error));
     TRY(load_alerts(&filter, story, error));
-    TRY(story_processes(db, key, &processes, error));
+    TRY(load_calls(&filter, story, error));
+    if (call && !json_array_size(json_at(story, "calls")))
+        return error_set(error, "that sandbox has had no call '%s'", call);
+    json_put(story, "call", json_text(str_of(call)));
+    TRY(story_processes(db, key, call, &processes, error));
     json_put(story, "processes", processes);
     TRY(history_walk(db, &filter.range, &(struct history_visitor){note_activity, .context = &activity},
                      error));

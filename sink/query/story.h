@@ -3,9 +3,9 @@
 
 #include "store/database.h"
 
-/* Depth first, each with its "depth". */
-int story_processes(sqlite3 *db, int64_t key, json_t **ret, struct error *error);
-int story_load(sqlite3 *db, int64_t key, json_t **ret, struct error *error);
+/* Depth first, each with its "depth". In both, `call` is NULL, or the id of the calls to keep to. */
+int story_processes(sqlite3 *db, int64_t key, const char *call, json_t **ret, struct error *error);
+int story_load(sqlite3 *db, int64_t key, const char *call, json_t **ret, struct error *error);
 
 /* report.c */
 void report_add_tree(struct buf *out, const json_t *processes);

@@ -48,7 +48,7 @@ static struct branch *add_branch(struct tree *tree, sqlite3_stmt *row, uint64_t 
 static int add_state(struct tree *tree, sqlite3_stmt *row)
 {
     static const char *const members[] = {
-        [PROCESS_CONTAINER] = "container_id", "exe", "cmdline", "uid", "ended_ns", "exit_status"};
+        [PROCESS_CONTAINER] = "container_id", "exe", "cmdline", "uid", "ended_ns", "exit_status", "call"};
     uint64_t identity = hash_join((uint64_t)sqlite3_column_int64(row, PROCESS_PID),
                                   (uint64_t)sqlite3_column_int64(row, PROCESS_STARTED));
     int64_t program = sqlite3_column_int64(row, PROCESS_PROGRAM);
@@ -63,7 +63,7 @@ static int add_state(struct tree *tree, sqlite3_stmt *row)
         json_object_set_new(branch->process, "forked", json_false());
     }
     branch->program = program;
-    for (int column = PROCESS_CONTAINER; column <= PROCESS_EXIT_STATUS; column++)
+    for (int column = PROCESS_CONTAINER; column <= PROCESS_CALL; column++)
         json_object_set_new(branch->process, members[column], column_json(row, column));
     json_object_set_new(branch->process, "stdio_socket", column_json(row, PROCESS_STDIO_SOCKET));
     return 0;
@@ -103,14 +103,14 @@ static json_t *flatten(const struct branch *root)
     return list;
 }
 
-int story_processes(sqlite3 *db, int64_t key, json_t **ret, struct error *error)
+int story_processes(sqlite3 *db, int64_t key, const char *call, json_t **ret, struct error *error)
 {
     CLEANUP(tree_done) struct tree tree = {.all = json_array()};
     STATEMENT_AUTO sqlite3_stmt *rows = NULL;
     int more;
     TRY(lookup_processes(db, key, &rows, error));
     while ((more = statement_step(rows, error)) > 0 && json_array_size(tree.all) < PROCESS_LIMIT)
-        if (add_state(&tree, rows) < 0)
+        if ((!call || str_is(column_text(rows, PROCESS_CALL), call)) && add_state(&tree, rows) < 0)
             return error_errno(error, ENOMEM, "processes");
     TRY(more);
     if (more)

@@ -63,7 +63,7 @@ static int mark(struct collector *collector, int64_t number, uintptr_t distance)
 /* Each judge says whether the object on the row stays. */
 static int judge_process(struct collector *collector, sqlite3_stmt *row, uintptr_t distance)
 {
-    enum { STARTED = 1, ENDED, PARENT, PROGRAM, CONTAINER };
+    enum { STARTED = 1, ENDED, PARENT, PROGRAM, CONTAINER, CALL };
     int64_t ended = sqlite3_column_int64(row, ENDED);
     if (sqlite3_column_type(row, ENDED) == SQLITE_NULL || ended >= collector->ended_before ||
         overlaps_events(collector, sqlite3_column_int64(row, STARTED), ended))
@@ -74,12 +74,20 @@ static int judge_process(struct collector *collector, sqlite3_stmt *row, uintptr
         TRY(mark(collector, sqlite3_column_int64(row, PARENT), distance + 1));
     TRY(mark(collector, sqlite3_column_int64(row, PROGRAM), 1));
     TRY(mark(collector, sqlite3_column_int64(row, CONTAINER), 1));
+    TRY(mark(collector, sqlite3_column_int64(row, CALL), 1));
     return true;
 }
 
 static int judge_program(struct collector *collector, sqlite3_stmt *row, uintptr_t distance)
 {
     return distance > 0;
+}
+
+static int judge_call(struct collector *collector, sqlite3_stmt *row, uintptr_t distance)
+{
+    enum { ENDED = 1 };
+    return distance || sqlite3_column_type(row, ENDED) == SQLITE_NULL ||
+           sqlite3_column_int64(row, ENDED) >= collector->ended_before;
 }
 
 static int judge_container(struct collector *collector, sqlite3_stmt *row, uintptr_t distance)
@@ -93,12 +101,15 @@ static const struct kind {
     const char *select, *delete;
     int (*judge)(struct collector *collector, sqlite3_stmt *row, uintptr_t distance);
 } kinds[] = {
-    {.select = "SELECT id, started_ns, ended_ns, parent, program, container FROM process" IN_SLICE,
+    {.select = "SELECT id, started_ns, ended_ns, parent, program, container, call FROM process" IN_SLICE,
      .delete = "DELETE FROM process WHERE id = ?",
      .judge = judge_process},
     {.select = "SELECT id FROM program" IN_SLICE,
      .delete = "DELETE FROM program WHERE id = ?",
      .judge = judge_program},
+    {.select = "SELECT id, ended_ns FROM call" IN_SLICE,
+     .delete = "DELETE FROM call WHERE id = ?",
+     .judge = judge_call},
     {.select = "SELECT id FROM container" IN_SLICE,
      .delete = "DELETE FROM container WHERE id = ?",
      .judge = judge_container},

@@ -148,6 +148,10 @@ static int open_reader(const char *path, sqlite3 **db, struct error *error)
     }
     TRY(r);
     TRY(store_file_check_format("the file", format[0], format[1], error));
+    char adapter[64];
+    snprintf(adapter, sizeof adapter, MIGRATIONS "read-%03" PRId64 ".sql", format[1]);
+    if (asset_find(adapter).ptr)
+        TRY(database_run(*db, asset_find(adapter).ptr, error));
     return database_run(*db, "PRAGMA query_only = ON", error);
 }
 

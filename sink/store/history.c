@@ -122,6 +122,8 @@ static int visit_row(struct walk *walk, struct open_sandbox *open, int64_t start
     }
     TRY(objects_load_process(&walk->reader, &open->objects, (uint32_t)sqlite3_column_int64(row, PROCESS),
                              &event.process, walk->error));
+    if (event_call(&event)) /* as it was then */
+        event_call(&event)->state = event.time > event_call(&event)->started ? CALL_RUNNING : CALL_ANNOUNCED;
     open->sandbox.skew -= sandbox_guess_step(&open->sandbox, event.time);
     open->sandbox.now = event.time;
     event.steady = event.time + open->sandbox.skew;

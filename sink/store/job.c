@@ -39,7 +39,11 @@ static const char *const sql[STATEMENT_COUNT] = {
         " inode, ctime, stdio_kinds, stdin, stdout, stderr) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
     [PUT_PROCESS] =
         "INSERT OR REPLACE INTO process (id, pid, ppid, sid, uid, gid, parent, program, container,"
-        " cwd, started_ns) VALUES (?,?,?,?,?,?,?,?,?,?,?)",
+        " cwd, started_ns, call) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
+    [SET_PID] = "UPDATE process SET pid = ?2, sid = ?2 WHERE id = ?1",
+    [PUT_CALL] = "INSERT OR REPLACE INTO call (id, name, key, container_id, pid, cmdline, labels, started_ns,"
+                 " ended_ns, exit_status, verdict, record) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
+    [PUT_SECRET_FILE] = "INSERT OR IGNORE INTO secret_file (sandbox, mark) VALUES (?,?)",
     [REPLACE_PROCESS] = "UPDATE process SET replaced_by = ?2, ended_ns = ?3 WHERE id = ?1",
     [END_PROCESS] = "UPDATE process SET ended_ns = ?2, exit_status = ?3 WHERE id = ?1",
     [PUT_PHRASE] = "INSERT OR REPLACE INTO phrase (id, value) VALUES (?,?)",
@@ -49,8 +53,9 @@ static const char *const sql[STATEMENT_COUNT] = {
     [TAKE_PLACE] = "UPDATE store SET last_alert = last_alert + 1",
     [PUT_ALERT] =
         "INSERT OR IGNORE INTO alert (uuid, place, sandbox, time_ns, rule, priority, action, status, count,"
-        " container_id, pid, row, output, body)"
-        " VALUES (?1,iif(?2, (SELECT last_alert FROM store), NULL),?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14)"
+        " container_id, pid, row, output, body, call)"
+        " VALUES (?1,iif(?2, (SELECT last_alert FROM store), "
+        "NULL),?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14,?15)"
         " ON CONFLICT (uuid) DO UPDATE SET place = excluded.place, status = ?8, count = max(count, ?9), body "
         "= ?14",
     [CHARGE_ALERT] = "UPDATE sandbox SET alerts = alerts + 1, bytes = bytes + ?2 WHERE key = ?1",

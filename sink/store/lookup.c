@@ -38,7 +38,7 @@ struct pages {
 #define ALERTS(where)                                                                                        \
     "SELECT place AS position, uuid, sandbox, (SELECT id FROM sandbox WHERE key = sandbox) AS id, "          \
     "container_id,"                                                                                          \
-    " time_ns, rule, priority, output, action, status AS action_status, count, pid,"                         \
+    " time_ns, rule, priority, output, action, status AS action_status, count, pid, call,"                   \
     " (SELECT event FROM alert_event WHERE alert = a.id) AS event,"                                          \
     " json_set(body, '$.count', count) AS alert_json FROM alert a WHERE " where                              \
     " +time_ns BETWEEN ?3 AND ?4"
@@ -54,7 +54,15 @@ int lookup_page(sqlite3 *db, enum paged what, const struct history_filter *range
               " WHERE sandbox BETWEEN ?2 AND iif(?2, ?2, 1 << 62)"
               " AND coalesce(ended_ns, ?3) >= ?3 AND started_ns <= ?4",
               "sandbox");
-    const struct pages *pages = &sandboxes;
+    /* By the time of their start, so that following sees every sandbox's. */
+    static const struct pages calls = PAGES("SELECT l.started_ns AS position, name AS call, l.id >> 32 AS "
+                                            "sandbox, s.id, container_id, pid, cmdline,"
+                                            " labels AS labels_json, l.started_ns, l.ended_ns, exit_status, "
+                                            "verdict FROM call l JOIN sandbox s ON s.key = l.id >> 32"
+                                            " WHERE name IS NOT NULL AND ?2 IN (0, l.id >> 32) AND "
+                                            "coalesce(l.ended_ns, ?3) >= ?3 AND l.started_ns <= ?4",
+                                            "l.started_ns");
+    const struct pages *pages = what == PAGED_CALLS ? &calls : &sandboxes;
     if (what == PAGED_ALERTS)
         pages = range->sandbox ? &alerts_of_one : &all_alerts;
     return database_objects(db, forward ? pages->forward : pages->backward,
@@ -65,16 +73,16 @@ int lookup_page(sqlite3 *db, enum paged what, const struct history_filter *range
 
 int lookup_processes(sqlite3 *db, int64_t key, sqlite3_stmt **statement, struct error *error)
 {
-    return statement_start(db, statement,
-                           "SELECT p.id - ?1, pid, p.started_ns, parent, program, ppid, c.name, g.path,"
-                           " g.name || iif(g.args <> '', ' ' || g.args, ''), uid, ended_ns, exit_status,"
-                           " CASE WHEN stdio_kinds & 15 IN (?2, ?3) THEN stdin"
-                           " WHEN stdio_kinds >> 4 & 15 IN (?2, ?3) THEN stdout END FROM process p"
-                           " LEFT JOIN program g ON g.id = ?1 + program"
-                           " LEFT JOIN container c ON c.id = ?1 + container"
-                           " WHERE p.id BETWEEN ?1 AND ?1 + 4294967295 ORDER BY p.id",
-                           CELLS(cell_int(object_id(key, 0)), cell_int(FILE_IPV4), cell_int(FILE_IPV6)),
-                           error);
+    return statement_start(
+        db, statement,
+        "SELECT p.id - ?1, p.pid, p.started_ns, parent, program, ppid, c.name, g.path,"
+        " g.name || iif(g.args <> '', ' ' || g.args, ''), uid, p.ended_ns, p.exit_status, l.name,"
+        " CASE WHEN stdio_kinds & 15 IN (?2, ?3) THEN stdin"
+        " WHEN stdio_kinds >> 4 & 15 IN (?2, ?3) THEN stdout END FROM process p"
+        " LEFT JOIN program g ON g.id = ?1 + program"
+        " LEFT JOIN container c ON c.id = ?1 + container LEFT JOIN call l ON l.id = ?1 + p.call"
+        " WHERE p.id BETWEEN ?1 AND ?1 + 4294967295 ORDER BY p.id",
+        CELLS(cell_int(object_id(key, 0)), cell_int(FILE_IPV4), cell_int(FILE_IPV6)), error);
 }
 
 int lookup_process_alerts(sqlite3 *db, int64_t key, json_t **ret, struct error *error)

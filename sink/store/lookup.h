@@ -9,7 +9,7 @@ int lookup_sandboxes_named(sqlite3 *db, enum naming naming, const char *name, js
                            struct error *error);
 int lookup_last_event(sqlite3 *db, int64_t *ret, struct error *error);
 
-enum paged { PAGED_SANDBOXES, PAGED_ALERTS };
+enum paged { PAGED_SANDBOXES, PAGED_ALERTS, PAGED_CALLS };
 /* The next rows past `position`, within the range's sandbox and times. Each has a "position". */
 int lookup_page(sqlite3 *db, enum paged what, const struct history_filter *range, int64_t position,
                 bool forward, json_t **ret, struct error *error);
@@ -27,6 +27,7 @@ enum process_column {
     PROCESS_UID,
     PROCESS_ENDED,
     PROCESS_EXIT_STATUS,
+    PROCESS_CALL,
     PROCESS_STDIO_SOCKET, /* the name of its stdin or stdout, if that is an IP socket */
 };
 /* Starts a statement with a row for each state of each of the sandbox's processes, parents first. */

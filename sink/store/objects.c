@@ -1,4 +1,5 @@
 #include "store/objects.h"
+#include "store/calls.h"
 #include "store/row.h"
 #include "track/process.h"
 
@@ -87,6 +88,18 @@ static int load_program(struct object_reader *reader, struct stored_objects *obj
     return 0;
 }
 
+int objects_load_call(struct object_reader *reader, struct stored_objects *objects, uint32_t number,
+                      struct call **ret, struct error *error)
+{
+    if ((*ret = map_get(&objects->calls, number)))
+        return 0;
+    TRY(calls_load(reader->db, &reader->call, objects->key, number, ret, error));
+    if (!*ret || map_put(&objects->calls, number, *ret) == 0)
+        return 0;
+    call_unref(STEAL(*ret));
+    return error_errno(error, ENOMEM, "history");
+}
+
 static int load_process(struct object_reader *reader, struct stored_objects *objects, uint32_t number,
                         unsigned generations, struct process **ret, struct error *error)
 {
@@ -95,12 +108,12 @@ static int load_process(struct object_reader *reader, struct stored_objects *obj
     if (*ret || !number || !generations)
         return 0;
     int found = fetch(reader->db, &reader->process,
-                      "SELECT pid, ppid, sid, uid, gid, started_ns, parent, program, container, cwd"
+                      "SELECT pid, ppid, sid, uid, gid, started_ns, parent, program, container, call, cwd"
                       " FROM process WHERE id = ?",
                       object_id(objects->key, number), error);
     if (found <= 0)
         return found;
-    int64_t row[9];
+    int64_t row[10];
     for (int i = 0; i < (int)COUNT(row); i++)
         row[i] = sqlite3_column_int64(reader->process, i);
     buf_add(&cwd, column_text(reader->process, COUNT(row)));
@@ -118,6 +131,8 @@ static int load_process(struct object_reader *reader, struct stored_objects *obj
                      error));
     TRY(load_program(reader, objects, (uint32_t)row[7], &model.program, error));
     TRY(load_container(reader, objects, (uint32_t)row[8], &model.container, error));
+    if (row[9])
+        TRY(objects_load_call(reader, objects, (uint32_t)row[9], &model.call, error));
     struct process *process = process_new(objects->sandbox, &model);
     if (!process || map_put(&objects->processes, number, process) < 0) {
         process_unref(objects->sandbox, process);
@@ -137,11 +152,15 @@ int objects_load_process(struct object_reader *reader, struct stored_objects *ob
 void stored_objects_done(struct stored_objects *objects)
 {
     struct process *process;
+    struct call *call;
     struct program *program;
     MAP_FOREACH (process, &objects->processes)
         process_unref(objects->sandbox, process);
     MAP_FOREACH (program, &objects->programs)
         program_unref(objects->sandbox, program);
+    MAP_FOREACH (call, &objects->calls)
+        call_unref(call);
+    map_done(&objects->calls);
     map_done(&objects->processes);
     map_done(&objects->programs);
 }
@@ -152,4 +171,5 @@ void object_reader_done(struct object_reader *reader)
     sqlite3_finalize(reader->process);
     sqlite3_finalize(reader->program);
     sqlite3_finalize(reader->container);
+    sqlite3_finalize(reader->call);
 }

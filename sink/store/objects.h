@@ -6,13 +6,13 @@
 
 struct object_reader {
     sqlite3 *db;
-    sqlite3_stmt *sandbox, *process, *program, *container;
+    sqlite3_stmt *sandbox, *process, *program, *container, *call;
 };
 
 struct stored_objects {
     struct sandbox *sandbox;
     int64_t key;
-    struct map processes, programs;
+    struct map processes, programs, calls;
 };
 
 /* Fills in the id, facts and architecture. */
@@ -21,5 +21,8 @@ int objects_load_sandbox(struct object_reader *reader, const struct stored_objec
 /* Yields NULL if it is no longer stored. `objects` holds the reference. */
 int objects_load_process(struct object_reader *reader, struct stored_objects *objects, uint32_t number,
                          struct process **ret, struct error *error);
+/* Likewise. */
+int objects_load_call(struct object_reader *reader, struct stored_objects *objects, uint32_t number,
+                      struct call **ret, struct error *error);
 void stored_objects_done(struct stored_objects *objects);
 void object_reader_done(struct object_reader *reader);

@@ -1,6 +1,7 @@
 #include "store/recorder.h"
 
 #include "detect/alert.h"
+#include "store/calls.h"
 
 /* One row, then whole batches (see job.c), in a buffer of 32 KiB. */
 #define CHUNK_ROWS 481
@@ -106,8 +107,8 @@ static uint32_t store_process(struct recorder *recorder, struct process *process
     job_add(&recorder->job, PUT_PROCESS,
             CELLS(id_cell(recorder, process->stored_as), cell_int(process->pid), cell_int(process->ppid),
                   cell_int(process->sid), cell_int(process->uid), cell_int(process->gid), cell_int(parent),
-                  cell_int(program), cell_int(container), cell_text(process->cwd),
-                  cell_int(process->started)));
+                  cell_int(program), cell_int(container), cell_text(process->cwd), cell_int(process->started),
+                  cell_nonzero(process->call ? process->call->stored_as : 0)));
     if (replaces)
         job_add(&recorder->job, REPLACE_PROCESS,
                 CELLS(id_cell(recorder, replaces), cell_int(process->stored_as),
@@ -287,6 +288,19 @@ void recorder_forget(struct recorder *recorder, const struct process *process)
     recorder->changed = true;
 }
 
+void recorder_add_call(struct recorder *recorder, struct call *call)
+{
+    call->stored_as = ++recorder->last_object;
+}
+
+void recorder_set_pid(struct recorder *recorder, const struct process *process, int32_t pid)
+{
+    if (!recorder->store || !process->stored_as)
+        return;
+    job_add(&recorder->job, SET_PID, CELLS(id_cell(recorder, process->stored_as), cell_int(pid)));
+    recorder->changed = true;
+}
+
 /* Returns true if the facts went too. The counts go as increments, so each is in one accepted job. */
 static bool add_sandbox(struct recorder *recorder, struct job *job, int64_t bytes)
 {
@@ -336,6 +350,39 @@ static int64_t submit_record(struct recorder *recorder)
     return submit(recorder, LANE_VITAL, &job, add_sandbox(recorder, &job, 0));
 }
 
+/* The whole sandbox's record, and then each call's. */
+static struct call *record_at(const struct sandbox *sandbox, size_t i)
+{
+    return sandbox->whole && !i-- ? sandbox->whole : sandbox_call_at(sandbox, i);
+}
+
+/* These go with the alerts, and not the events, since later verdicts rest on them. */
+static void submit_calls(struct recorder *recorder)
+{
+    struct sandbox *sandbox = recorder->sandbox;
+    struct job job = {.rank = RANK_WARNING, .urgent = sandbox->calls.len > 0};
+    struct call *call;
+    for (size_t i = 0; (call = record_at(sandbox, i)); i++)
+        if (call->changed)
+            calls_add_row(&job, recorder_key(recorder), call);
+    for (size_t i = 0; i < BUF_COUNT(&sandbox->unstored_secrets, int64_t); i++)
+        job_add(&job, PUT_SECRET_FILE,
+                CELLS(cell_int(recorder_key(recorder)),
+                      cell_int(BUF_ITEMS(&sandbox->unstored_secrets, int64_t)[i])));
+    if (!job.statements.len)
+        return;
+    bool accepted = submit(recorder, LANE_VITAL, &job, add_sandbox(recorder, &job, 0)) >= 0;
+    /* While the store takes nothing, a call that is over cannot be kept waiting for it. */
+    for (size_t i = 0; (call = record_at(sandbox, i)); i++)
+        call->changed &= !accepted && (call_is_active(call) || call == sandbox->whole);
+    if (accepted)
+        buf_done(&sandbox->unstored_secrets);
+    else
+        note_gap(recorder, GAP_SHED, sandbox->now, sandbox->now, 0);
+    recorder->changed |= !accepted;
+    sandbox_prune_calls(sandbox);
+}
+
 static void forget_what_was_stored(struct recorder *recorder)
 {
     recorder->object_floor = recorder->last_object + 1;
@@ -354,10 +401,10 @@ static void shed(struct recorder *recorder, int64_t from, int64_t rows)
     note_gap(recorder, GAP_SHED, rows ? from : recorder->sandbox->now, recorder->sandbox->now, rows);
 }
 
-void recorder_flush(struct recorder *recorder)
+static void submit_events(struct recorder *recorder)
 {
     struct job *job = &recorder->job;
-    if (!recorder->store || !recorder->changed)
+    if (!recorder->changed)
         return;
     bool events_accepted = false, has_gaps = false;
     write_folds(recorder);
@@ -382,6 +429,14 @@ void recorder_flush(struct recorder *recorder)
     /* While the disk is failing, one growing gap must not fill the queue that alerts need. */
     bool can_wait = recorder->vitals->store_failing && !recorder->ended;
     recorder->changed = (has_gaps || !events_accepted) && (can_wait || submit_record(recorder) < 0);
+}
+
+void recorder_flush(struct recorder *recorder)
+{
+    if (!recorder->store)
+        return;
+    submit_events(recorder);
+    submit_calls(recorder);
 }
 
 static enum rank rank_of(const json_t *alert)
@@ -412,8 +467,8 @@ int64_t recorder_alert(struct recorder *recorder, const json_t *alert, uint64_t 
                   cell_text(json_str_at(alert, "action.status")), cell_int(json_int_at(alert, "count")),
                   cell_text(json_str_at(alert, "container_id")),
                   cell_nonzero(json_int_at(json_array_get(json_at(alert, "ancestry"), 0), "pid")),
-                  cell_int((int64_t)row), cell_text(json_str_at(alert, "output")),
-                  cell_text(buf_str(&body))));
+                  cell_int((int64_t)row), cell_text(json_str_at(alert, "output")), cell_text(buf_str(&body)),
+                  cell_text(json_str_at(alert, "call"))));
     if (row != ALREADY_STORED)
         job_add(&job, CHARGE_ALERT, CELLS(cell_int(recorder->key), cell_int((int64_t)body.len)));
     int64_t ticket = submit(recorder, LANE_VITAL, &job, has_facts);

@@ -48,6 +48,10 @@ enum fate recorder_add(struct recorder *recorder, const struct event *event, boo
                        const struct privacy *privacy);
 /* Ends the row of a process whose exit will not be seen, so that retention may remove it. */
 void recorder_forget(struct recorder *recorder, const struct process *process);
+/* Gives a new call its number. Do so before its first event. */
+void recorder_add_call(struct recorder *recorder, struct call *call);
+/* A call's first process has been given its pid. */
+void recorder_set_pid(struct recorder *recorder, const struct process *process, int32_t pid);
 /* Submits what has gathered. */
 void recorder_flush(struct recorder *recorder);
 /* The sandbox's key in the store. */

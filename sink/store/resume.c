@@ -1,8 +1,11 @@
 #include "store/resume.h"
 
+#include "store/calls.h"
 #include "store/objects.h"
 #include "track/descriptors.h"
 #include "track/groups.h"
+#include "track/pairing.h"
+#include "track/process.h"
 
 int resume_list(sqlite3 *db, json_t **ret, struct error *error)
 {
@@ -24,12 +27,58 @@ static int restore_processes(struct object_reader *reader, struct stored_objects
     while ((more = statement_step(live, error)) > 0 && sandbox->memory < SANDBOX_MEMORY_LIMIT / 2) {
         struct process *process = NULL;
         TRY(objects_load_process(reader, objects, (uint32_t)sqlite3_column_int64(live, 0), &process, error));
-        if (process) {
+        if (process && process->call && !process->pid) { /* its call has yet to be paired */
+            process_unref(sandbox, process->call->first);
+            process->call->first = process;
+            process->refs++;
+        } else if (process) {
             process->refs++;
             group_add(sandbox, process, descriptors_new(sandbox, NULL));
         }
     }
     return MIN(more, 0);
+}
+
+/* A call's row and its processes' can be a commit apart. */
+static void settle_call(struct sandbox *sandbox, struct call *call)
+{
+    if (call->state != CALL_ENDED && call->first) {
+        int32_t pid = call->pid;
+        call->state = CALL_ANNOUNCED;
+        call->overdue = true;
+        call->pid = 0;
+        if (pid)
+            pairing_started(sandbox, call, pid);
+    } else if (call->state != CALL_ENDED && !group_find(sandbox, call->pid)) {
+        call_note_gap(call, GAP_WORKER_RESTART);
+        call_end(call, sandbox->now, NO_EXIT_STATUS);
+    } else {
+        process_unref(sandbox, STEAL(call->first));
+    }
+}
+
+static int restore_calls(struct object_reader *reader, struct stored_objects *objects, struct error *error)
+{
+    STATEMENT_AUTO sqlite3_stmt *open = NULL;
+    struct sandbox *sandbox = objects->sandbox;
+    struct call *call;
+    int more;
+    TRY(statement_start(reader->db, &open, "SELECT id FROM call WHERE " IN_SANDBOX " AND ended_ns IS NULL",
+                        CELLS(cell_int(objects->key)), error));
+    while ((more = statement_step(open, error)) > 0)
+        TRY(objects_load_call(reader, objects, (uint32_t)sqlite3_column_int64(open, 0), &call, error));
+    TRY(more);
+    MAP_FOREACH (call, &objects->calls) {
+        if (!call->stored_as) {
+            call_unref(sandbox->whole);
+            sandbox->whole = call_ref(call);
+        } else if (sandbox_add_call(sandbox, call) < 0) {
+            return error_errno(error, ENOMEM, "calls");
+        } else {
+            settle_call(sandbox, call);
+        }
+    }
+    return calls_restore_secrets(reader->db, objects->key, sandbox, error);
 }
 
 int resume_sandbox(sqlite3 *db, int64_t key, struct recorder *recorder, bool whole, json_t **ret_alerts,
@@ -57,6 +106,7 @@ int resume_sandbox(sqlite3 *db, int64_t key, struct recorder *recorder, bool who
         TRY(objects_load_sandbox(&reader, &objects, error));
         TRY(restore_processes(&reader, &objects, error));
     }
+    TRY(restore_calls(&reader, &objects, error));
     return database_objects(
         db, "SELECT body AS alert_json FROM alert WHERE sandbox = ? AND place IS NULL ORDER BY id",
         CELLS(cell_int(key)), ret_alerts, error);

@@ -11,27 +11,32 @@
 /* Far longer than a worker can be stuck, or take to store an outcome. */
 #define FINAL_OUTCOME_LIFE (2 * MINUTE)
 
-void action_report(struct supervised *sandbox, enum action action, const struct outcome *outcome)
+void action_report(struct supervised *sandbox, enum action action, const struct outcome *outcome,
+                   enum requester requester)
 {
     json_t *report = outcome_to_json(outcome);
+    json_put(report, "pause_timeout", requester == BY_PAUSE_TIMEOUT ? json_true() : NULL);
     int64_t uid = clients_report(sandbox, action, outcome);
     json_put(report, "operator", uid < 0 ? NULL : json_integer(uid));
     channel_send_json(worker_channel(sandbox->supervisor), MESSAGE(TO_WORKER_OUTCOME, sandbox->token, action),
                       report);
 }
 
-void action_start(struct supervised *sandbox, enum action action, const struct action_method *method)
+void action_start(struct supervised *sandbox, enum action action, const struct action_method *method,
+                  enum requester requester)
 {
     assert(!sandbox->runs[action] && sandbox->identity.id);
     struct action_run *run = malloc(sizeof *run);
     if (!run) {
-        action_report(sandbox, action, &(struct outcome){.status = STATUS_FAILED, .detail = "out of memory"});
+        action_report(sandbox, action, &(struct outcome){.status = STATUS_FAILED, .detail = "out of memory"},
+                      requester);
         return;
     }
     *run = (struct action_run){.timer.data = run,
                                .sandbox = sandbox,
                                .action = action,
                                .method = method,
+                               .requester = requester,
                                .outcome = {.started = clock_wall(), .method = "runsc"}};
     uv_timer_init(&sandbox->supervisor->loop, &run->timer);
     sandbox->runs[action] = run;
@@ -46,6 +51,8 @@ void action_finish(struct action_run *run, enum action_status status)
     assert(sandbox->runs[run->action] == run);
     /* A runsc that outlived its target could find a new sandbox under the same id. */
     command_cancel(STEAL(run->runsc));
+    if (run->method->release)
+        run->method->release(run);
     sandbox->runs[run->action] = NULL;
     outcome->status = status;
     outcome->finished = MAX(clock_wall(), outcome->started);
@@ -54,7 +61,7 @@ void action_finish(struct action_run *run, enum action_status status)
              outcome->detail[0] ? "; " : "", outcome->detail);
     if (run->method->ends_sandbox && status == STATUS_DONE)
         final_outcomes_add(sandbox->supervisor, sandbox->token, run->action, outcome);
-    action_report(sandbox, run->action, outcome);
+    action_report(sandbox, run->action, outcome, run->requester);
     uv_close((uv_handle_t *)&run->timer, free_handle_data);
 }
 

@@ -4,12 +4,16 @@
 
 #include "supervisor/sandbox.h"
 
+enum requester { BY_RULE, BY_OPERATOR, BY_PAUSE_TIMEOUT };
+
 struct action_run {
     uv_timer_t timer;
     struct supervised *sandbox;
     enum action action;
     const struct action_method *method;
+    enum requester requester;
     struct command *runsc;
+    void *state; /* the method's */
     struct outcome outcome;
 };
 
@@ -18,6 +22,8 @@ struct action_method {
     void (*start)(struct action_run *run);
     /* Optional: true if there is nothing to do. */
     bool (*is_in_effect)(const struct supervised *sandbox);
+    /* Optional: frees the run's state. */
+    void (*release)(struct action_run *run);
     bool ends_sandbox;
     const char *participle; /* as in "not killed" */
 };
@@ -27,7 +33,8 @@ struct action_method {
 ACTION_ROWS(DECLARE_METHOD)
 
 /* A sandbox has at most one run of each action. */
-void action_start(struct supervised *sandbox, enum action action, const struct action_method *method);
+void action_start(struct supervised *sandbox, enum action action, const struct action_method *method,
+                  enum requester requester);
 /* Reports the outcome, and frees the run. */
 void action_finish(struct action_run *run, enum action_status status);
 /* Finishes a run whose sandbox has ended. */
@@ -39,7 +46,13 @@ int action_run_runsc(struct action_run *run, const char *const *words, command_c
 void action_set_deadline(struct action_run *run, int64_t delay, uv_timer_cb callback);
 
 /* Tells the worker, and any operator who is waiting. */
-void action_report(struct supervised *sandbox, enum action action, const struct outcome *outcome);
+void action_report(struct supervised *sandbox, enum action action, const struct outcome *outcome,
+                   enum requester requester);
+
+/* kill.c: turns a run of another action into a kill by SIGKILL. */
+void kill_instead(struct action_run *run);
+/* kill_call.c: takes the worker's TO_SUPERVISOR_VICTIMS and TO_SUPERVISOR_COUNTED. */
+void kill_call_hear(struct supervised *sandbox, const struct message *message);
 
 /* A sandbox that an action ended is soon forgotten, and a worker may go before it has heard why. So these
  * outcomes are kept for a while, and repeated to each new worker. */

@@ -9,10 +9,11 @@ struct control_client {
     uv_poll_t poll;
     int fd;
     uid_t uid;
-    enum { CLIENT_ASKING, CLIENT_AWAITS_SWEEP, CLIENT_AWAITS_OUTCOME } state;
-    int64_t deadline; /* for its request */
+    enum { CLIENT_ASKING, CLIENT_AWAITS_SWEEP, CLIENT_AWAITS_OUTCOME, CLIENT_AWAITS_WORKER } state;
+    int32_t number;
+    struct buf request; /* while it waits for a sweep */
+    int64_t deadline;   /* for its request */
     enum action action;
-    char target[NAME_MAX + 1];
     uint64_t awaited_sweep;
     int64_t token;
 };
@@ -20,6 +21,11 @@ struct control_client {
 /* Takes the reply, and ends the client. */
 void client_answer(struct control_client *client, json_t *reply);
 void client_refuse(struct control_client *client, const char *why);
+/* The same, for a state that will pass. */
+void client_put_off(struct control_client *client);
+/* Passes on the worker's answer. */
+void clients_relay(struct supervisor *supervisor, int32_t number, struct str answer);
+void clients_worker_gone(struct supervisor *supervisor);
 /* Answers those who asked for this action. Returns one's uid, or -1. */
 int64_t clients_report(const struct supervised *sandbox, enum action action, const struct outcome *outcome);
 

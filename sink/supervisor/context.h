@@ -61,6 +61,7 @@ struct supervisor {
     LIST_HEAD(, control_client) clients;
     size_t connection_count, client_count, trace_tasks;
     int64_t last_refusal_logged, next_violation;
+    int32_t last_client;
 
     struct map sandboxes, sandboxes_by_name;
     struct kill_limit limits[ACTION_COUNT];

@@ -1,12 +1,14 @@
 #include "supervisor/control.h"
 
 #include "ingest/socket.h"
+#include "link/control.h"
 #include "supervisor/clients.h"
 #include "supervisor/respond.h"
 #include "supervisor/status.h"
 #include "supervisor/sweep.h"
 
-#define CLIENT_LIMIT 32
+#define CLIENT_LIMIT 256
+#define HEADER_LIMIT (2 * KIB)
 #define REQUEST_PATIENCE (10 * SECOND)
 /* Engines show this much of an id. Anything shorter could be a slip, and must not pick a sandbox to kill. */
 #define SHORTEST_PREFIX 12
@@ -25,6 +27,11 @@ static bool has_container(const struct identity *identity, struct str name)
 static bool has_id_starting(const struct identity *identity, struct str name)
 {
     return name.len >= SHORTEST_PREFIX && str_starts(str_of(identity->id), name);
+}
+
+static bool has_id_starting_only(const struct identity *identity, struct str name)
+{
+    return !has_id(identity, name) && has_id_starting(identity, name);
 }
 
 /* The first way of reading the name that fits anything is taken. */
@@ -49,58 +56,167 @@ static int find_target(struct supervisor *supervisor, struct str name, struct su
         STR_ARG(name), SHORTEST_PREFIX);
 }
 
-void control_after_sweep(struct supervisor *supervisor)
+struct request {
+    struct control_client *client;
+    struct str packet, payload;
+    const json_t *header;
+    struct str target;
+    bool has_swept;
+};
+
+/* The request is served again once every sandbox has been found. */
+static void await_sweep(const struct request *request)
+{
+    struct control_client *client = request->client;
+    buf_add(&client->request, request->packet);
+    client->state = CLIENT_AWAITS_SWEEP;
+    client->awaited_sweep = sweep_request_eagerly(client->supervisor);
+}
+
+/* NULL if the client has been refused, or must wait. A name is unambiguous only among all the sandboxes that
+ * there are. */
+static struct supervised *swept_target(const struct request *request)
 {
     struct supervised *sandbox = NULL;
     struct error error;
+    if (!request->has_swept)
+        await_sweep(request);
+    else if (find_target(request->client->supervisor, request->target, &sandbox, &error) == 0)
+        return sandbox;
+    else
+        client_refuse(request->client, error.text);
+    return NULL;
+}
+
+static void act(struct control_client *client, struct supervised *sandbox, enum action action)
+{
+    client->state = CLIENT_AWAITS_OUTCOME;
+    client->action = action;
+    client->token = sandbox->token;
+    respond(sandbox, action, BY_OPERATOR);
+}
+
+static void ask_worker(const struct request *request, enum message_type type, int64_t token)
+{
+    struct message message = MESSAGE(type, token, request->client->number);
+    message.text = request->payload;
+    request->client->state = CLIENT_AWAITS_WORKER;
+    channel_send(worker_channel(request->client->supervisor), &message);
+}
+
+static void serve_resend(const struct request *request)
+{
+    channel_send_json(worker_channel(request->client->supervisor), MESSAGE(TO_WORKER_RESEND, 0, 0),
+                      json_text(request->target));
+    client_answer(request->client, json_object());
+}
+
+static void serve_verdict(const struct request *request)
+{
+    ask_worker(request, TO_WORKER_VERDICT, 0);
+}
+
+static void serve_call(const struct request *request)
+{
+    struct supervised *sandbox =
+        supervised_find_process(request->client->supervisor, (pid_t)json_int_at(request->header, "pid"));
+    /* The client read the pid from a state file, which may be stale. */
+    if (sandbox && (!sandbox->identity.id || has_id(&sandbox->identity, request->target))) {
+        ask_worker(request, TO_WORKER_CALL, sandbox->token);
+        if (json_is_true(json_at(request->header, "stop")))
+            act(request->client, sandbox, ACTION_KILL_CALL);
+    } else if (!request->has_swept) {
+        await_sweep(request);
+    } else {
+        client_refuse(request->client, "the daemon knows of no such running sandbox; see `sandwatch doctor`");
+    }
+}
+
+/* For `sandwatch exec`. A whole id needs no sweep. */
+static void serve_locate(const struct request *request)
+{
+    struct supervisor *supervisor = request->client->supervisor;
+    struct supervised *sandbox = NULL;
+    struct error unused;
+    char runsc[PATH_MAX];
+    if (find_target(supervisor, request->target, &sandbox, &unused) < 0 ||
+        has_id_starting_only(&sandbox->identity, request->target))
+        sandbox = swept_target(request);
+    if (!sandbox)
+        return;
+    struct str container = has_id_starting_only(&sandbox->identity, request->target)
+                               ? str_of(sandbox->identity.id)
+                               : request->target;
+    client_answer(request->client, json_pack("{so,so,so}", "root", json_text(str_of(sandbox->identity.root)),
+                                             "container", json_text(container), "runsc",
+                                             json_text(str_of(find_program(supervisor->config->runsc, runsc)
+                                                                  ? runsc
+                                                                  : supervisor->config->runsc))));
+}
+
+static void serve(struct control_client *client, struct str packet, bool has_swept)
+{
+    static const struct {
+        const char *name;
+        void (*serve)(const struct request *request);
+    } services[] = {
+        {.name = "resend", .serve = serve_resend},
+        {.name = "verdict", .serve = serve_verdict},
+        {.name = "call", .serve = serve_call},
+        {.name = "locate", .serve = serve_locate},
+    };
+    struct supervisor *supervisor = client->supervisor;
+    struct request request = {.client = client, .packet = packet, .payload = packet, .has_swept = has_swept};
+    struct str line = STR_NONE;
+    str_split(&request.payload, '\n', &line);
+    JSON_AUTO json_t *header = line.len > HEADER_LIMIT ? NULL : json_parse(line);
+    struct str command = json_str_at(header, "command");
+    request.header = header;
+    request.target = json_str_at(header, "target");
+
+    if (str_is(command, "status")) {
+        client_answer(client, status_describe(supervisor));
+        return;
+    }
+    if (supervisor->phase != PHASE_RUNNING || supervisor->worker.state != WORKER_SYNCED) {
+        client_put_off(client);
+        return;
+    }
+    for (size_t i = 0; i < COUNT(services); i++)
+        if (str_is(command, services[i].name)) {
+            services[i].serve(&request);
+            return;
+        }
+    int action = str_index(command, action_names, ACTION_COUNT);
+    struct supervised *sandbox;
+    if (action < 0 || !actions[action].command || !request.target.len)
+        client_refuse(client, "the request was not understood");
+    else if ((sandbox = swept_target(&request)))
+        act(client, sandbox, (enum action)action);
+}
+
+void control_after_sweep(struct supervisor *supervisor)
+{
     /* An outcome can end other clients than the one in hand, so each step starts from the top. */
     for (struct control_client *client = LIST_FIRST(&supervisor->clients); client;) {
         if (client->state != CLIENT_AWAITS_SWEEP || supervisor->sweeps.finished < client->awaited_sweep) {
             client = LIST_NEXT(client, link);
             continue;
         }
-        if (find_target(supervisor, str_of(client->target), &sandbox, &error) < 0) {
-            client_refuse(client, error.text);
-        } else {
-            client->state = CLIENT_AWAITS_OUTCOME;
-            client->token = sandbox->token;
-            respond(sandbox, client->action, BY_OPERATOR);
-        }
+        CLEANUP(buf_done) struct buf packet = client->request;
+        client->request = (struct buf){0};
+        serve(client, buf_str(&packet), true);
         client = LIST_FIRST(&supervisor->clients);
     }
 }
 
-/* A name is unambiguous only among all the sandboxes that there are. */
-static void await_sweep(struct control_client *client, enum action action, struct str target)
-{
-    uv_poll_stop(&client->poll);
-    client->state = CLIENT_AWAITS_SWEEP;
-    client->action = action;
-    str_copy(client->target, sizeof client->target, target);
-    client->awaited_sweep = sweep_request_eagerly(client->supervisor);
-}
-
 static void on_request(uv_poll_t *poll, int status, int events)
 {
+    static char packet[CONTROL_PACKET_LIMIT];
     struct control_client *client = poll->data;
-    struct supervisor *supervisor = client->supervisor;
-    char text[KIB];
-    ssize_t len = recv(client->fd, text, sizeof text, MSG_DONTWAIT);
-    JSON_AUTO json_t *request = json_parse((struct str){text, (size_t)MAX(len, 0)});
-    struct str command = json_str_at(request, "command"), target = json_str_at(request, "target");
-    int action = str_index(command, action_names, ACTION_COUNT);
-    if (str_is(command, "status")) {
-        client_answer(client, status_describe(supervisor));
-    } else if (supervisor->phase != PHASE_RUNNING || !worker_channel(supervisor)) {
-        client_refuse(client, "the daemon is starting or stopping; try again");
-    } else if (str_is(command, "resend")) {
-        channel_send_json(worker_channel(supervisor), MESSAGE(TO_WORKER_RESEND, 0, 0), json_text(target));
-        client_answer(client, json_object());
-    } else if (action >= 0 && actions[action].command && target.len) {
-        await_sweep(client, (enum action)action, target);
-    } else {
-        client_refuse(client, "the request was not understood");
-    }
+    ssize_t len = recv(client->fd, packet, sizeof packet, MSG_DONTWAIT);
+    uv_poll_stop(poll);
+    serve(client, (struct str){packet, (size_t)MAX(len, 0)}, false);
 }
 
 static void on_connection(uv_poll_t *poll, int status, int events)
@@ -120,6 +236,7 @@ static void on_connection(uv_poll_t *poll, int status, int events)
     client->supervisor = supervisor;
     client->fd = steal_fd(&fd);
     client->uid = peer.uid;
+    client->number = supervisor->last_client = supervisor->last_client % INT32_MAX + 1;
     client->deadline = clock_steady() + REQUEST_PATIENCE;
     LIST_INSERT_HEAD(&supervisor->clients, client, link);
     supervisor->client_count++;
@@ -136,8 +253,10 @@ void control_start(struct supervisor *supervisor)
 void control_tick(struct supervisor *supervisor)
 {
     FOR_EACH_CLIENT (client, supervisor)
-        if (client->state == CLIENT_ASKING && clock_steady() > client->deadline)
-            client_refuse(client, "no request came in time");
+        if ((client->state == CLIENT_ASKING || client->state == CLIENT_AWAITS_WORKER) &&
+            clock_steady() > client->deadline)
+            client_refuse(client, client->state == CLIENT_ASKING ? "no request came in time"
+                                                                 : "the worker did not answer in time");
 }
 
 void control_stop(struct supervisor *supervisor)

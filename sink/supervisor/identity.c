@@ -1,9 +1,12 @@
 #include "supervisor/identity.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <time.h>
 
 #include "base/io.h"
@@ -232,6 +235,32 @@ int identity_confirm(const struct identity *identity, bool *ret_paused)
         return -ESRCH;
     *ret_paused = reading.state.status == CONTAINER_PAUSED;
     return 0;
+}
+
+int identity_connect(const struct identity *identity)
+{
+    CLEANUP(reading_done) struct reading reading = {0};
+    CLEANUP(closep) int file = -1;
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    char path[PATH_MAX];
+    TRY(read_state_patiently(identity, str_of(identity->id), &reading));
+    if (reading.state.pid != identity->pid)
+        return -ESRCH;
+    str_copy(path, sizeof path, reading.state.control_socket);
+    if (path[0] && (file = open(path, O_PATH | O_CLOEXEC)) < 0) /* the path may be too long for an address */
+        return -errno;
+    int len = path[0] ? snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", file)
+                      : snprintf(address.sun_path, sizeof address.sun_path, "%crunsc-sandbox.%s", '\0',
+                                 identity->id);
+    if ((size_t)len >= sizeof address.sun_path)
+        return -ENAMETOOLONG;
+    CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + (size_t)len);
+    /* Whether an abstract name takes in its last NUL depends on the Go library that runsc was built with. */
+    if (fd < 0 || (connect(fd, (struct sockaddr *)&address, size + 1) < 0 &&
+                   connect(fd, (struct sockaddr *)&address, size) < 0))
+        return -errno;
+    return steal_fd(&fd);
 }
 
 bool identity_is_ambiguous(const struct identity *identity)

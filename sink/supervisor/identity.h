@@ -21,6 +21,8 @@ int identity_load(const char *root, const char *id, pid_t pid, struct identity *
 int identity_of_pid(const struct strings *roots, pid_t pid, struct identity *ret);
 /* Reads the state file again. Fails unless it still names the same process. */
 int identity_confirm(const struct identity *identity, bool *ret_paused);
+/* Connects to the socket through which runsc commands the sandbox. */
+int identity_connect(const struct identity *identity);
 /* Whether runsc, which accepts the start of an id, could take this one for another container's. */
 bool identity_is_ambiguous(const struct identity *identity);
 /* Reads the state file of a container in the sandbox. -ENOENT if runsc knows of none by that id. */

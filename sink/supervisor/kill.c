@@ -21,6 +21,14 @@ static void send_sigkill(struct action_run *run)
     action_set_deadline(run, r < 0 ? 0 : SIGKILL_PATIENCE, on_sigkill_deadline);
 }
 
+void kill_instead(struct action_run *run)
+{
+    if (run->method->release)
+        run->method->release(run);
+    run->method = &kill_method;
+    send_sigkill(run);
+}
+
 static void on_kill_deadline(uv_timer_t *timer)
 {
     action_explain(timer->data, "it outlived the deadline for runsc kill");

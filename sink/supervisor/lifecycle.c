@@ -6,6 +6,7 @@
 #include "supervisor/action.h"
 #include "supervisor/admission.h"
 #include "supervisor/claims.h"
+#include "supervisor/clients.h"
 #include "supervisor/control.h"
 #include "supervisor/handover.h"
 #include "supervisor/notify.h"
@@ -140,6 +141,7 @@ static void on_swept(struct supervisor *supervisor)
 
 static void on_worker_gone(struct supervisor *supervisor, bool cleanly)
 {
+    clients_worker_gone(supervisor);
     /* After an upgrade there are connections to keep, so then we try again and again. */
     bool never_started = supervisor->phase == PHASE_STARTING && supervisor->listener < 0;
     if (!supervisor->failure.text[0] && (never_started || (supervisor->phase == PHASE_STOPPING && !cleanly)))
@@ -216,6 +218,8 @@ static void each_second(struct supervisor *supervisor)
     }
     if (supervisor->phase == PHASE_RUNNING)
         claims_check(supervisor);
+    if (supervisor->phase == PHASE_RUNNING && worker_channel(supervisor))
+        respond_to_long_pauses(supervisor);
     final_outcomes_expire(supervisor);
     control_tick(supervisor);
 }

@@ -12,6 +12,8 @@ static void on_runsc_done(void *context, const char *failure, int output)
     }
     if (failure)
         action_explain(run, "runsc failed: %s", failure);
+    else
+        supervised_set_paused(run->sandbox, run->action == ACTION_PAUSE && run->requester == BY_RULE);
     action_finish(run, failure ? STATUS_FAILED : STATUS_DONE);
 }
 

@@ -1,6 +1,8 @@
 #include "supervisor/requests.h"
 
 #include "ingest/socket.h"
+#include "supervisor/action.h"
+#include "supervisor/clients.h"
 #include "supervisor/respond.h"
 #include "supervisor/roster.h"
 #include "supervisor/tracing.h"
@@ -32,13 +34,14 @@ void requests_handle(struct supervisor *supervisor, const struct message *messag
 {
     typedef void handler(struct supervised * sandbox, const struct message *message);
     static handler *const permitted[MESSAGE_TYPE_COUNT] = {
-        [TO_SUPERVISOR_ACT] = handle_act,
-        [TO_SUPERVISOR_DESCRIBE] = handle_describe,
-        [TO_SUPERVISOR_LIST] = handle_list,
-        [TO_SUPERVISOR_DRAINED] = handle_drained,
+        [TO_SUPERVISOR_ACT] = handle_act,         [TO_SUPERVISOR_DESCRIBE] = handle_describe,
+        [TO_SUPERVISOR_LIST] = handle_list,       [TO_SUPERVISOR_DRAINED] = handle_drained,
+        [TO_SUPERVISOR_VICTIMS] = kill_call_hear, [TO_SUPERVISOR_COUNTED] = kill_call_hear,
     };
     struct supervised *sandbox = supervised_find(supervisor, message->token);
-    if (sandbox && permitted[message->type])
+    if (message->type == TO_SUPERVISOR_ANSWER)
+        clients_relay(supervisor, message->number, message->text);
+    else if (sandbox && permitted[message->type])
         permitted[message->type](sandbox, message);
 }
 

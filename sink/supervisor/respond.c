@@ -42,7 +42,7 @@ static struct outcome objection(struct supervised *sandbox, enum action action, 
     struct supervisor *supervisor = sandbox->supervisor;
     const struct action_method *method = methods[action];
     struct outcome outcome = {.status = STATUS_AUDIT};
-    if (supervisor->config->audit && requester == BY_RULE)
+    if (supervisor->config->audit && requester != BY_OPERATOR && action != ACTION_RESUME)
         return outcome;
     if (!sandbox->identity.id)
         return (struct outcome){.status = STATUS_REFUSED,
@@ -53,7 +53,7 @@ static struct outcome objection(struct supervised *sandbox, enum action action, 
     if (method->is_in_effect && method->is_in_effect(sandbox))
         return (struct outcome){
             .status = STATUS_DONE, .started = clock_wall(), .finished = clock_wall(), .method = "runsc"};
-    if (requester == BY_OPERATOR ||
+    if (requester == BY_OPERATOR || !actions[action].by_rule ||
         kill_limit_admits(&supervisor->limits[action], supervisor->config->max_kills_per_minute,
                           clock_steady()))
         return (struct outcome){.status = STATUS_NONE};
@@ -72,9 +72,9 @@ static void decide(struct supervised *sandbox, enum action action, enum requeste
         return; /* its outcome answers this request too */
     struct outcome outcome = objection(sandbox, action, requester);
     if (outcome.status == STATUS_NONE)
-        action_start(sandbox, action, methods[action]);
-    else
-        action_report(sandbox, action, &outcome);
+        action_start(sandbox, action, methods[action], requester);
+    else if (requester != BY_PAUSE_TIMEOUT) /* which is tried again */
+        action_report(sandbox, action, &outcome, requester);
 }
 
 void respond(struct supervised *sandbox, enum action action, enum requester requester)
@@ -82,6 +82,23 @@ void respond(struct supervised *sandbox, enum action action, enum requester requ
     assert(methods[action]->start);
     if (sandbox->identity.id || sandbox->supervisor->config->audit || !search_for_identity(sandbox, action))
         decide(sandbox, action, requester);
+}
+
+void respond_to_long_pauses(struct supervisor *supervisor)
+{
+    const struct config *config = supervisor->config;
+    struct supervised *sandbox;
+    bool paused;
+    MAP_FOREACH (sandbox, &supervisor->sandboxes) {
+        if (!sandbox->paused_since || sandbox->ended || supervised_is_busy(sandbox) ||
+            identity_confirm(&sandbox->identity, &paused) < 0)
+            continue;
+        if (!paused) /* its engine has resumed it */
+            supervised_set_paused(sandbox, false);
+        else if (config->pause_timeout && clock_steady() - sandbox->paused_since >= config->pause_timeout)
+            decide(sandbox, strcmp(config->after_pause, "kill") == 0 ? ACTION_KILL : ACTION_RESUME,
+                   BY_PAUSE_TIMEOUT);
+    }
 }
 
 void respond_after_sweep(struct supervisor *supervisor)

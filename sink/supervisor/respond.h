@@ -2,10 +2,11 @@
  */
 #pragma once
 
+#include "supervisor/action.h"
 #include "supervisor/sandbox.h"
 
-enum requester { BY_RULE, BY_OPERATOR };
-
 void respond(struct supervised *sandbox, enum action action, enum requester requester);
+/* Once a second: kills or resumes each sandbox that a rule paused too long ago. */
+void respond_to_long_pauses(struct supervisor *supervisor);
 /* Goes on with the actions that were waiting for a sweep. */
 void respond_after_sweep(struct supervisor *supervisor);

@@ -36,6 +36,7 @@ static void take_identity(struct supervised *sandbox, struct identity *identity)
     uv_poll_start(&sandbox->exit_poll, UV_READABLE, on_process_ended);
     sandbox->identity = *identity;
     *identity = (struct identity){0};
+    sandbox->paused_since = marker_paused_since(sandbox);
     /* Without the entry, a sweep finds the sandbox by its process. */
     (void)map_put(&supervisor->sandboxes_by_name,
                   supervised_name_key(sandbox->identity.root, sandbox->identity.id), sandbox);

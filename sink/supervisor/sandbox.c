@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #include "base/io.h"
 #include "ingest/socket.h"
@@ -56,6 +57,23 @@ void marker_set(const struct supervised *sandbox, bool present)
         closep(&(int){openat(folder, name.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600)});
     else
         unlinkat(folder, name.text, 0);
+}
+
+int64_t marker_paused_since(const struct supervised *sandbox)
+{
+    struct stat status;
+    int r =
+        fstatat(sandbox->supervisor->watched_folder, marker_name(sandbox->identity.token).text, &status, 0);
+    return r < 0 ? 0 : status.st_size * SECOND;
+}
+
+void supervised_set_paused(struct supervised *sandbox, bool by_rule)
+{
+    CLEANUP(closep)
+    int marker = openat(sandbox->supervisor->watched_folder, marker_name(sandbox->identity.token).text,
+                        O_WRONLY | O_CLOEXEC);
+    sandbox->paused_since = by_rule ? clock_steady() : 0;
+    (void)!ftruncate(marker, (sandbox->paused_since + SECOND - 1) / SECOND);
 }
 
 static struct channel *channel_of(const struct supervised *sandbox)

@@ -49,6 +49,7 @@ struct supervised {
         int64_t attach_began, retry_after;
     } tracing;
 
+    int64_t paused_since; /* on the steady clock, if a rule paused it */
     struct action_run *runs[ACTION_COUNT];
     /* Actions, a bit each, that wait for this sweep in case it finds the sandbox's identity. */
     unsigned deferred_actions;
@@ -78,6 +79,11 @@ void supervised_tell_gap(const struct supervised *sandbox, enum gap_cause cause,
 /* Tells a new worker all about it. */
 void supervised_introduce(struct supervised *sandbox);
 
-/* An empty file marks each sandbox that we watch, so that after a full stop we know which to take back. */
+/* Notes, in its marker too, whether a rule has just paused it. */
+void supervised_set_paused(struct supervised *sandbox, bool by_rule);
+
+/* A file marks each sandbox that we watch, so that after a full stop we know which to take back. It holds no
+ * data, and so needs no room; its size is paused_since, in seconds. */
+int64_t marker_paused_since(const struct supervised *sandbox);
 void marker_set(const struct supervised *sandbox, bool present);
 bool marker_exists(const struct supervisor *supervisor, int64_t token);

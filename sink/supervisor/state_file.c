@@ -66,13 +66,18 @@ int state_file_scan(struct str text, struct container_state *ret)
     static const char *const names[] = {[ID] = "id", [STATUS] = "status", [SANDBOX] = "sandbox"};
     static const char *const statuses[] = {
         [CONTAINER_RUNNING] = "running", [CONTAINER_PAUSED] = "paused", [CONTAINER_STOPPED] = "stopped"};
-    struct str values[MEMBER_COUNT] = {0}, digits = STR_NONE;
+    enum { PID, CONTROL_SOCKET, OLDER_CONTROL_SOCKET };
+    static const char *const sandbox_names[] = {
+        [PID] = "pid", [CONTROL_SOCKET] = "controlSocketPath", [OLDER_CONTROL_SOCKET] = "control_address"};
+    struct str values[MEMBER_COUNT] = {0}, of_sandbox[COUNT(sandbox_names)] = {0};
     int64_t pid = 0;
     TRY(find_members(text, names, values, MEMBER_COUNT));
-    if (find_members(values[SANDBOX], (const char *[]){"pid"}, &digits, 1) < 0 ||
-        str_to_int(digits, &pid) < 0 || pid < 0 || pid > INT32_MAX)
+    if (find_members(values[SANDBOX], sandbox_names, of_sandbox, COUNT(of_sandbox)) < 0 ||
+        str_to_int(of_sandbox[PID], &pid) < 0 || pid < 0 || pid > INT32_MAX)
         pid = 0;
     *ret = (struct container_state){.id = unquoted(values[ID]), .pid = (pid_t)pid};
+    struct str socket = unquoted(str_or(of_sandbox[CONTROL_SOCKET], of_sandbox[OLDER_CONTROL_SOCKET]));
+    ret->control_socket = str_starts(socket, STR("/")) ? socket : STR_NONE;
     for (enum container_status status = CONTAINER_RUNNING; status < COUNT(statuses); status++)
         if (str_is(unquoted(values[STATUS]), statuses[status]))
             ret->status = status;

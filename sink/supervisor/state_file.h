@@ -1,4 +1,4 @@
-/* The three things that root takes from one of runsc's state files. The rest, parts of which a tenant wrote,
+/* The few things that root takes from one of runsc's state files. The rest, parts of which a tenant wrote,
  * is stepped over without being decoded or stored. */
 #pragma once
 
@@ -10,6 +10,7 @@ struct container_state {
     struct str id; /* within the text; missing if there is none */
     pid_t pid;     /* of its sandbox, or 0 */
     enum container_status status;
+    struct str control_socket; /* its path, within the text; missing if the socket is an abstract one */
 };
 
 /* -EAGAIN unless the text is a whole JSON object: runsc rewrites the file in place, so that may pass. */

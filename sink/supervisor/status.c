@@ -100,6 +100,8 @@ json_t *status_describe(struct supervisor *supervisor)
         {.name = "sandboxes.silent", .value = vitals->silent},
         {.name = "sandboxes.refused", .value = vitals->refused},
         {.name = "packets", .value = vitals->packets},
+        {.name = "calls", .value = vitals->calls},
+        {.name = "unannounced_execs", .value = vitals->unannounced_execs},
         {.name = "dropped", .value = vitals->dropped},
         {.name = "rejected", .value = vitals->rejected},
         {.name = "alerts", .value = total(vitals->alerts)},

@@ -5,6 +5,7 @@
 #include "base/ip.h"
 #include "base/json.h"
 #include "decode/event_type.h"
+#include "track/call.h"
 #include "workload/workload.h"
 
 #define EVENT_ARGS 6
@@ -62,6 +63,7 @@ struct file {
     enum file_kind kind;
     enum transport transport;
     bool readable; /* reading it would disclose what was there before it was opened */
+    bool writable;
     bool opened;   /* we saw it opened */
     bool revealed; /* it has been counted as read under its resolved path */
     bool server, connected;
@@ -121,6 +123,7 @@ struct process {
     struct process *parent;
     struct program *program;
     struct container *container;
+    struct call *call; /* NULL if it is in none */
     struct str cwd;
     uint32_t stored_as, replaces; /* the store's numbers for this, and for its last stored forerunner */
 };
@@ -134,6 +137,7 @@ enum event_trait {
     /* A connect comes twice, so that a rule need not wait for a result that it does not use. */
     EVENT_ATTEMPT = 1 << 5,
     EVENT_OUTCOME = 1 << 6,
+    EVENT_SECRET_COPY = 1 << 7, /* see track/secrets.h */
 };
 
 /* Borrowed from the tracker for the length of one call. Besides syscalls' own, `args` holds:
@@ -154,6 +158,11 @@ struct event {
     const json_t *alert; /* while stored alerts are being searched: the one that it raised */
     uint64_t *row;       /* where the store notes the row into which later events are folded */
 };
+
+static inline struct call *event_call(const struct event *event)
+{
+    return event->process ? event->process->call : NULL;
+}
 
 static inline bool file_is_ip(const struct file *file)
 {

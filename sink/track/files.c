@@ -65,6 +65,7 @@ void track_open(struct tracking *tracking)
     struct file file = {.kind = directory && succeeded ? FILE_DIRECTORY : FILE_REGULAR,
                         .name = tracking_path(tracking, room),
                         .readable = !directory && open_flags_disclose(flags),
+                        .writable = (flags & O_ACCMODE) != O_RDONLY,
                         .opened = true};
     if (succeeded) {
         file.revealed = file.readable && !(event->traits & EVENT_UNRESOLVED) && !tracking->group->chrooted;
@@ -99,6 +100,7 @@ const struct descriptor *tracking_descriptor(struct tracking *tracking, int64_t 
         struct file file = file_from_report(reported);
         /* Perhaps it was renamed, or its open could not be encoded. */
         file.readable = entry ? entry->file->readable : group->lost_readable_open;
+        file.writable = entry && entry->file->writable;
         entry = descriptor_set(tracking->sandbox, group, fd, file_new(tracking->sandbox, &file),
                                entry && entry->close_on_exec);
     }

@@ -3,6 +3,12 @@
 #include "track/descriptors.h"
 #include "track/process.h"
 
+static void count_in_call(const struct process *process, int change)
+{
+    if (process->call)
+        process->call->live += change;
+}
+
 struct group *group_add(struct sandbox *sandbox, struct process *process,
                         struct descriptor_table *descriptors)
 {
@@ -16,6 +22,7 @@ struct group *group_add(struct sandbox *sandbox, struct process *process,
         return NULL;
     }
     map_remove(&sandbox->evicted, (uint32_t)process->pid);
+    count_in_call(process, 1);
     *group = (struct group){.process = process, .descriptors = descriptors, .last_seen = sandbox->now};
     return group;
 }
@@ -30,16 +37,29 @@ void group_remove(struct sandbox *sandbox, struct group *group)
     }
     map_remove(&sandbox->groups, (uint32_t)group->process->pid);
     sandbox->baseline.fewest = MIN(sandbox->baseline.fewest, sandbox_live_processes(sandbox));
+    count_in_call(group->process, -1);
     program_unref(sandbox, group->exec.as_typed);
     descriptors_unref(sandbox, group->descriptors);
     process_unref(sandbox, group->process);
     sandbox_release(sandbox, group);
 }
 
+void group_forget_process(struct sandbox *sandbox, const struct process *process)
+{
+    if (sandbox->on_forget)
+        sandbox->on_forget(sandbox->context, process);
+}
+
 void group_forget(struct sandbox *sandbox, struct group *group)
 {
-    if (group && sandbox->on_forget)
-        sandbox->on_forget(sandbox->context, group->process);
+    if (!group)
+        return;
+    struct call *call = group->process->call;
+    if (call)
+        call_note_gap(call, GAP_UNKNOWN_PROCESS);
+    if (call && call->state == CALL_RUNNING && call->pid == group->process->pid)
+        call_end(call, sandbox->now, NO_EXIT_STATUS);
+    group_forget_process(sandbox, group->process);
     group_remove(sandbox, group);
 }
 
@@ -50,6 +70,8 @@ void group_revise(struct sandbox *sandbox, struct group *group, const struct pro
         return;
     revised->replaces = old->stored_as ? old->stored_as : old->replaces;
     group->process = revised;
+    count_in_call(revised, 1);
+    count_in_call(old, -1);
     process_unref(sandbox, old);
 }
 
@@ -91,6 +113,8 @@ static struct group *next_victim(struct sandbox *sandbox)
 static void evict_group(struct sandbox *sandbox, struct group *group)
 {
     const struct process *process = group->process;
+    if (process->call)
+        process->call->has_strays = true;
     if (sandbox->evicted.count < EVICTED_PROCESS_LIMIT)
         (void)map_put_number(&sandbox->evicted, (uint32_t)process->pid,
                              (uintptr_t)(uint32_t)process->ppid + 1);
@@ -120,6 +144,14 @@ void sandbox_done(struct sandbox *sandbox)
     /* Nobody is told: they may live on, for another worker to restore. */
     while (sandbox->groups.count)
         group_remove(sandbox, next_victim(sandbox));
+    for (size_t i = 0; sandbox_call_at(sandbox, i); i++) {
+        process_unref(sandbox, STEAL(sandbox_call_at(sandbox, i)->first));
+        call_unref(sandbox_call_at(sandbox, i));
+    }
+    buf_done(&sandbox->calls);
+    call_unref(STEAL(sandbox->whole));
+    map_done(&sandbox->secret_files);
+    buf_done(&sandbox->unstored_secrets);
     map_done(&sandbox->evicted);
     sandbox->last_container = NULL;
     sandbox_prune_containers(sandbox);

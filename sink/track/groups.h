@@ -9,6 +9,8 @@ struct group *group_add(struct sandbox *sandbox, struct process *process,
 void group_remove(struct sandbox *sandbox, struct group *group);
 /* Removes one whose exit we have not seen. */
 void group_forget(struct sandbox *sandbox, struct group *group);
+/* For one that never had a group. */
+void group_forget_process(struct sandbox *sandbox, const struct process *process);
 /* Makes `changed`, an edited copy of the group's process, its process from now on. */
 void group_revise(struct sandbox *sandbox, struct group *group, const struct process *changed);
 

@@ -142,6 +142,7 @@ static void confirm(struct sandbox *sandbox, struct group *group, unsigned gener
     if (!changed.parent) {
         changed.ppid = (int32_t)json_int_at(listed, "status.ppid");
         changed.parent = find_parent(sandbox, &changed, generations);
+        changed.call = changed.call || !changed.parent ? changed.call : changed.parent->call;
     }
     const struct program *known = changed.program;
     bool same_program =
@@ -189,6 +190,7 @@ static struct group *adopt(struct sandbox *sandbox, struct process model, unsign
         model.cwd = json_str_at(listed, "cwd");
     }
     model.parent = find_parent(sandbox, &model, generations);
+    model.call = model.parent ? model.parent->call : NULL;
     model.program = listed ? listed_program(sandbox, listed, NULL) : program_unknown(sandbox);
     struct group *group = group_add(sandbox, process_new(sandbox, &model), descriptors_new(sandbox, NULL));
     program_unref(sandbox, model.program);

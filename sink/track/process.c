@@ -99,6 +99,7 @@ static struct process *copy_with_parent(struct sandbox *sandbox, const struct pr
     process->depth = parent ? parent->depth + 1 : 0;
     process->program->refs++;
     process->container->refs++;
+    call_ref(process->call);
     if (parent)
         parent->refs++;
     return process;
@@ -129,6 +130,7 @@ void process_unref(struct sandbox *sandbox, struct process *process)
     while (process && --process->refs == 0) {
         struct process *parent = process->parent;
         process->container->refs--;
+        call_unref(process->call);
         program_unref(sandbox, process->program);
         sandbox_release(sandbox, process);
         process = parent;

@@ -61,6 +61,9 @@ void sandbox_step_clock(struct sandbox *sandbox, int64_t step)
     shift(&sandbox->listing_asked_at, step);
     for (enum violation kind = 0; kind < VIOLATION_COUNT; kind++)
         shift(&sandbox->violations[kind].reported, step);
+    for (size_t i = 0; sandbox_call_at(sandbox, i); i++)
+        if (sandbox_call_at(sandbox, i)->state == CALL_ANNOUNCED)
+            shift(&sandbox_call_at(sandbox, i)->started, step);
     MAP_FOREACH (group, &sandbox->groups)
         shift(&group->last_seen, step);
     MAP_FOREACH (thread, &sandbox->threads)
@@ -73,9 +76,46 @@ int64_t sandbox_guess_step(const struct sandbox *sandbox, int64_t time)
     return back > LEAST_STEP && back < SKEW_LIMIT - sandbox->skew ? -back : 0;
 }
 
+int sandbox_add_call(struct sandbox *sandbox, struct call *call)
+{
+    const struct call *known;
+    for (size_t i = 0; (known = sandbox_call_at(sandbox, i)); i++)
+        if (known == call)
+            return 0;
+    sandbox->calls.failed = false;
+    BUF_PUSH(&sandbox->calls, call);
+    if (sandbox->calls.failed)
+        return -ENOMEM;
+    call_ref(call);
+    return 0;
+}
+
+void sandbox_prune_calls(struct sandbox *sandbox)
+{
+    struct call *call;
+    size_t kept = 0;
+    for (size_t i = 0; (call = sandbox_call_at(sandbox, i)); i++)
+        if (call_is_active(call) || call->changed)
+            BUF_ITEMS(&sandbox->calls, struct call *)[kept++] = call;
+        else
+            call_unref(call);
+    buf_truncate(&sandbox->calls, kept * sizeof call);
+}
+
+void sandbox_note_gap_in_calls(struct sandbox *sandbox, enum gap_cause cause)
+{
+    struct call *call;
+    for (size_t i = 0; (call = sandbox_call_at(sandbox, i)); i++)
+        if (call_is_active(call))
+            call_note_gap(call, cause);
+    if (sandbox->whole)
+        call_note_gap(sandbox->whole, cause);
+}
+
 void sandbox_gap(struct sandbox *sandbox, struct process *process, enum gap_cause cause, int64_t from,
                  int64_t lost)
 {
+    sandbox_note_gap_in_calls(sandbox, cause);
     from = from > 0 ? MIN(from, sandbox->now) : sandbox->now;
     sandbox_emit(sandbox, &(struct event){.type = EVT_GAP, .process = process, .args = {cause, lost, from}});
 }
@@ -97,6 +137,8 @@ void sandbox_report_violations(struct sandbox *sandbox, bool at_once)
 void sandbox_violation(struct sandbox *sandbox, enum violation kind)
 {
     sandbox->violations[kind].count++;
+    if (kind == VIOLATION_MALFORMED || kind == VIOLATION_OVERSIZED) /* its gap may come after a call's end */
+        sandbox_note_gap_in_calls(sandbox, GAP_REJECTED);
     sandbox_report_violations(sandbox, false);
 }
 

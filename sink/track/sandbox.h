@@ -13,6 +13,7 @@
 #define PROCESS_DESCRIPTOR_LIMIT 16384
 #define EVICTED_PROCESS_LIMIT 32768
 #define CONTAINER_ID_LIMIT 256
+#define SANDBOX_CALL_LIMIT 1024
 #define ARGS_LIMIT 4096
 #define ENVIRONMENT_LIMIT (16 * KIB)
 /* A deeper line of descent is cut back to its nearest ANCESTRY_KEPT. */
@@ -84,8 +85,9 @@ struct sandbox {
     void (*on_forget)(void *context, const struct process *process);
     void *context;
 
-    int64_t now;  /* it runs backwards only with a step of the clock */
-    int64_t skew; /* what undoes those steps */
+    int64_t now;         /* it runs backwards only with a step of the clock */
+    int64_t skew;        /* what undoes those steps */
+    int64_t last_missed; /* when points were last lost */
     uint64_t events, dropped;
     uint32_t drop_counter;
     size_t memory;
@@ -106,6 +108,12 @@ struct sandbox {
         int64_t reported;
         uint64_t count;
     } violations[VIOLATION_COUNT];
+    struct buf calls; /* pointers to those that are active, or have changed */
+    uint64_t calls_announced, awaited_call;
+    struct call *whole; /* takes every match and gap, for a verdict on the sandbox; may be NULL */
+    struct map secret_files;
+    struct buf unstored_secrets; /* their marks */
+
     /* What `runsc trace procfs` showed, by pid, kept until the queued points have caught up with it. */
     struct map listing;
     int64_t listed_at, listing_asked_at;
@@ -130,6 +138,18 @@ void sandbox_gap(struct sandbox *sandbox, struct process *process, enum gap_caus
 /* Counts it, and reports each kind at most once a second. */
 void sandbox_violation(struct sandbox *sandbox, enum violation kind);
 void sandbox_report_violations(struct sandbox *sandbox, bool at_once);
+
+/* Takes a reference, unless it has one. */
+int sandbox_add_call(struct sandbox *sandbox, struct call *call);
+/* Lets go of those that are over, and stored. */
+void sandbox_prune_calls(struct sandbox *sandbox);
+void sandbox_note_gap_in_calls(struct sandbox *sandbox, enum gap_cause cause);
+
+static inline struct call *sandbox_call_at(const struct sandbox *sandbox, size_t i)
+{
+    return i < BUF_COUNT(&sandbox->calls, struct call *) ? BUF_ITEMS(&sandbox->calls, struct call *)[i]
+                                                         : NULL;
+}
 
 /* Finds or makes it. An empty id, or one past the limit, gives the latest container. */
 struct container *sandbox_container(struct sandbox *sandbox, struct str id);

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "track/listing.h"
+#include "track/pairing.h"
 #include "track/tracking.h"
 
 /* Growth is measured from the fewest live processes in the last one to two of these. */
@@ -137,6 +138,9 @@ static void track_process_exit(struct tracking *tracking)
 {
     tracking->event.type = EVT_PROCEXIT;
     tracking_emit(tracking);
+    struct call *call = tracking->group->process->call;
+    if (call && call->state == CALL_RUNNING && call->pid == tracking->group->process->pid)
+        call_end(call, tracking->sandbox->now, exit_status_of(tracking->event.args[0]));
     listing_forget(tracking->sandbox, tracking->group->process->pid);
     group_remove(tracking->sandbox, tracking->group);
 }
@@ -145,8 +149,9 @@ static void track_thread_exit(struct tracking *tracking)
 {
     connect_give_up(tracking->sandbox, tracking->thread);
     thread_remove(tracking->sandbox, tracking->thread);
-    /* With no parent to notify, there will be no other word of its end. */
-    if (!tracking->group->process->ppid && tracking->point->tid == tracking->point->pid &&
+    /* A sandbox's first process notifies no parent, so there will be no other word of its end. */
+    const struct process *process = tracking->group->process;
+    if (!process->ppid && !process->call && tracking->point->tid == tracking->point->pid &&
         LIST_EMPTY(&tracking->group->threads))
         track_process_exit(tracking);
 }
@@ -207,6 +212,7 @@ static void note_missed(struct sandbox *sandbox, uint32_t points)
         group->unsure = true;
         group->lost_exec |= group->exec.type && !group->exec.reported;
     }
+    sandbox->last_missed = sandbox->now;
     /* Each may have been an exit, which must not pass for a storm; but a few must not hide one either. */
     uint64_t live = sandbox_live_processes(sandbox);
     sandbox->baseline.fewest = (uint32_t)MIN(live, (uint64_t)sandbox->baseline.fewest + points);
@@ -317,6 +323,7 @@ void track_tick(struct sandbox *sandbox, int64_t time)
     sandbox->now = MAX(sandbox->now, time);
     give_up_connects(sandbox, sandbox->now - CONNECT_PATIENCE);
     sandbox_report_violations(sandbox, false);
+    pairing_expire(sandbox);
     if (sandbox->listed_at && sandbox->now - sandbox->listed_at >= LISTING_LIFETIME)
         listing_expire(sandbox);
 }

@@ -4,7 +4,7 @@
 #include "track/groups.h"
 
 /* What could be learned from outside the stream before a point is tracked. */
-enum track_want { WANT_NOTHING, WANT_CONTAINER, WANT_PROCESSES };
+enum track_want { WANT_NOTHING, WANT_CONTAINER, WANT_PROCESSES, WANT_CALL };
 
 /* Each want is raised once, so the point can be tracked even if it is never answered. */
 enum track_want track_wants(struct sandbox *sandbox, const struct point *point);

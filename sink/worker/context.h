@@ -28,12 +28,14 @@ struct worker_sandbox {
     struct buf held;
     size_t held_offset;
     int64_t held_arrival;
+    uint64_t received_bytes, judged_bytes;
     /* While it is parked, it is not read. */
     LIST_ENTRY(worker_sandbox) parking;
     int64_t parked_until;
     enum track_want awaited;
 
     struct buf pending; /* of struct pending_alert */
+    bool announcing;    /* rules are judging a call that has not started */
     /* For each action, an offence that came during its rule's cooldown. */
     struct repeat {
         enum { REPEAT_NONE, REPEAT_WAITING, REPEAT_ASKED } state;
@@ -63,10 +65,18 @@ struct worker {
     } senders;
 
     struct map sandboxes;
+    struct buf recent_calls; /* of struct recent_call */
+    LIST_HEAD(, inquiry) inquiries;
+    unsigned lookups; /* of verdicts in the store, under way */
+    struct {
+        uv_poll_t poll;
+        int fds[2];
+    } http_questions;
     struct batch batch;
     LIST_HEAD(, worker_sandbox) parked;
     uv_timer_t tick, parking_timer;
-    uv_check_t nap;
+    uv_check_t after_turn;
+    uv_prepare_t before_wait;
     unsigned largest_batch; /* in this turn of the loop */
     int64_t clock_offset;   /* of the wall clock from the steady one */
     int64_t flush_ticket;   /* whose commit the supervisor is waiting for, or 0 */

@@ -5,6 +5,7 @@
 #include "http/metrics.h"
 #include "link/outcome.h"
 #include "worker/printer.h"
+#include "worker/recent.h"
 
 /* How long a sandbox waits to ask again, after an action that was not allowed, and after one that failed. */
 #define REFUSAL_INTERVAL (100 * MILLISECOND)
@@ -78,6 +79,13 @@ static void on_alert(struct pipeline_sandbox *piped, json_t *alert, enum action 
         publish(sandbox, alert, piped->recorder.last_row);
         return;
     }
+    if (sandbox->announcing && actions[action].on_call) { /* the answer to the announcement does it */
+        struct outcome outcome = {.status =
+                                      worker_config(sandbox->worker)->audit ? STATUS_AUDIT : STATUS_DONE};
+        conclude(sandbox, &(struct pending_alert){.alert = alert, .action = action}, &outcome,
+                 piped->recorder.last_row);
+        return;
+    }
     if (!is_awaited(sandbox, action))
         ask(sandbox, action);
     await_outcome(sandbox, alert, action, piped->recorder.last_row);
@@ -96,8 +104,9 @@ static bool wants_repeat(struct pipeline_sandbox *piped, enum action action, int
 {
     const struct worker_sandbox *sandbox = (struct worker_sandbox *)piped;
     const struct repeat *repeat = &sandbox->repeats[action];
-    return repeat->state == REPEAT_NONE && time > repeat->answered_through &&
-           !worker_config(sandbox->worker)->audit && !is_awaited(sandbox, action);
+    return !(sandbox->announcing && actions[action].on_call) && repeat->state == REPEAT_NONE &&
+           time > repeat->answered_through && !worker_config(sandbox->worker)->audit &&
+           !is_awaited(sandbox, action);
 }
 
 void outcomes_tick(struct worker_sandbox *sandbox)
@@ -132,8 +141,59 @@ void outcomes_connect(struct pipeline *pipeline)
     pipeline->on_wanted_repeat = on_wanted_repeat;
 }
 
+static void mark_stopped(struct call *call, enum action action)
+{
+    call->stopped_by = call->stopped_by ? call->stopped_by : action;
+    call->changed = true;
+}
+
+/* An action on the whole sandbox stops its innocent calls too. */
+static void stop_running_calls(const struct sandbox *tracked, enum action action)
+{
+    struct call *call;
+    for (size_t i = 0; (call = sandbox_call_at(tracked, i)); i++)
+        if (call->state != CALL_ENDED)
+            mark_stopped(call, action);
+    if (tracked->whole)
+        mark_stopped(tracked->whole, action);
+}
+
+static void settle_stop(struct call *call, enum action action, bool was_taken)
+{
+    if (!call || call->stopped_by != action || call->stop_is_certain)
+        return;
+    call->stop_is_certain = was_taken;
+    call->stopped_by = was_taken ? action : ACTION_ALERT;
+    call->changed = true;
+}
+
+/* A call is taken to be stopped from the moment that the action is asked for. */
+static void settle_stops(struct worker_sandbox *sandbox, enum action action, enum action_status status)
+{
+    bool was_taken = status == STATUS_DONE || status == STATUS_GONE || worker_config(sandbox->worker)->audit;
+    const struct recent_call *recent;
+    for (size_t i = 0; (recent = recent_at(sandbox->worker, i)); i++)
+        if (recent->token == sandbox->token && recent->call->stopped_by == action) {
+            settle_stop(recent->call, action, was_taken);
+            if (recent->call->changed)
+                (void)sandbox_add_call(&sandbox->piped.tracked, recent->call); /* to be stored again */
+        }
+    settle_stop(sandbox->piped.tracked.whole, action, was_taken);
+}
+
+static bool has_doomed_processes(const struct sandbox *tracked)
+{
+    const struct call *call;
+    for (size_t i = 0; (call = sandbox_call_at(tracked, i)); i++)
+        if (call->doomed && call->live)
+            return true;
+    return false;
+}
+
 void outcomes_acting(struct worker_sandbox *sandbox, enum action action)
 {
+    if (actions[action].by_rule && !actions[action].on_call)
+        stop_running_calls(&sandbox->piped.tracked, action);
     struct repeat *repeat = &sandbox->repeats[action];
     if (repeat->state != REPEAT_ASKED)
         return;
@@ -155,14 +215,20 @@ static void settle_repeat(struct repeat *repeat, const struct outcome *outcome)
             clock_steady() + (outcome->status == STATUS_FAILED ? FAILURE_INTERVAL : REFUSAL_INTERVAL);
 }
 
-static void record_manual_action(struct worker_sandbox *sandbox, enum action action,
-                                 const struct outcome *outcome, int64_t uid)
+/* For one that no rule asked for. */
+static void record_own_action(struct worker_sandbox *sandbox, enum action action,
+                              const struct outcome *outcome, const json_t *report)
 {
     const struct sandbox *tracked = &sandbox->piped.tracked;
     struct error message;
-    char name[32];
-    snprintf(name, sizeof name, "manual-%s", action_names[action]);
-    error_format(&message, "user %" PRId64 " asked to %s sandbox %s", uid, action_names[action], tracked->id);
+    char name[32] = "pause-timeout";
+    if (json_at(report, "operator")) {
+        snprintf(name, sizeof name, "manual-%s", action_names[action]);
+        error_format(&message, "user %" PRId64 " asked to %s sandbox %s", json_int_at(report, "operator"),
+                     action == ACTION_KILL_CALL ? "kill a call in" : action_names[action], tracked->id);
+    } else {
+        error_format(&message, "sandbox %s had been paused for longer than pause_timeout", tracked->id);
+    }
     json_t *alert = alert_of_our_own(name, PRIORITY_INFORMATIONAL, action, message.text,
                                      worker_config(sandbox->worker)->hostname);
     alert_set_sandbox(alert, tracked, NULL);
@@ -192,10 +258,17 @@ static void conclude_all(struct worker_sandbox *sandbox, enum action action, con
 void outcomes_settle(struct worker_sandbox *sandbox, enum action action, const json_t *report)
 {
     struct outcome outcome = outcome_from_json(report);
+    if (json_at(report, "operator") || json_at(report, "pause_timeout"))
+        record_own_action(sandbox, action, &outcome, report);
+    /* Another call was doomed after the last census. */
+    if (action == ACTION_KILL_CALL && outcome.status == STATUS_DONE &&
+        str_is(str_of(outcome.method), "signal") && has_doomed_processes(&sandbox->piped.tracked)) {
+        ask(sandbox, action);
+        return;
+    }
+    settle_stops(sandbox, action, outcome.status);
     conclude_all(sandbox, action, &outcome);
     settle_repeat(&sandbox->repeats[action], &outcome);
-    if (json_at(report, "operator"))
-        record_manual_action(sandbox, action, &outcome, json_int_at(report, "operator"));
 }
 
 void outcomes_inherit(struct worker_sandbox *sandbox, json_t *alert)

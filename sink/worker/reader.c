@@ -1,5 +1,10 @@
 #include "worker/reader.h"
 
+#include <poll.h>
+#include <sys/ioctl.h>
+
+#include "link/start.h"
+#include "track/pairing.h"
 #include "worker/clock.h"
 
 /* A turn that takes longer than this ends early, and is paid for by waiting. */
@@ -8,6 +13,8 @@
 #define LARGE_PACKET (2 * KIB)
 #define PACKETS_PER_LOOK 8
 #define ANSWER_PATIENCE SECOND
+/* Far less than a sandbox will wait before it drops points. */
+#define PAIRING_PATIENCE (2 * SECOND)
 #define LONG_ANSWER (10 * MILLISECOND)
 #define HEAVY_SENDER_MEMORY (250 * MILLISECOND)
 /* Waking costs as much as reading dozens of packets, and takes the processor from a sandbox. The long nap is
@@ -44,8 +51,9 @@ void reader_ask(struct worker_sandbox *sandbox, enum track_want want)
     struct message question =
         MESSAGE(want == WANT_CONTAINER ? TO_SUPERVISOR_DESCRIBE : TO_SUPERVISOR_LIST, sandbox->token, 0);
     question.text = want == WANT_CONTAINER ? sandbox->piped.wanted_container : STR_NONE;
-    channel_send(sandbox->worker->channel, &question);
-    park(sandbox, ANSWER_PATIENCE);
+    if (want != WANT_CALL) /* that answer comes unasked */
+        channel_send(sandbox->worker->channel, &question);
+    park(sandbox, want == WANT_CALL ? PAIRING_PATIENCE : ANSWER_PATIENCE);
     sandbox->awaited = want;
 }
 
@@ -99,6 +107,7 @@ static bool feed_held(struct worker_sandbox *sandbox, bool may_wait)
     }
     buf_done(&sandbox->held);
     sandbox->held_offset = 0;
+    sandbox->judged_bytes = sandbox->received_bytes;
     return true;
 }
 
@@ -113,6 +122,7 @@ void reader_stop(struct worker_sandbox *sandbox)
         return;
     bool asks_questions = sandbox->piped.asks_questions;
     sandbox->piped.asks_questions = false;
+    pairing_stop_waiting(&sandbox->piped.tracked);
     feed_held(sandbox, false);
     sandbox->piped.asks_questions = asks_questions;
     unpark(sandbox);
@@ -137,12 +147,15 @@ static void receive(struct worker_sandbox *sandbox)
     sandbox->held_arrival = worker_now(worker);
     for (unsigned i = 0; i < batch->count; i++) {
         struct str packet = batch_packet(batch, i);
+        sandbox->received_bytes += batch->messages[i].msg_len;
         if (sandbox->parked_until || !feed_one(sandbox, packet, sandbox->held_arrival))
             hold(sandbox, packet);
         else
             overran(sandbox, packet, i + 1, began);
     }
 
+    if (!sandbox->held.len)
+        sandbox->judged_bytes = sandbox->received_bytes;
     worker->largest_batch = MAX(worker->largest_batch, sandbox->at_end ? BATCH_PACKETS : batch->count);
     if (sandbox->at_end && !sandbox->parked_until)
         finish_stream(sandbox);
@@ -192,8 +205,11 @@ static void on_parking_timer(uv_timer_t *timer)
     int64_t now = clock_steady();
     for (struct worker_sandbox *sandbox = LIST_FIRST(&worker->parked), *next; sandbox; sandbox = next) {
         next = LIST_NEXT(sandbox, parking);
-        if (now >= sandbox->parked_until)
-            resume(sandbox);
+        if (now < sandbox->parked_until)
+            continue;
+        if (sandbox->awaited == WANT_CALL)
+            pairing_stop_waiting(&sandbox->piped.tracked);
+        resume(sandbox);
     }
     if (LIST_EMPTY(&worker->parked))
         uv_timer_stop(timer);
@@ -232,10 +248,29 @@ void reader_start(struct worker_sandbox *sandbox, int fd)
     uv_poll_start(&reader->poll, UV_READABLE, on_readable);
 }
 
-void reader_nap(uv_check_t *check)
+static uint64_t queued_bytes(const struct worker_sandbox *sandbox)
 {
-    struct worker *worker = check->data;
-    if (worker->largest_batch && worker->largest_batch < BATCH_PACKETS)
-        clock_sleep(worker->largest_batch < FEW_PACKETS ? LONG_NAP : SHORT_NAP);
+    int bytes = 0;
+    return sandbox->reader && ioctl(sandbox->reader->fd, FIONREAD, &bytes) < 0 ? UINT32_MAX : (uint64_t)bytes;
+}
+
+uint64_t reader_mark(const struct worker_sandbox *sandbox)
+{
+    return sandbox->received_bytes + queued_bytes(sandbox);
+}
+
+/* An oversized packet is cut short, so the bytes alone may never add up. */
+bool reader_has_passed(const struct worker_sandbox *sandbox, uint64_t mark)
+{
+    return sandbox->judged_bytes >= mark || (!sandbox->held.len && !queued_bytes(sandbox));
+}
+
+void reader_nap(struct worker *worker)
+{
+    int64_t nap = worker->largest_batch < FEW_PACKETS ? LONG_NAP : SHORT_NAP;
+    struct pollfd askers[] = {{.fd = WORKER_FD_CHANNEL, .events = POLLIN},
+                              {.fd = worker->http_questions.fds[0], .events = POLLIN}};
+    if (worker->largest_batch && worker->largest_batch < BATCH_PACKETS && LIST_EMPTY(&worker->inquiries))
+        ppoll(askers, COUNT(askers), TIMESPEC(nap), NULL);
     worker->largest_batch = 0;
 }

@@ -11,4 +11,9 @@ void reader_ask(struct worker_sandbox *sandbox, enum track_want want);
 void reader_answered(struct worker_sandbox *sandbox, enum track_want want, int64_t cost);
 /* Feeds what is held, and lets go of the stream without telling the supervisor. */
 void reader_stop(struct worker_sandbox *sandbox);
-void reader_nap(uv_check_t *check);
+/* A place in the stream, after all that the sandbox has sent so far. */
+uint64_t reader_mark(const struct worker_sandbox *sandbox);
+/* Whether all before that place has been judged, or never will be. */
+bool reader_has_passed(const struct worker_sandbox *sandbox, uint64_t mark);
+/* After a turn of the loop that brought little, lets more gather. */
+void reader_nap(struct worker *worker);

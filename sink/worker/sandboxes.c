@@ -5,19 +5,23 @@
 #include "base/io.h"
 #include "store/resume.h"
 #include "track/listing.h"
+#include "worker/calls.h"
 #include "worker/clock.h"
 #include "worker/outcomes.h"
 #include "worker/reader.h"
+#include "worker/recent.h"
 #include "workload/spec.h"
 
 static struct worker_sandbox *add_sandbox(struct worker *worker, int64_t token)
 {
     struct worker_sandbox *sandbox = calloc(1, sizeof *sandbox);
-    if (!sandbox || map_put(&worker->sandboxes, (uint64_t)token, sandbox) < 0) {
+    CLEANUP(call_unrefp) struct call *whole = call_new(STR(""));
+    if (!sandbox || !whole || map_put(&worker->sandboxes, (uint64_t)token, sandbox) < 0) {
         free(sandbox);
         return NULL;
     }
     pipeline_sandbox_init(&sandbox->piped, &worker->pipeline, token);
+    sandbox->piped.tracked.whole = STEAL(whole);
     sandbox->worker = worker;
     sandbox->token = token;
     return sandbox;
@@ -60,6 +64,7 @@ static void end_sandbox(struct worker_sandbox *sandbox, int64_t time)
     reader_stop(sandbox);
     pipeline_sandbox_end(&sandbox->piped, time);
     outcomes_abandon(sandbox);
+    (void)recent_add(sandbox, sandbox->piped.tracked.whole); /* the store will have it soon in any case */
 }
 
 /* NULL if there is no state file. Facts that are missing from one that there is are a gap. */
@@ -167,6 +172,8 @@ void sandboxes_handle(struct worker *worker, struct message *message, json_t *pa
         [TO_WORKER_CONTAINER] = on_container,
         [TO_WORKER_LISTING] = on_listing,
         [TO_WORKER_ENDED] = on_ended,
+        [TO_WORKER_CALL] = calls_handle_step,
+        [TO_WORKER_CENSUS] = calls_handle_census,
     };
     struct worker_sandbox *sandbox = map_get(&worker->sandboxes, (uint64_t)message->token);
     if (!sandbox && message->type == TO_WORKER_SANDBOX && !(sandbox = add_sandbox(worker, message->token)))
@@ -230,6 +237,8 @@ static int resume_one(struct worker *worker, sqlite3 *db, int64_t key, int64_t t
     int r = resume_sandbox(db, key, &sandbox->piped.recorder, sandbox->token != worker->vitals->suspect,
                            &alerts, error);
     sandbox->events_counted = sandbox->piped.tracked.events;
+    for (size_t i = 0; sandbox_call_at(&sandbox->piped.tracked, i); i++)
+        (void)recent_add(sandbox, sandbox_call_at(&sandbox->piped.tracked, i));
     /* The clock may have been set back since. */
     sandbox->last_stored = sandbox->piped.tracked.now = MIN(sandbox->piped.tracked.now, worker_now(worker));
     for (size_t i = 0; i < json_array_size(alerts); i++)

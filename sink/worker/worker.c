@@ -9,12 +9,15 @@
 #include "http/server.h"
 #include "link/start.h"
 #include "worker/confine.h"
+#include "worker/inquiry.h"
 #include "worker/outcomes.h"
 #include "worker/outputs.h"
 #include "worker/printer.h"
 #include "worker/reader.h"
+#include "worker/recent.h"
 #include "worker/resolver.h"
 #include "worker/sandboxes.h"
+#include "worker/verdicts.h"
 
 #define TICK_MS 250
 #define OUTPUT_GRACE (2 * SECOND)
@@ -82,6 +85,12 @@ static void on_flush(struct worker *worker, const struct message *message, const
         worker->flush_ticket = MAX(store_submit(worker->pipeline.store, LANE_VITAL, &barrier, NULL), 0);
 }
 
+static void on_verdict(struct worker *worker, const struct message *message, const json_t *payload)
+{
+    JSON_AUTO json_t *request = json_deep_copy(payload);
+    verdicts_handle(worker, message, request);
+}
+
 static void on_stop(struct worker *worker, const struct message *message, const json_t *payload)
 {
     worker->state = message->number ? WORKER_ENDING : WORKER_HANDING_OVER;
@@ -92,8 +101,9 @@ static void on_message(void *context, struct message *message)
 {
     typedef void handler(struct worker * worker, const struct message *message, const json_t *payload);
     static handler *const handlers[MESSAGE_TYPE_COUNT] = {
-        [TO_WORKER_FILES] = on_files,   [TO_WORKER_SYNCED] = on_synced, [TO_WORKER_GAP] = on_host_gap,
-        [TO_WORKER_RESEND] = on_resend, [TO_WORKER_FLUSH] = on_flush,   [TO_WORKER_STOP] = on_stop,
+        [TO_WORKER_FILES] = on_files,     [TO_WORKER_SYNCED] = on_synced, [TO_WORKER_GAP] = on_host_gap,
+        [TO_WORKER_RESEND] = on_resend,   [TO_WORKER_FLUSH] = on_flush,   [TO_WORKER_STOP] = on_stop,
+        [TO_WORKER_VERDICT] = on_verdict,
     };
     struct worker *worker = context;
     if (!message) {
@@ -126,6 +136,19 @@ static void on_tick(uv_timer_t *timer)
     ledger_free_committed(worker->ledger, committed);
     sandboxes_tick(worker);
     resolver_tick(worker);
+    recent_expire(worker);
+}
+
+static void after_turn(uv_check_t *check)
+{
+    inquiries_advance(check->data);
+    reader_nap(check->data);
+}
+
+/* What timers did is seen to before the loop waits. */
+static void before_wait(uv_prepare_t *prepare)
+{
+    inquiries_advance(prepare->data);
 }
 
 static int enter_confinement(const struct config *config, struct error *error)
@@ -159,19 +182,23 @@ static int start(struct worker *worker, struct error *error)
     outcomes_connect(&worker->pipeline);
     int r;
     if ((r = batch_init(&worker->batch, ledger_messages(worker->ledger))) < 0 ||
+        (r = verdicts_start(worker)) < 0 ||
         (r = printer_start(store, worker->vitals, &worker->printer)) < 0 ||
         (r = channel_open(&worker->loop, WORKER_FD_CHANNEL, true, on_message, worker, &worker->channel)) < 0)
         return error_errno(error, r, "cannot start the worker");
     TRY(apply_setup(worker, error));
     if (config->listen)
-        TRY(http_start(WORKER_FD_HTTP, config->db, worker->setup->token, worker->vitals, &worker->http,
-                       error));
+        TRY(http_start(
+            WORKER_FD_HTTP, config->db, worker->setup->token,
+            &(struct http_daemon){.vitals = worker->vitals, .ask_verdict = verdicts_ask, .context = worker},
+            &worker->http, error));
     if (sandboxes_resume(worker, error) < 0) /* watching without the past is better than not watching */
         log_warning("cannot restore sandboxes from the store: %s", error->text);
     log_never_block();
     uv_update_time(&worker->loop);
     uv_timer_start(&worker->tick, on_tick, 2, TICK_MS);
-    uv_check_start(&worker->nap, reader_nap);
+    uv_check_start(&worker->after_turn, after_turn);
+    uv_prepare_start(&worker->before_wait, before_wait);
     return 0;
 }
 
@@ -182,8 +209,12 @@ static int stop(struct worker *worker)
     channel_close(STEAL(worker->channel));
     uv_close((uv_handle_t *)&worker->tick, NULL);
     uv_close((uv_handle_t *)&worker->parking_timer, NULL);
-    uv_close((uv_handle_t *)&worker->nap, NULL);
+    uv_close((uv_handle_t *)&worker->after_turn, NULL);
+    uv_close((uv_handle_t *)&worker->before_wait, NULL);
+    verdicts_dismiss(worker);
     http_stop(worker->http);
+    verdicts_stop(worker);
+    recent_done(worker);
     worker_outputs_stop(worker, worker->state == WORKER_ENDING ? OUTPUT_GRACE : 0);
     printer_stop(worker->printer);
     int r = store_close(worker->pipeline.store);
@@ -206,7 +237,8 @@ static int run(struct worker *worker, struct error *error)
     worker->loop.data = worker;
     uv_timer_init(&worker->loop, &worker->tick);
     uv_timer_init(&worker->loop, &worker->parking_timer);
-    uv_check_init(&worker->loop, &worker->nap);
+    uv_check_init(&worker->loop, &worker->after_turn);
+    uv_prepare_init(&worker->loop, &worker->before_wait);
     if (start(worker, error) < 0)
         worker->failure = *error;
     else
@@ -219,8 +251,11 @@ static int run(struct worker *worker, struct error *error)
 
 int worker_run(const struct arguments *arguments, struct error *error)
 {
-    struct worker worker = {
-        .arguments = arguments, .tick.data = &worker, .parking_timer.data = &worker, .nap.data = &worker};
+    struct worker worker = {.arguments = arguments,
+                            .tick.data = &worker,
+                            .parking_timer.data = &worker,
+                            .after_turn.data = &worker,
+                            .before_wait.data = &worker};
     if (vitals_map(WORKER_FD_VITALS, &worker.vitals) < 0 || ledger_map(WORKER_FD_LEDGER, &worker.ledger) < 0)
         return error_set(error, "a worker can be started only by `sandwatch run`");
     close(WORKER_FD_VITALS);

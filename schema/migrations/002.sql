@@ -1,0 +1,69 @@
+-- Format 2 adds tool calls.
+
+-- Numbered among its sandbox's other objects. Number 0 has no name, and stands for the whole sandbox.
+CREATE TABLE call (
+    id INTEGER PRIMARY KEY, name TEXT,
+    key INTEGER,  -- tells it from others of that name
+    container_id TEXT, pid INTEGER, cmdline TEXT, labels TEXT, started_ns INTEGER, ended_ns INTEGER,
+    exit_status INTEGER, verdict TEXT,
+    record TEXT  -- as detect/verdict.h makes it
+);
+CREATE INDEX call_by_name ON call (name);
+CREATE INDEX call_by_start ON call (started_ns);
+
+-- Hashes of the paths that calls wrote after reading a secret.
+CREATE TABLE secret_file (sandbox INTEGER, mark INTEGER, PRIMARY KEY (sandbox, mark)) WITHOUT ROWID;
+
+ALTER TABLE process ADD COLUMN call INTEGER;
+ALTER TABLE alert ADD COLUMN call TEXT;
+
+CREATE VIEW calls AS
+SELECT l.name AS call, s.key AS sandbox, l.container_id, l.pid, l.cmdline, l.labels, l.started_ns, l.ended_ns,
+       l.exit_status, l.verdict
+FROM sandbox s JOIN call l ON l.id BETWEEN (s.key << 32) + 1 AND (s.key << 32) + 4294967295;
+
+DROP VIEW processes;
+CREATE VIEW processes AS
+SELECT s.key AS sandbox, c.name AS container_id, p.pid, p.ppid, g.path AS exe,
+       g.name || iif(g.args <> '', ' ' || g.args, '') AS cmdline, p.started_ns,
+       coalesce(p.ended_ns, s.ended_ns) AS ended_ns, p.exit_status,
+       g.name, p.uid, p.cwd, g.stdin, g.stdout, g.stderr, g.environment, l.name AS call
+FROM sandbox s
+JOIN process p ON p.id BETWEEN s.key << 32 AND (s.key << 32) + 4294967295
+LEFT JOIN program g ON g.id = (s.key << 32) + p.program
+LEFT JOIN container c ON c.id = (s.key << 32) + p.container
+LEFT JOIN call l ON l.id = (s.key << 32) + p.call
+WHERE p.replaced_by IS NULL;
+
+-- File kinds 3 and 4 are IP sockets; types 5 to 14 are reads and writes.
+-- NOT INDEXED keeps SQLite from building an index over every event for the sake of one query.
+DROP VIEW events;
+CREATE VIEW events AS
+SELECT k.sandbox, c.name AS container_id, k.start_ns + e.offset_ns AS time_ns, p.pid, g.path AS exe, t.name AS type,
+       f.value AS path,
+       iif(e.traits & 15 IN (3, 4), o.value, NULL) AS address,
+       iif(e.traits & 15 IN (3, 4) AND e.other, e.traits >> 16 & 65535, NULL) AS port,
+       e.result, e.id AS event,
+       g.name || iif(g.args <> '', ' ' || g.args, '') AS cmdline,
+       iif(e.traits & 15 IN (3, 4), NULL, o.value) AS typed_path,
+       e.traits >> 12 & 1 AS is_read,
+       e.type BETWEEN 1 AND 3 AND e.result >= 0 AND e.arg0 & 3 > 0 AS is_write,
+       e.traits >> 11 & 1 AS unresolved,
+       iif(e.type BETWEEN 5 AND 14, e.arg0, NULL) AS bytes,
+       iif(e.type BETWEEN 5 AND 14, e.arg1, NULL) AS calls,
+       l.name AS call
+FROM chunk k
+CROSS JOIN event e NOT INDEXED ON e.id BETWEEN k.first AND k.last
+LEFT JOIN phrase f ON f.id = (k.sandbox << 32) + e.path
+LEFT JOIN event_type t ON t.id = e.type
+LEFT JOIN phrase o ON o.id = (k.sandbox << 32) + e.other
+LEFT JOIN process p ON p.id = (k.sandbox << 32) + e.process
+LEFT JOIN program g ON g.id = (k.sandbox << 32) + p.program
+LEFT JOIN container c ON c.id = (k.sandbox << 32) + p.container
+LEFT JOIN call l ON l.id = (k.sandbox << 32) + p.call;
+
+DROP VIEW alerts;
+CREATE VIEW alerts AS
+SELECT uuid, sandbox, container_id, time_ns, rule, priority, output, action, status AS action_status, count, pid,
+       json_extract(body, '$.action.delay_ms') AS action_delay_ms, json_set(body, '$.count', count) AS json, call
+FROM alert WHERE place IS NOT NULL;

@@ -1,0 +1,64 @@
+#include "link/control.h"
+
+#include <poll.h>
+
+#include "base/io.h"
+#include "base/places.h"
+#include "ingest/socket.h"
+
+#define RETRY_INTERVAL (10 * MILLISECOND)
+
+static int not_running(const struct config *config, const char *control, struct error *error)
+{
+    CLEANUP(buf_done) struct buf failure = {.limit = sizeof error->text + 1};
+    if (read_file(beside_socket(config, FAILURE_SUFFIX).text, &failure) == 0)
+        return error_set(error, "the daemon is not running; its last start failed: %s", buf_text(&failure));
+    return error_set(error, "the daemon is not running: nothing answers at %s", control);
+}
+
+/* -EAGAIN if it is worth another try. */
+static int ask_once(const struct config *config, struct str packet, int64_t deadline, json_t **ret,
+                    struct error *error)
+{
+    struct path path = beside_socket(config, CONTROL_SUFFIX);
+    CLEANUP(closep) int fd = socket_connect(path.text);
+    CLEANUP(freep) char *room = malloc(CONTROL_PACKET_LIMIT);
+    ssize_t len = 0;
+    if (fd == -ENOENT || fd == -ECONNREFUSED)
+        return not_running(config, path.text, error);
+    if (fd < 0 || !room)
+        return error_errno(error, room ? fd : ENOMEM, "%s", path.text);
+    if (send(fd, packet.ptr, packet.len, MSG_NOSIGNAL) >= 0 &&
+        poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1,
+             (int)(MAX(deadline - clock_steady(), 0) / MILLISECOND) + 1) > 0)
+        len = recv(fd, room, CONTROL_PACKET_LIMIT, 0);
+    JSON_AUTO json_t *reply = json_parse((struct str){room, (size_t)MAX(len, 0)});
+    if (reply && !json_at(reply, "error")) {
+        *ret = STEAL(reply);
+        return 0;
+    }
+    if (reply)
+        error_format(error, "%.*s", STR_ARG(json_str_at(reply, "error")));
+    else
+        error_format(error, "the daemon did not answer at %s", path.text);
+    return !reply || json_is_true(json_at(reply, "retry")) ? -EAGAIN : -EINVAL;
+}
+
+int control_ask(const struct config *config, const struct control_request *request, json_t **ret,
+                struct error *error)
+{
+    CLEANUP(buf_done) struct buf packet = {.limit = CONTROL_PACKET_LIMIT};
+    int64_t deadline = clock_steady() + request->patience;
+    json_add(&packet, request->header);
+    if (request->payload) {
+        buf_add_char(&packet, '\n');
+        json_add(&packet, request->payload);
+    }
+    if (packet.failed)
+        return error_set(error, "the request is too large");
+    int r;
+    while ((r = ask_once(config, buf_str(&packet), deadline, ret, error)) == -EAGAIN && request->repeatable &&
+           clock_steady() + RETRY_INTERVAL < deadline)
+        clock_sleep(RETRY_INTERVAL);
+    return r;
+}

@@ -1,0 +1,20 @@
+/* A client of the daemon's control socket. */
+#pragma once
+
+#include "base/config.h"
+#include "base/json.h"
+#include "base/units.h"
+
+#define CONTROL_PACKET_LIMIT (156 * KIB)
+/* For all that a tool call waits on. */
+#define CALL_PATIENCE (5 * SECOND)
+
+struct control_request {
+    const json_t *header;
+    const json_t *payload; /* for the worker; may be NULL */
+    int64_t patience;
+    bool repeatable; /* it is asked again while the daemon is starting or changing its worker */
+};
+
+int control_ask(const struct config *config, const struct control_request *request, json_t **ret,
+                struct error *error);

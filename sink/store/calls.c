@@ -1,0 +1,92 @@
+#include "store/calls.h"
+
+#include "detect/verdict.h"
+#include "store/row.h"
+#include "track/secrets.h"
+
+void calls_add_row(struct job *job, int64_t sandbox, const struct call *call)
+{
+    CLEANUP(buf_done) struct buf labels = {0}, text = {0};
+    JSON_AUTO json_t *record = verdict_record(call);
+    if (call->labels)
+        json_add(&labels, call->labels);
+    json_add(&text, record);
+    job->statements.failed |= !record || text.failed || labels.failed;
+    struct cell status =
+        call->exit_status == NO_EXIT_STATUS ? cell_text(STR_NONE) : cell_int(call->exit_status);
+    job_add(job, PUT_CALL,
+            CELLS(cell_int(object_id(sandbox, call->stored_as)),
+                  cell_text(call->id[0] ? str_of(call->id) : STR_NONE), cell_int(call->key),
+                  cell_text(json_str(call->container)), cell_nonzero(call->pid),
+                  cell_text(json_str(call->cmdline)), cell_text(labels.len ? buf_str(&labels) : STR("{}")),
+                  cell_int(call->started), cell_nonzero(call->ended), status,
+                  cell_text(str_of(verdict_names[verdict_of(call)])), cell_text(buf_str(&text))));
+}
+
+int calls_load(sqlite3 *db, sqlite3_stmt **statement, int64_t sandbox, uint32_t number, struct call **ret,
+               struct error *error)
+{
+    enum { NAME, KEY, CONTAINER, PID, CMDLINE, LABELS, STARTED, ENDED, EXIT_STATUS, RECORD };
+    TRY(statement_start(db, statement,
+                        "SELECT name, key, container_id, pid, cmdline, labels, started_ns, ended_ns,"
+                        " coalesce(exit_status, ?2), record FROM call WHERE id = ?1",
+                        CELLS(cell_int(object_id(sandbox, number)), cell_int(NO_EXIT_STATUS)), error));
+    sqlite3_stmt *row = *statement;
+    int found = statement_step(row, error);
+    struct call *call = *ret = found > 0 ? call_new(column_text(row, NAME)) : NULL;
+    if (call) {
+        JSON_AUTO json_t *record = json_parse(column_text(row, RECORD));
+        call->key = sqlite3_column_int64(row, KEY);
+        call->container = column_json(row, CONTAINER);
+        call->pid = sqlite3_column_int(row, PID);
+        call->cmdline = column_json(row, CMDLINE);
+        call->labels = json_parse(column_text(row, LABELS));
+        call->started = sqlite3_column_int64(row, STARTED);
+        call->ended = sqlite3_column_int64(row, ENDED);
+        call->exit_status = sqlite3_column_int(row, EXIT_STATUS);
+        call->state = call->ended || !number ? CALL_ENDED : CALL_RUNNING;
+        call->stored_as = number;
+        verdict_restore(call, record);
+    }
+    sqlite3_reset(row);
+    return found > 0 && !call ? error_errno(error, ENOMEM, "calls") : MIN(found, 0);
+}
+
+int calls_restore_secrets(sqlite3 *db, int64_t key, struct sandbox *sandbox, struct error *error)
+{
+    STATEMENT_AUTO sqlite3_stmt *marks = NULL;
+    int more;
+    TRY(statement_start(db, &marks, "SELECT mark FROM secret_file WHERE sandbox = ?", CELLS(cell_int(key)),
+                        error));
+    while ((more = statement_step(marks, error)) > 0)
+        secrets_restore(sandbox, (uint64_t)sqlite3_column_int64(marks, 0));
+    return more;
+}
+
+/* Of an id that is used very often, all the clean calls together say no more than one does. */
+int calls_records_named(sqlite3 *db, struct str id, json_t **ret, struct error *error)
+{
+    return database_objects(
+        db,
+        "SELECT id >> 32 AS sandbox, key, record AS record_json FROM call WHERE name = ? ORDER BY"
+        " verdict = 'stopped' DESC, verdict = 'incomplete' DESC, verdict = 'running' DESC,"
+        " json_extract(record, '$.withheld') DESC, verdict = 'alerted' DESC LIMIT 1000",
+        CELLS(cell_text(id)), ret, error);
+}
+
+/* One with no such record has had no match and no gap, unless it is from a replay or an older release. */
+int calls_record_of_sandbox(sqlite3 *db, int64_t key, json_t **ret, struct error *error)
+{
+    return database_objects(
+        db,
+        "SELECT s.key AS sandbox, 0 AS key, coalesce(record, json_object('verdict', iif(alerts"
+        " OR EXISTS (SELECT 1 FROM gap WHERE sandbox = s.key), 'incomplete', 'clean')))"
+        " AS record_json FROM sandbox s LEFT JOIN call l ON l.id = s.key << 32 WHERE s.key = ?",
+        CELLS(cell_int(key)), ret, error);
+}
+
+int calls_sandboxes(sqlite3 *db, const char *id, json_t **ret, struct error *error)
+{
+    return database_objects(db, "SELECT DISTINCT id >> 32 AS key FROM call WHERE name = ? ORDER BY 1",
+                            CELLS(cell_text(str_of(id))), ret, error);
+}

@@ -1,0 +1,19 @@
+/* Calls, and the files that they have made secret, in the store. */
+#pragma once
+
+#include "store/job.h"
+#include "track/sandbox.h"
+
+/* The call must have its number, unless it stands for the whole sandbox. */
+void calls_add_row(struct job *job, int64_t sandbox, const struct call *call);
+/* Yields NULL if it is no longer stored. Number 0 is the whole sandbox's record. */
+int calls_load(sqlite3 *db, sqlite3_stmt **statement, int64_t sandbox, uint32_t number, struct call **ret,
+               struct error *error);
+int calls_restore_secrets(sqlite3 *db, int64_t key, struct sandbox *sandbox, struct error *error);
+
+/* Objects with "sandbox", "key" and "record", for the calls with this id. */
+int calls_records_named(sqlite3 *db, struct str id, json_t **ret, struct error *error);
+/* The same for a whole sandbox. */
+int calls_record_of_sandbox(sqlite3 *db, int64_t key, json_t **ret, struct error *error);
+/* Objects with "key", for the sandboxes that have had a call with this id, oldest first. */
+int calls_sandboxes(sqlite3 *db, const char *id, json_t **ret, struct error *error);

@@ -1,0 +1,214 @@
+/* The action `kill-call`. A call that forks can outrun any chase, and `runsc kill` takes tens of milliseconds
+ * for each pid and refuses a paused sandbox. So we make runsc's own requests on the sandbox's control socket:
+ * freeze it, have the worker list the call's processes, signal each, and thaw it. It is done when the worker
+ * has seen them all exit.
+ *
+ * The socket takes one request at a time. Its replies come from the sandbox, and are never parsed. */
+#include "supervisor/action.h"
+#include "supervisor/pidfd.h"
+
+#include <sys/socket.h>
+
+#define REQUESTS_LIMIT (16 * MIB)
+#define FIRST_WAIT_MS 4
+/* A worker that is being replaced loses the question. */
+#define CENSUS_RETRY_MS 100
+/* An operator's request, such as a timeout, need not mean that the sandbox has done anything wrong. */
+#define OPERATOR_PATIENCE (10 * SECOND)
+
+/* Older and newer runsc name these differently. Freezes nest, and an unknown name is only an error. */
+static const char *const freezes[] = {"Lifecycle.Pause", "containerManager.Pause"};
+static const char *const thaws[] = {"Lifecycle.Resume", "containerManager.Resume"};
+
+struct killing {
+    struct action_run *run;
+    uv_poll_t poll;
+    uv_timer_t timer;
+    int fd, open_handles;
+    enum { FREEZING, LISTING, SIGNALLING, CHECKING } step;
+    struct buf requests; /* each ends in a NUL */
+    size_t sent;
+    int32_t census;
+    bool found_any;
+    uint64_t wait_ms;
+};
+
+static void add_request(struct killing *killing, const char *method, json_t *argument)
+{
+    JSON_AUTO json_t *request = json_pack("{ss,so}", "method", method, "arg", argument);
+    json_add(&killing->requests, request);
+    buf_add_char(&killing->requests, '\0');
+}
+
+static void add_requests(struct killing *killing, const char *const methods[static 2])
+{
+    add_request(killing, methods[0], json_object());
+    add_request(killing, methods[1], json_object());
+}
+
+static void give_up(struct action_run *run, const char *why)
+{
+    struct supervisor *supervisor = run->sandbox->supervisor;
+    const struct killing *killing = run->state;
+    bool is_frozen = killing && killing->step != CHECKING; /* and so of no more use to anyone */
+    if (kill_limit_admits(&supervisor->limits[ACTION_KILL],
+                          is_frozen ? 0 : supervisor->config->max_kills_per_minute, clock_steady())) {
+        action_explain(run, "%s, so the sandbox was killed", why);
+        kill_instead(run);
+    } else {
+        action_explain(run, "%s, and the limit on kills a minute has been reached", why);
+        action_finish(run, STATUS_FAILED);
+    }
+}
+
+static void ask_for_census(uv_timer_t *timer)
+{
+    const struct killing *killing = timer->data;
+    const struct supervised *sandbox = killing->run->sandbox;
+    channel_send(worker_channel(sandbox->supervisor),
+                 &MESSAGE(TO_WORKER_CENSUS, sandbox->token, killing->census));
+}
+
+static void start_census(struct killing *killing, uint64_t after_ms)
+{
+    static int32_t count;
+    killing->census = count = count % INT32_MAX + 1;
+    killing->found_any = false;
+    uv_timer_start(&killing->timer, ask_for_census, after_ms, CENSUS_RETRY_MS);
+}
+
+static void send_next(struct killing *killing)
+{
+    struct str request = str_of(buf_text(&killing->requests) + killing->sent);
+    if (request.len) {
+        killing->sent += request.len + 1;
+        if (send(killing->fd, request.ptr, request.len, MSG_DONTWAIT | MSG_NOSIGNAL) != (ssize_t)request.len)
+            give_up(killing->run, "its control socket failed");
+        return;
+    }
+    buf_clear(&killing->requests);
+    killing->sent = 0;
+    killing->step = killing->step == FREEZING ? LISTING : CHECKING;
+    start_census(killing, killing->step == LISTING ? 0 : (killing->wait_ms *= 2));
+}
+
+static void freeze(struct killing *killing)
+{
+    buf_clear(&killing->requests);
+    add_requests(killing, freezes);
+    killing->step = FREEZING;
+    send_next(killing);
+}
+
+static void on_reply(uv_poll_t *poll, int status, int events)
+{
+    struct killing *killing = poll->data;
+    char ignored[4 * KIB];
+    ssize_t len = recv(killing->fd, ignored, sizeof ignored, MSG_DONTWAIT);
+    if (len < 0 && errno == EAGAIN)
+        return;
+    if (len > 0 && (killing->step == FREEZING || killing->step == SIGNALLING))
+        send_next(killing);
+    else /* if the sandbox is ending, that will finish the run before the deadline does */
+        uv_poll_stop(poll);
+}
+
+static void add_victims(struct killing *killing, struct str text)
+{
+    struct str container = STR_NONE;
+    int32_t pid;
+    str_split(&text, '\0', &container);
+    for (; text.len >= sizeof pid && !killing->requests.failed; text = str_skip(text, sizeof pid)) {
+        memcpy(&pid, text.ptr, sizeof pid);
+        killing->found_any = true;
+        if (killing->step == LISTING && pid > 0) /* 0 would mean the container's first process */
+            add_request(killing, "containerManager.Signal",
+                        json_pack("{so,si,si}", "CID", json_text(str_head(container, NAME_MAX)), "Signo",
+                                  SIGKILL, "PID", pid));
+    }
+}
+
+void kill_call_hear(struct supervised *sandbox, const struct message *message)
+{
+    struct action_run *run = sandbox->runs[ACTION_KILL_CALL];
+    struct killing *killing = run ? run->state : NULL;
+    if (!killing || !killing->census || message->number != killing->census)
+        return;
+    if (message->type == TO_SUPERVISOR_VICTIMS) {
+        add_victims(killing, message->text);
+        return;
+    }
+    uv_timer_stop(&killing->timer);
+    killing->census = 0;
+    if (killing->step == LISTING)
+        add_requests(killing, thaws);
+    if (message->text.len || killing->requests.failed) {
+        give_up(run, "the call has more processes than can be tracked");
+    } else if (killing->step == LISTING) {
+        killing->step = SIGNALLING;
+        send_next(killing);
+    } else if (killing->found_any) {
+        freeze(killing);
+    } else {
+        action_finish(run, STATUS_DONE);
+    }
+}
+
+static void on_deadline(uv_timer_t *timer)
+{
+    give_up(timer->data, "the call outlived the deadline");
+}
+
+static void start(struct action_run *run)
+{
+    int64_t patience = run->sandbox->supervisor->config->kill_deadline;
+    CLEANUP(closep) int fd = identity_connect(&run->sandbox->identity);
+    /* While the process lives, no other sandbox can have its address. */
+    if (pidfd_has_ended(run->sandbox->pidfd)) {
+        action_sandbox_ended(run);
+        return;
+    }
+    struct killing *killing = fd < 0 ? NULL : malloc(sizeof *killing);
+    if (killing)
+        *killing = (struct killing){.run = run,
+                                    .poll.data = killing,
+                                    .timer.data = killing,
+                                    .fd = fd,
+                                    .open_handles = 2,
+                                    .requests.limit = REQUESTS_LIMIT,
+                                    .wait_ms = FIRST_WAIT_MS / 2};
+    if (!killing || uv_poll_init(run->timer.loop, &killing->poll, fd) < 0) {
+        free(killing);
+        give_up(run, "its control socket cannot be reached");
+        return;
+    }
+    fd = -1;
+    run->state = killing;
+    str_copy(run->outcome.method, sizeof run->outcome.method, STR("signal"));
+    uv_timer_init(run->timer.loop, &killing->timer);
+    uv_poll_start(&killing->poll, UV_READABLE, on_reply);
+    action_set_deadline(run, run->requester == BY_RULE ? patience : MAX(patience, OPERATOR_PATIENCE),
+                        on_deadline);
+    freeze(killing);
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct killing *killing = handle->data;
+    if (--killing->open_handles)
+        return;
+    close(killing->fd);
+    buf_done(&killing->requests);
+    free(killing);
+}
+
+static void release(struct action_run *run)
+{
+    struct killing *killing = STEAL(run->state);
+    if (!killing)
+        return;
+    uv_close((uv_handle_t *)&killing->poll, on_closed);
+    uv_close((uv_handle_t *)&killing->timer, on_closed);
+}
+
+const struct action_method kill_call_method = {.start = start, .release = release, .participle = "stopped"};

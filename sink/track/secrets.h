@@ -1,0 +1,20 @@
+/* Files that a call wrote once it had read a secret. They are secrets too, for as long as the sandbox lives.
+ */
+#pragma once
+
+#include "track/sandbox.h"
+
+#define SECRET_FILE_LIMIT 32768
+
+/* Marks an event that reads or runs such a file, and notes one that makes another. */
+void secrets_observe(struct sandbox *sandbox, struct event *event);
+/* The call has read a secret: so what it has open for writing may come to hold it. */
+void secrets_learned(struct sandbox *sandbox, struct call *call);
+/* A mark stands for a path, and is the same in every process. */
+void secrets_restore(struct sandbox *sandbox, uint64_t mark);
+
+/* If more were written than can be remembered, any file may be one. */
+static inline bool secrets_overflowed(const struct sandbox *sandbox)
+{
+    return sandbox->secret_files.count >= SECRET_FILE_LIMIT;
+}

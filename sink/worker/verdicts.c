@@ -1,0 +1,249 @@
+#include "worker/verdicts.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "base/io.h"
+#include "detect/verdict.h"
+#include "link/control.h"
+#include "query/filter.h"
+#include "store/calls.h"
+#include "worker/inquiry.h"
+#include "worker/recent.h"
+
+static bool names_call(const json_t *request, const struct call *call)
+{
+    if (json_at(request, "key"))
+        return call->key == json_int_at(request, "key");
+    return call->id[0] && str_is(json_str_at(request, "call"), call->id);
+}
+
+static bool names_sandbox(const struct inquiry *inquiry, const char *id, int64_t key)
+{
+    struct str name = json_str_at(inquiry->request, "sandbox");
+    return name.len &&
+           (str_is(name, id) || (key && key == json_int_at(json_array_get(inquiry->stored, 0), "sandbox")));
+}
+
+/* An id can be used again, and then means its newest sandbox; but one that only claims the id counts too. */
+static bool has_live_namesake(const struct inquiry *inquiry)
+{
+    const struct worker_sandbox *sandbox;
+    MAP_FOREACH (sandbox, &inquiry->worker->sandboxes)
+        if (sandbox->piped.tracked.verified && names_sandbox(inquiry, sandbox->piped.tracked.id, 0))
+            return true;
+    return false;
+}
+
+static void add_record(json_t *records, const struct inquiry *inquiry, int64_t sandbox_key,
+                       const struct call *call)
+{
+    json_array_append_new(records, verdict_record(call));
+    for (size_t i = json_array_size(inquiry->stored); i--;) {
+        json_t *row = json_array_get(inquiry->stored, i);
+        if (json_int_at(row, "sandbox") == sandbox_key && json_int_at(row, "key") == call->key)
+            json_put(row, "superseded", json_true());
+    }
+}
+
+static void add_live_sandbox(json_t *records, const struct inquiry *inquiry,
+                             const struct worker_sandbox *sandbox)
+{
+    const struct call *call;
+    add_record(records, inquiry, sandbox->piped.recorder.key, sandbox->piped.tracked.whole);
+    for (size_t i = 0; (call = sandbox_call_at(&sandbox->piped.tracked, i)); i++)
+        if (call->state != CALL_ENDED)
+            json_array_append_new(records, json_pack("{ss}", "verdict", verdict_names[VERDICT_RUNNING]));
+}
+
+/* A sandbox whose stream has closed is either ending, or has been lost from sight. */
+static bool is_settling(const struct worker_sandbox *sandbox)
+{
+    return sandbox && !sandbox->reader &&
+           !(sandbox->piped.tracked.whole->gaps || sandbox->piped.tracked.whole->stopped_by);
+}
+
+static bool conclude(struct inquiry *inquiry)
+{
+    JSON_AUTO json_t *records = json_array();
+    struct worker *worker = inquiry->worker;
+    const struct recent_call *recent;
+    const struct worker_sandbox *sandbox;
+    bool is_of_sandbox = json_at(inquiry->request, "sandbox"),
+         past_is_over = is_of_sandbox && has_live_namesake(inquiry);
+    for (size_t i = 0; (recent = recent_at(worker, i)); i++) {
+        if (!is_of_sandbox && names_call(inquiry->request, recent->call)) {
+            if (recent->call->state == CALL_ANNOUNCED &&
+                clock_steady() < inquiry->deadline - CALL_PATIENCE - 3 * SECOND)
+                return false; /* word of its start, or of its failure, is on its way */
+            add_record(records, inquiry, recent->sandbox_key, recent->call);
+        } else if (recent->sandbox_id && !past_is_over &&
+                   names_sandbox(inquiry, recent->sandbox_id, recent->sandbox_key)) {
+            add_record(records, inquiry, recent->sandbox_key, recent->call);
+        }
+    }
+    if (is_of_sandbox)
+        MAP_FOREACH (sandbox, &worker->sandboxes) {
+            if (!names_sandbox(inquiry, sandbox->piped.tracked.id, sandbox->piped.recorder.key))
+                continue;
+            if (is_settling(sandbox))
+                return false;
+            add_live_sandbox(records, inquiry, sandbox);
+        }
+    for (size_t i = 0; !past_is_over && i < json_array_size(inquiry->stored); i++)
+        if (!json_at(json_array_get(inquiry->stored, i), "superseded"))
+            json_array_append(records, json_at(json_array_get(inquiry->stored, i), "record"));
+    inquiry_answer(inquiry, verdict_combine(records, worker_config(worker)->audit));
+    return true;
+}
+
+/* Returns whether any call or sandbox in memory is concerned. */
+static bool await_sandboxes(struct inquiry *inquiry)
+{
+    const struct worker *worker = inquiry->worker;
+    const struct recent_call *recent;
+    const struct worker_sandbox *sandbox;
+    bool found = false;
+    for (size_t i = 0; (recent = recent_at(worker, i)); i++)
+        if (names_call(inquiry->request, recent->call)) {
+            found = true;
+            if (call_is_active(recent->call))
+                inquiry_await_sandbox(inquiry, map_get(&worker->sandboxes, (uint64_t)recent->token));
+        }
+    if (json_at(inquiry->request, "sandbox"))
+        MAP_FOREACH (sandbox, &worker->sandboxes) /* one that is not verified has no id until it is read */
+            if (!sandbox->piped.tracked.id[0] ||
+                names_sandbox(inquiry, sandbox->piped.tracked.id, sandbox->piped.recorder.key))
+                inquiry_await_sandbox(inquiry, sandbox);
+    return found;
+}
+
+static int read_store(const struct inquiry *inquiry, json_t **ret, struct error *error)
+{
+    DATABASE_AUTO sqlite3 *db = NULL;
+    const char *sandbox = json_str_at(inquiry->request, "sandbox").ptr;
+    int64_t key;
+    size_t count;
+    TRY(database_open_reader(store_path(inquiry->worker->pipeline.store), &db, error));
+    if (!sandbox)
+        return calls_records_named(db, json_str_at(inquiry->request, "call"), ret, error);
+    TRY(sandbox_resolve(db, sandbox, &key, &count, error));
+    return calls_record_of_sandbox(db, key, ret, error);
+}
+
+static void read_off_loop(uv_work_t *work)
+{
+    struct inquiry *inquiry = work->data;
+    struct error error;
+    int r = read_store(inquiry, &inquiry->stored, &error);
+    if (r < 0 && r != -ENOENT) /* it may hold a worse call of that name */
+        inquiry->stored = json_pack("[{s{ss}}]", "record", "verdict", verdict_names[VERDICT_INCOMPLETE]);
+}
+
+static void on_read(uv_work_t *work, int status)
+{
+    struct inquiry *inquiry = work->data;
+    inquiry->worker->lookups--;
+    if (inquiry->worker->state > WORKER_RUNNING) {
+        inquiry_free(inquiry);
+        return;
+    }
+    await_sandboxes(inquiry);
+    inquiry_start(inquiry, conclude);
+}
+
+static void begin(struct inquiry *inquiry)
+{
+    if (json_at(inquiry->request, "key") && await_sandboxes(inquiry)) {
+        inquiry_start(inquiry, conclude);
+        return;
+    }
+    inquiry->lookup.data = inquiry;
+    inquiry->worker->lookups++;
+    uv_queue_work(&inquiry->worker->loop, &inquiry->lookup, read_off_loop, on_read);
+}
+
+void verdicts_handle(struct worker *worker, const struct message *message, json_t *request)
+{
+    struct inquiry *inquiry = inquiry_new(worker, message, request);
+    if (inquiry)
+        begin(inquiry);
+}
+
+/* It passes whole through the pipe, and then is the loop's. */
+struct question {
+    json_t *request;
+    int fd;
+};
+
+static void on_question(uv_poll_t *poll, int status, int events)
+{
+    struct worker *worker = poll->data;
+    for (struct question question;
+         read(worker->http_questions.fds[0], &question, sizeof question) == sizeof question;) {
+        struct inquiry *inquiry =
+            worker->state > WORKER_RUNNING
+                ? NULL
+                : inquiry_new(worker, &MESSAGE(TO_WORKER_VERDICT, 0, 0), question.request);
+        json_decref(question.request);
+        if (inquiry) {
+            inquiry->fd = question.fd;
+            begin(inquiry);
+        } else {
+            close(question.fd);
+        }
+    }
+}
+
+int verdicts_ask(void *context, const json_t *request, json_t **ret)
+{
+    const struct worker *worker = context;
+    CLEANUP(buf_done) struct buf text = {0};
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return -errno;
+    CLEANUP(closep) int ours = pair[0];
+    struct question question;
+    memset(&question, 0, sizeof question);
+    question.request = json_deep_copy(request);
+    question.fd = pair[1];
+    if (write(worker->http_questions.fds[1], &question, sizeof question) < 0) {
+        json_decref(question.request);
+        close(question.fd);
+        return -EBUSY;
+    }
+    if (poll(&(struct pollfd){.fd = ours, .events = POLLIN}, 1, CALL_PATIENCE / MILLISECOND) <= 0 ||
+        read_all(ours, &text) < 0)
+        return -EBUSY;
+    return (*ret = json_parse(buf_str(&text))) ? 0 : -EBUSY;
+}
+
+int verdicts_start(struct worker *worker)
+{
+    if (pipe2(worker->http_questions.fds, O_CLOEXEC | O_NONBLOCK) < 0)
+        return -errno;
+    TRY(uv_poll_init(&worker->loop, &worker->http_questions.poll, worker->http_questions.fds[0]));
+    worker->http_questions.poll.data = worker;
+    return uv_poll_start(&worker->http_questions.poll, UV_READABLE, on_question);
+}
+
+void verdicts_dismiss(struct worker *worker)
+{
+    assert(worker->state > WORKER_RUNNING);
+    if (worker->http_questions.poll.data)
+        on_question(&worker->http_questions.poll, 0, UV_READABLE);
+    inquiries_done(worker);
+    while (worker->lookups)
+        uv_run(&worker->loop, UV_RUN_ONCE);
+}
+
+void verdicts_stop(struct worker *worker)
+{
+    verdicts_dismiss(worker);
+    if (!worker->http_questions.poll.data)
+        return;
+    uv_close((uv_handle_t *)&worker->http_questions.poll, NULL);
+    close(worker->http_questions.fds[0]);
+    close(worker->http_questions.fds[1]);
+}

@@ -1,0 +1,253 @@
+#include "wrapper/announcement.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "wrapper/container.h"
+#include "wrapper/naming.h"
+
+#define PROCESS_FILE_LIMIT (4 * MIB)
+/* Twice what the tracker keeps, and all of it; escaped, they still fit in one request. */
+#define ARGS_SENT (8 * KIB)
+#define ENVIRONMENT_SENT (16 * KIB)
+#define FIRST_LOOK_INTERVAL (500 * MICROSECOND)
+#define STOP_PATIENCE (20 * SECOND)
+
+static int read_process_file(const char *path, json_t **ret, struct error *error)
+{
+    CLEANUP(buf_done) struct buf text = {.limit = PROCESS_FILE_LIMIT};
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return error_set(error, "%s: the process file must be a regular file, since runsc reads it too",
+                         path);
+    int r = read_file(path, &text);
+    if (r == -EFBIG)
+        return error_set(error, "%s: the process file is larger than the limit of %zu MiB", path,
+                         PROCESS_FILE_LIMIT / MIB);
+    if (r < 0)
+        return error_errno(error, r, "%s", path);
+    json_error_t why;
+    *ret = json_loadb(buf_text(&text), text.len, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &why);
+    return *ret ? 0
+                : error_set(error, "%s:%d: the process file is not valid JSON: %s", path, why.line, why.text);
+}
+
+/* In the form of a process file. */
+static json_t *process_of_flags(const struct command_line *line, const json_t *defaults)
+{
+    json_t *process =
+        json_pack("{s[],s[],sb}", "args", "env", "terminal", line->has_console || isatty(STDIN_FILENO));
+    struct str gid = str_of(line->user), uid = STR_NONE;
+    int64_t number;
+    for (char **word = line->program; *word; word++)
+        json_array_append_new(json_at(process, "args"), json_text(str_of(*word)));
+    for (size_t i = 0; i < BUF_COUNT(&line->env, const char *); i++)
+        json_array_append_new(json_at(process, "env"),
+                              json_text(str_of(BUF_ITEMS(&line->env, const char *)[i])));
+    json_put(process, "cwd", json_text(line->cwd ? str_of(line->cwd) : json_str_at(defaults, "cwd")));
+    str_split(&gid, ':', &uid);
+    json_put(process, "user.uid",
+             json_integer(str_to_int(uid, &number) == 0 ? number : json_int_at(defaults, "user.uid")));
+    json_put(process, "user.gid",
+             json_integer(str_to_int(gid, &number) == 0 ? number : json_int_at(defaults, "user.gid")));
+    return process;
+}
+
+/* `name` ends with '='. The last setting wins. */
+static struct str variable_of(const json_t *process, struct str name)
+{
+    const json_t *env = json_at(process, "env");
+    for (size_t i = json_array_size(env); i--;)
+        if (str_starts(json_str(json_array_get(env, i)), name))
+            return str_skip(json_str(json_array_get(env, i)), name.len);
+    return STR_NONE;
+}
+
+/* Engines repeat the container's environment in each exec's, and that would give all its calls one id. */
+static struct str own_variable(const json_t *process, const json_t *defaults, struct str name)
+{
+    struct str value = variable_of(process, name);
+    return str_equal(value, variable_of(defaults, name)) ? STR_NONE : str_trim(value);
+}
+
+static int name_call(json_t *call, const json_t *process, const json_t *defaults, struct error *error)
+{
+    struct str id = own_variable(process, defaults, STR("SANDWATCH_CALL="));
+    if (id.len)
+        TRY(call_check_id(id, "SANDWATCH_CALL", error));
+    else
+        id = call_id_of_traceparent(own_variable(process, defaults, STR("TRACEPARENT=")));
+    json_put(call, "id",
+             id.len ? json_text(id) : json_sprintf("%016" PRIx64, (uint64_t)json_int_at(call, "key")));
+    struct str labels = str_or(variable_of(process, STR("SANDWATCH_LABELS=")),
+                               variable_of(defaults, STR("SANDWATCH_LABELS=")));
+    for (struct str label; str_split(&labels, ',', &label);)
+        if (str_trim(label).len)
+            TRY(call_add_label(json_at(call, "labels"), label, "SANDWATCH_LABELS", error));
+    return 0;
+}
+
+static int name_by_options(json_t *call, const struct config *config, struct error *error)
+{
+    if (config->call) {
+        TRY(call_check_id(str_of(config->call), "--call", error));
+        json_put(call, "id", json_string(config->call));
+    }
+    for (size_t i = 0; i < config->labels.count; i++)
+        TRY(call_add_label(json_at(call, "labels"), str_of(config->labels.items[i]), "--label", error));
+    return 0;
+}
+
+/* Appends as much of the list as the budget allows. A NUL would not survive the way to the worker. */
+static void add_within(json_t *out, const json_t *list, size_t *budget)
+{
+    for (size_t i = 0; i < json_array_size(list) && *budget; i++) {
+        struct str text = str_head(str_or(json_str(json_array_get(list, i)), STR("")), *budget - 1);
+        json_array_append_new(out, json_text(text));
+        *budget -= text.len + 1;
+    }
+}
+
+static void describe(json_t *call, const json_t *process, const json_t *state)
+{
+    const json_t *defaults = json_at(state, "spec.process");
+    struct str cwd =
+        json_str_at(process, "cwd").len ? json_str_at(process, "cwd") : json_str_at(defaults, "cwd");
+    struct str search_path = str_or(variable_of(process, STR("PATH=")), variable_of(defaults, STR("PATH=")));
+    struct str name = json_str(json_array_get(json_at(process, "args"), 0));
+    char room[PATH_LIMIT];
+    json_put(call, "container", json_text(json_str_at(state, "id")));
+    json_put(call, "path", json_text(container_find_program(state, name, search_path, cwd, room)));
+    json_put(call, "cwd", json_text(str_head(cwd, PATH_LIMIT)));
+    json_put(call, "uid", json_integer(json_int_at(process, "user.uid")));
+    json_put(call, "gid", json_integer(json_int_at(process, "user.gid")));
+    json_put(call, "terminal", json_boolean(json_is_true(json_at(process, "terminal"))));
+    add_within(json_at(call, "args"), json_at(process, "args"), &(size_t){ARGS_SENT});
+    size_t budget = ENVIRONMENT_SENT;
+    add_within(json_at(call, "env"), json_at(process, "env"), &budget);
+    add_within(json_at(call, "env"), json_at(defaults, "env"), &budget);
+}
+
+static void place_pid_file(struct announcement *announcement, const char *named)
+{
+    announcement->owns_pid_file = !named;
+    if (named)
+        str_copy(announcement->pid_file.text, PATH_MAX, str_of(named));
+    else
+        snprintf(announcement->pid_file.text, PATH_MAX, "%s/%" PRId64,
+                 beside_socket(announcement->config, CALLS_SUFFIX).text,
+                 json_int_at(announcement->call, "key"));
+}
+
+int announcement_init(struct announcement *announcement, const struct config *config,
+                      const struct command_line *line, bool is_ours, struct error *error)
+{
+    JSON_AUTO json_t *state = NULL, *process = NULL;
+    uint64_t key;
+    *announcement = (struct announcement){.config = config};
+    if (getrandom(&key, sizeof key, 0) < 0)
+        return error_errno(error, errno, "getrandom");
+    if (line->process_file)
+        TRY(read_process_file(line->process_file, &process, error));
+    announcement->is_unknown = container_load(line->root, line->container, &state, error) < 0;
+    if (announcement->is_unknown)
+        return -ENOENT;
+    if (!process)
+        process = process_of_flags(line, json_at(state, "spec.process"));
+    if (!json_str(json_array_get(json_at(process, "args"), 0)).len)
+        return error_set(error, "the exec names no program");
+    announcement->header =
+        json_pack("{ss,so,sI}", "command", "call", "target", json_text(json_str_at(state, "sandbox.id")),
+                  "pid", (json_int_t)json_int_at(state, "sandbox.pid"));
+    announcement->call =
+        json_pack("{sI,s{},s[],s[]}", "key", (json_int_t)(key >> 1 | 1), "labels", "args", "env");
+    TRY(name_call(announcement->call, process, json_at(state, "spec.process"), error));
+    if (is_ours)
+        TRY(name_by_options(announcement->call, config, error));
+    describe(announcement->call, process, state);
+    place_pid_file(announcement, line->pid_file);
+    return 0;
+}
+
+void announcement_done(struct announcement *announcement)
+{
+    json_decref(announcement->header);
+    json_decref(announcement->call);
+}
+
+static int tell(struct announcement *announcement, enum call_step step, json_t **ret, struct error *error)
+{
+    json_put(announcement->call, "step", json_integer(step));
+    json_put(announcement->header, "stop", json_boolean(step == STEP_STOP));
+    struct control_request request = {.header = announcement->header,
+                                      .payload = announcement->call,
+                                      .patience = step == STEP_STOP ? STOP_PATIENCE : CALL_PATIENCE,
+                                      .repeatable = true};
+    return control_ask(announcement->config, &request, ret, error);
+}
+
+int announcement_send(struct announcement *announcement, struct error *error)
+{
+    JSON_AUTO json_t *answer = NULL;
+    struct stat status;
+    TRY(tell(announcement, STEP_ANNOUNCE, &answer, error));
+    if (json_at(answer, "refusal")) {
+        /* Engines look for these two words to tell a refusal from a fault. */
+        error_format(error, "permission denied by %.*s", STR_ARG(json_str_at(answer, "refusal")));
+        return json_int_at(answer, "exit_status") == EXIT_DENIED ? EXIT_DENIED : EXIT_STOPPED;
+    }
+    if (announcement->owns_pid_file)
+        mkdir(beside_socket(announcement->config, CALLS_SUFFIX).text, 0700);
+    else if (lstat(announcement->pid_file.text, &status) == 0 && S_ISREG(status.st_mode))
+        (void)!truncate(announcement->pid_file.text, 0); /* it may hold an earlier exec's */
+    return 0;
+}
+
+static int64_t read_pid(const char *path)
+{
+    CLEANUP(buf_done) struct buf text = {.limit = 32};
+    int64_t pid;
+    return read_file(path, &text) == 0 && str_to_int(str_trim(buf_str(&text)), &pid) == 0 ? pid : 0;
+}
+
+bool announcement_follow(struct announcement *announcement, int runsc_pidfd)
+{
+    JSON_AUTO json_t *answer = NULL;
+    struct error unused; /* the call is then incomplete */
+    int64_t began = clock_steady(), pid = 0;
+    for (bool has_ended = false; pid <= 0 && !has_ended; pid = read_pid(announcement->pid_file.text)) {
+        int64_t interval = MAX(FIRST_LOOK_INTERVAL, (clock_steady() - began) / 64);
+        has_ended =
+            ppoll(&(struct pollfd){.fd = runsc_pidfd, .events = POLLIN}, 1, TIMESPEC(interval), NULL) > 0;
+        if (clock_steady() - began > START_PATIENCE)
+            return false; /* it may yet start, so the daemon is left to give up on it */
+    }
+    json_put(announcement->call, "pid", json_integer(pid));
+    (void)tell(announcement, pid > 0 ? STEP_STARTED : STEP_NEVER_STARTED, &answer, &unused);
+    if (announcement->owns_pid_file)
+        unlink(announcement->pid_file.text);
+    return pid > 0;
+}
+
+int announcement_stop(struct announcement *announcement, struct error *error)
+{
+    JSON_AUTO json_t *answer = NULL;
+    TRY(tell(announcement, STEP_STOP, &answer, error));
+    struct str status = json_str_at(answer, "status");
+    if (str_is(status, "done") || str_is(status, "gone"))
+        return 0;
+    return error_set(error, "the call could not be stopped: %.*s", STR_ARG(json_str_at(answer, "detail")));
+}
+
+int announcement_ask_verdict(const struct announcement *announcement, json_t **ret, struct error *error)
+{
+    JSON_AUTO json_t *header = json_pack("{ss}", "command", "verdict");
+    JSON_AUTO json_t *question = json_pack("{sO,sO}", "key", json_at(announcement->call, "key"), "call",
+                                           json_at(announcement->call, "id"));
+    struct control_request request = {
+        .header = header, .payload = question, .patience = CALL_PATIENCE, .repeatable = true};
+    return control_ask(announcement->config, &request, ret, error);
+}

@@ -1,0 +1,33 @@
+/* An exec, as the daemon is told of it. The wrapper and `sandwatch exec` share this. */
+#pragma once
+
+#include "base/places.h"
+#include "link/call.h"
+#include "link/control.h"
+#include "wrapper/command_line.h"
+
+/* Less than the worker keeps an announcement for. */
+#define START_PATIENCE (20 * SECOND)
+
+struct announcement {
+    const struct config *config;
+    json_t *header, *call; /* as link/call.h describes */
+    struct path pid_file;  /* where runsc is to write the pid that the trace uses */
+    bool owns_pid_file;
+    bool is_unknown; /* the container could not be found */
+};
+
+/* Makes it from an exec's command line, and from the config's call and labels if `is_ours`. It tells nobody.
+ */
+int announcement_init(struct announcement *announcement, const struct config *config,
+                      const struct command_line *line, bool is_ours, struct error *error);
+void announcement_done(struct announcement *announcement);
+
+/* Returns 0 if the call may start, or else the exit status, with the refusal as the error. */
+int announcement_send(struct announcement *announcement, struct error *error);
+/* Waits until runsc has written the pid, has ended or has taken too long, and tells the daemon which.
+ * Returns whether the call started. */
+bool announcement_follow(struct announcement *announcement, int runsc_pidfd);
+/* Has the call's processes killed. */
+int announcement_stop(struct announcement *announcement, struct error *error);
+int announcement_ask_verdict(const struct announcement *announcement, json_t **ret, struct error *error);

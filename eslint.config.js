@@ -5,5 +5,5 @@ export default [
   { ignores: ["build*/"] },
   js.configs.recommended,
   { files: ["dashboards/**"], languageOptions: { globals: globals.browser } },
-  { files: ["tests/**"], languageOptions: { globals: globals.node } },
+  { files: ["tests/**", "examples/**"], languageOptions: { globals: globals.node } },
 ];

@@ -1,12 +1,12 @@
 // Shows the page that the address names.
-import { alerts, overview, problem, sandboxes, search, sql } from "./pages.js";
+import { alerts, calls, overview, problem, sandboxes, search, sql } from "./pages.js";
 import { sandbox } from "./sandbox.js";
 import { element } from "./widgets.js";
 
 const REFRESH_MS = 10000;
 
 /** @type {Map<string, (parameters: import("./widgets.js").Row) => Promise<import("./widgets.js").Child[]>>} */
-const pages = new Map(Object.entries({ "": overview, alerts, sandboxes, sandbox, search, sql }));
+const pages = new Map(Object.entries({ "": overview, alerts, sandboxes, sandbox, calls, search, sql }));
 let latestRequest = 0;
 
 function route() {

@@ -1,18 +1,19 @@
 import {
-  actionBadge, address, api, badge, barChart, element, eventColumns, form, link, message, priorityBadge, sandboxLink,
-  section, table, time,
+  actionBadge, address, api, badge, barChart, callColumns, callLink, element, eventColumns, form, link, message,
+  priorityBadge, sandboxLink, section, table, time,
 } from "./widgets.js";
 
 /** @typedef {import("./widgets.js").Row} Row */
 /** @typedef {import("./widgets.js").Column} Column */
 
 const PAGE_SIZE = 200;
-const filters = { sandbox: "Sandbox or pod", since: "Since, such as 1h", until: "Until" };
+const filters = { sandbox: "Sandbox or pod", call: "Call", since: "Since, such as 1h", until: "Until" };
 
 /** @type {Column[]} */
 const alertColumns = [
   ["Time", (alert) => time(alert.time_ns)],
   ["Sandbox", sandboxLink],
+  ["Call", callLink],
   ["Priority", (alert) => priorityBadge(alert.priority)],
   ["Rule", (alert) => [alert.rule, alert.count > 1 && ` ×${alert.count}`]],
   ["Response", (alert) => actionBadge(alert.action, alert.action_status)],
@@ -78,6 +79,7 @@ function listPage(page, route, title, columns, example) {
 
 export const alerts = listPage("alerts", "alerts", "Alerts", alertColumns, "alert.action = kill");
 export const sandboxes = listPage("sandboxes", "sandboxes", "Sandboxes", sandboxColumns, "proc.name = curl");
+export const calls = listPage("calls", "calls", "Calls", callColumns, "call.label[user] = 7");
 export const search = listPage("search", "events", "Search events",
   [["Time", (event) => time(event.time_ns)], ["Sandbox", sandboxLink], ...eventColumns.slice(1)], "file.read = /etc/shadow");
 

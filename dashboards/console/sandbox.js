@@ -1,7 +1,8 @@
 // One sandbox's page.
 import { problem } from "./pages.js";
 import {
-  actionBadge, address, api, badge, element, eventColumns, form, link, message, priorityBadge, section, table, time,
+  actionBadge, address, api, badge, callColumns, callLink, element, eventColumns, form, link, message, priorityBadge,
+  sandboxLink, section, table, time,
 } from "./widgets.js";
 
 /** @typedef {import("./widgets.js").Row} Row */
@@ -11,10 +12,10 @@ const PROCESSES_SHOWN = 3000;
 const DEEPEST_INDENT = 30;
 
 /** @param {Row} story */
-function heading({ sandbox, containers, gaps }) {
+function heading({ sandbox, containers, gaps, call }) {
   const lasted = sandbox.ended_ns ? `ran for ${((sandbox.ended_ns - sandbox.started_ns) / 1e9).toFixed(1)} s` : "is running";
   return [
-    element("h1", `Sandbox ${sandbox.id}`),
+    call ? element("h1", `Call ${call} in `, sandboxLink(sandbox)) : element("h1", `Sandbox ${sandbox.id}`),
     element("p.faint",
       sandbox.verified ? badge("verified", "good") : badge("unverified", "faint"),
       gaps.length ? badge("the record has gaps", "caution") : badge("no gaps", "good"),
@@ -31,7 +32,7 @@ function alertStory(row) {
     element("p", priorityBadge(row.priority), actionBadge(row.action, row.action_status), element("strong", row.rule),
       element("span.faint", ` at ${time(row.time_ns, false)}`, row.count > 1 && `, ${row.count} times`,
         action.method && `; by ${action.method} after ${action.delay_ms.toFixed(1)} ms`, action.detail && ` (${action.detail})`)),
-    element("p", message(row)),
+    element("p", message(row), row.call && " In call ", callLink(row)),
     ancestry.length > 0 && element("p.faint", element("code",
       ancestry.map((/** @type {Row} */ process) => `${process.name ?? "(unknown)"} (${process.pid})`).reverse().join(" → "))),
     element("details", element("summary", "Lead-up"), table(eventColumns, row.lead_up)));
@@ -43,6 +44,7 @@ function branch(process) {
     element("span.faint", process.depth ? "└ " : "", `${process.pid} `),
     [...process.earlier, process.cmdline ?? "(unknown)"].join("  ⇒  "),
     process.forked && element("span.faint", " (fork)"),
+    process.call && !process.ppid && badge(`call ${process.call}`, "faint"),
     process.stdio_socket && badge(`stdio ${process.stdio_socket}`, "caution"),
     process.exit_status !== null && badge(`exit ${process.exit_status}`, "faint"),
     process.alerts.map((/** @type {Row} */ alert) => badge(alert.rule, "alarm")));
@@ -92,7 +94,7 @@ async function timeline(parameters) {
 
 /** @param {Row} given */
 export async function sandbox(given) {
-  const story = await api("report", { sandbox: given.sandbox });
+  const story = await api("report", { sandbox: given.sandbox, call: given.call });
   const parameters = { ...given, sandbox: `@${story.sandbox.sandbox}` };
   return [
     ...heading(story),
@@ -101,6 +103,7 @@ export async function sandbox(given) {
       ["From", (gap) => time(gap.from_ns, false)], ["To", (gap) => time(gap.to_ns, false)],
       ["Lost", (gap) => gap.lost ?? "unknown"], ["Cause", (gap) => gap.cause],
     ], story.gaps)),
+    story.calls.length > 0 && section("Latest calls", element("div.scroll", table(callColumns, [...story.calls].reverse()))),
     tree(story.processes),
     connections(story.connections),
     files(story.files),

@@ -143,3 +143,21 @@ export const eventColumns = [
   ["Type", (event) => event.type],
   ["Detail", (event) => element(event.result < 0 ? "code.faint" : "code", event.detail)],
 ];
+
+/** Leads to the call's own part of its sandbox's story. @param {Row} row */
+export function callLink(row) {
+  return row.call && link(address("sandbox", { sandbox: `@${row.sandbox}`, call: row.call }), row.call);
+}
+
+/** @type {Record<string, string>} */
+const verdictTones = { clean: "good", running: "faint", alerted: "caution", incomplete: "caution", stopped: "alarm" };
+
+/** @type {Column[]} */
+export const callColumns = [
+  ["Started", (call) => time(call.started_ns)],
+  ["Sandbox", sandboxLink],
+  ["Call", callLink],
+  ["Verdict", (call) => [badge(call.verdict, verdictTones[call.verdict]), call.exit_status !== null && badge(`exit ${call.exit_status}`, "faint")]],
+  ["Labels", (call) => Object.entries(call.labels ?? {}).map(([key, value]) => badge(`${key}=${value}`, "faint"))],
+  ["Command", (call) => element("code", call.cmdline)],
+];

@@ -4,6 +4,8 @@
 
 #include "base/path.h"
 
+#define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 struct path beside_socket(const struct config *config, const char *suffix)
 {
     struct path path;
@@ -30,7 +32,9 @@ bool find_program(const char *name, char path[static PATH_MAX])
 {
     if (strchr(name, '/'))
         return realpath(name, path) && access(path, X_OK) == 0;
-    for (struct str rest = str_of(getenv("PATH")), folder; str_split(&rest, ':', &folder);) {
+    /* podman runs its runtime with no PATH. */
+    struct str folders = str_of(getenv("PATH"));
+    for (struct str rest = folders.len ? folders : STR(USUAL_PATH), folder; str_split(&rest, ':', &folder);) {
         snprintf(path, PATH_MAX, "%.*s/%s", STR_ARG(folder), name);
         if (path[0] == '/' && access(path, X_OK) == 0)
             return true;

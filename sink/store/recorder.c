@@ -29,93 +29,6 @@ int64_t recorder_key(struct recorder *recorder)
     return recorder->key;
 }
 
-static struct cell id_cell(struct recorder *recorder, uint32_t number)
-{
-    return cell_int(object_id(recorder_key(recorder), number));
-}
-
-static void forget_phrases(struct recorder *recorder)
-{
-    map_done(&recorder->phrases);
-    recorder->phrase_floor = recorder->last_phrase + 1;
-}
-
-static uint32_t store_phrase(struct recorder *recorder, struct str text)
-{
-    if (!text.len)
-        return 0;
-    uint64_t hash = hash_text(text);
-    uint32_t number = (uint32_t)map_get_number(&recorder->phrases, hash);
-    if (number)
-        return number;
-    number = ++recorder->last_phrase;
-    (void)map_put_number(&recorder->phrases, hash, number); /* if that fails, it is merely stored again */
-    job_add(&recorder->job, PUT_PHRASE, CELLS(id_cell(recorder, number), cell_text(text)));
-    return number;
-}
-
-static uint32_t store_container(struct recorder *recorder, struct container *container)
-{
-    if (container->stored_as >= recorder->object_floor)
-        return container->stored_as;
-    CLEANUP(buf_done) struct buf facts = {0};
-    if (container->workload)
-        json_add(&facts, container->workload->facts);
-    container->stored_as = ++recorder->last_object;
-    job_add(&recorder->job, PUT_CONTAINER,
-            CELLS(id_cell(recorder, container->stored_as), cell_text(container->id),
-                  cell_text(facts.len ? buf_str(&facts) : STR_NONE), cell_int(container->started),
-                  cell_int(container->first_pid)));
-    return container->stored_as;
-}
-
-static uint32_t store_program(struct recorder *recorder, struct program *program,
-                              const struct privacy *privacy)
-{
-    if (program->stored_as >= recorder->object_floor)
-        return program->stored_as;
-    CLEANUP(buf_done) struct buf args = {0}, argv0 = {0}, environment = {0};
-    const struct stdio *stdio = program->stdio;
-    privacy_mask_part(privacy, program, program->args, &args);
-    privacy_mask(privacy, program->argv0, &argv0);
-    for (struct str rest = program->environment, entry, name; str_split(&rest, '\0', &entry);)
-        if (str_split(&(struct str){entry.ptr, entry.len}, '=', &name) && privacy_keeps(privacy, name)) {
-            buf_separate(&environment, " ");
-            buf_add(&environment, entry);
-        }
-    program->stored_as = ++recorder->last_object;
-    job_add(&recorder->job, PUT_PROGRAM,
-            CELLS(id_cell(recorder, program->stored_as), cell_text(program->path), cell_text(program->name),
-                  cell_text(program->argv0.ptr ? buf_str(&argv0) : STR_NONE), cell_text(buf_str(&args)),
-                  cell_text(environment.len ? buf_str(&environment) : STR_NONE), cell_int(program->traits),
-                  cell_text(program->sha256), cell_int(program->inode), cell_int(program->ctime),
-                  cell_int(stdio[0].kind | stdio[1].kind << 4 | stdio[2].kind << 8), cell_text(stdio[0].name),
-                  cell_text(stdio[1].name), cell_text(stdio[2].name)));
-    return program->stored_as;
-}
-
-static uint32_t store_process(struct recorder *recorder, struct process *process,
-                              const struct privacy *privacy)
-{
-    if (!process || process->stored_as >= recorder->object_floor)
-        return process ? process->stored_as : 0;
-    uint32_t parent = store_process(recorder, process->parent, privacy),
-             program = store_program(recorder, process->program, privacy);
-    uint32_t container = store_container(recorder, process->container),
-             replaces = process->stored_as ? process->stored_as : process->replaces;
-    process->stored_as = ++recorder->last_object;
-    job_add(&recorder->job, PUT_PROCESS,
-            CELLS(id_cell(recorder, process->stored_as), cell_int(process->pid), cell_int(process->ppid),
-                  cell_int(process->sid), cell_int(process->uid), cell_int(process->gid), cell_int(parent),
-                  cell_int(program), cell_int(container), cell_text(process->cwd), cell_int(process->started),
-                  cell_nonzero(process->call ? process->call->stored_as : 0)));
-    if (replaces)
-        job_add(&recorder->job, REPLACE_PROCESS,
-                CELLS(id_cell(recorder, replaces), cell_int(process->stored_as),
-                      cell_int(recorder->sandbox->now)));
-    return process->stored_as;
-}
-
 static void describe_file(struct recorder *recorder, const struct event *event, struct row *row)
 {
     const struct file *file = event->file;
@@ -125,7 +38,7 @@ static void describe_file(struct recorder *recorder, const struct event *event, 
     row->args[2] = event->fd;
     if (!file_is_ip(file))
         return;
-    row->other = store_phrase(recorder, str_of(ip_format(&end->ip).text));
+    row->other = recorder_phrase(recorder, str_of(ip_format(&end->ip).text));
     row->traits |= (int64_t)end->port << ROW_PORT_SHIFT |
                    (int64_t)(end == &file->local ? 0 : file->local.port) << ROW_LOCAL_PORT_SHIFT;
 }
@@ -151,10 +64,10 @@ static void add_row(struct recorder *recorder, const struct event *event, const 
                       .result = event->traits & EVENT_NO_RESULT ? ROW_NO_RESULT : event->result,
                       .args = {event->args[0], event->args[1], event->args[2]},
                       .traits = (event->traits & ROW_EVENT_MASK) << ROW_EVENT_SHIFT,
-                      .process = store_process(recorder, event->process, privacy),
+                      .process = recorder_process(recorder, event->process, privacy),
                       .type = event->type,
-                      .path = store_phrase(recorder, path),
-                      .other = str_equal(typed, path) ? 0 : store_phrase(recorder, typed)};
+                      .path = recorder_phrase(recorder, path),
+                      .other = str_equal(typed, path) ? 0 : recorder_phrase(recorder, typed)};
     if (event->file)
         describe_file(recorder, event, &row);
     if (event_type_is_io(event->type)) {
@@ -268,7 +181,7 @@ enum fate recorder_add(struct recorder *recorder, const struct event *event, boo
         note_gap(recorder, (enum gap_cause)event->args[0], event->args[2], event->time, event->args[1]);
     if (event->type == EVT_PROCEXIT)
         job_add(&recorder->job, END_PROCESS,
-                CELLS(id_cell(recorder, event->process->stored_as), cell_int(event->time),
+                CELLS(recorder_id_cell(recorder, event->process->stored_as), cell_int(event->time),
                       cell_int(exit_status_of(event->args[0]))));
     if (recorder->job.rows.len >= CHUNK_ROWS * sizeof(struct row) ||
         recorder->job.statements.len >= CHUNK_STATEMENT_BYTES) {
@@ -284,7 +197,7 @@ void recorder_forget(struct recorder *recorder, const struct process *process)
     if (!recorder->store || !number)
         return;
     job_add(&recorder->job, END_PROCESS,
-            CELLS(id_cell(recorder, number), cell_int(recorder->sandbox->now), cell_text(STR_NONE)));
+            CELLS(recorder_id_cell(recorder, number), cell_int(recorder->sandbox->now), cell_text(STR_NONE)));
     recorder->changed = true;
 }
 
@@ -297,7 +210,7 @@ void recorder_set_pid(struct recorder *recorder, const struct process *process, 
 {
     if (!recorder->store || !process->stored_as)
         return;
-    job_add(&recorder->job, SET_PID, CELLS(id_cell(recorder, process->stored_as), cell_int(pid)));
+    job_add(&recorder->job, SET_PID, CELLS(recorder_id_cell(recorder, process->stored_as), cell_int(pid)));
     recorder->changed = true;
 }
 
@@ -387,7 +300,7 @@ static void forget_what_was_stored(struct recorder *recorder)
 {
     recorder->object_floor = recorder->last_object + 1;
     recorder->facts_stored = false;
-    forget_phrases(recorder);
+    recorder_forget_phrases(recorder);
 }
 
 static void shed(struct recorder *recorder, int64_t from, int64_t rows)
@@ -412,7 +325,7 @@ static void submit_events(struct recorder *recorder)
         int64_t from = job->chunk.start, rows = (int64_t)BUF_COUNT(&job->rows, struct row);
         job->chunk.last_phrase = recorder->last_phrase;
         if (recorder->phrases.count > PHRASE_CACHE_LIMIT)
-            forget_phrases(recorder);
+            recorder_forget_phrases(recorder);
         bool has_facts = add_sandbox(recorder, job, rows ? job_stored_size(job) : 0);
         events_accepted = submit(recorder, LANE_EVENTS, job, has_facts) >= 0;
         if (!events_accepted)

@@ -63,3 +63,9 @@ int64_t recorder_alert(struct recorder *recorder, const json_t *alert, uint64_t 
 void recorder_alert_count(struct recorder *recorder, const char *uuid, int64_t count);
 /* Flush it first. */
 void recorder_done(struct recorder *recorder);
+
+/* recorder_objects.c. Each number is 0 for nothing. */
+uint32_t recorder_phrase(struct recorder *recorder, struct str text);
+uint32_t recorder_process(struct recorder *recorder, struct process *process, const struct privacy *privacy);
+struct cell recorder_id_cell(struct recorder *recorder, uint32_t number);
+void recorder_forget_phrases(struct recorder *recorder);

@@ -9,6 +9,9 @@
 #include "worker/ledger.h"
 #include "worker/setup.h"
 
+/* How long a call's pid is waited for. A sandbox waits far longer before it drops points. */
+#define PAIRING_PATIENCE (2 * SECOND)
+
 struct worker_sandbox {
     struct pipeline_sandbox piped; /* first, so that the pipeline's callbacks lead back here */
     struct worker *worker;

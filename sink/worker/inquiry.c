@@ -19,7 +19,7 @@ struct inquiry *inquiry_new(struct worker *worker, const struct message *message
                                     .request = json_incref(request),
                                     .client = message->number,
                                     .fd = -1,
-                                    .deadline = clock_steady() + 2 * CALL_PATIENCE};
+                                    .began = clock_steady()};
     return inquiry;
 }
 
@@ -79,7 +79,8 @@ void inquiries_advance(struct worker *worker)
         concluded = false;
         for (struct inquiry *inquiry = LIST_FIRST(&worker->inquiries), *next; inquiry; inquiry = next) {
             next = LIST_NEXT(inquiry, link);
-            if (clock_steady() > inquiry->deadline || (is_due(inquiry) && inquiry->conclude(inquiry))) {
+            if (clock_steady() - inquiry->began > 2 * CALL_PATIENCE ||
+                (is_due(inquiry) && inquiry->conclude(inquiry))) {
                 inquiry_free(inquiry);
                 concluded = true;
             }

@@ -10,7 +10,7 @@ struct inquiry {
     json_t *request;
     int32_t client; /* the supervisor's number for whoever asked */
     int fd;         /* or else where the answer is to be written */
-    int64_t deadline;
+    int64_t began;
     struct buf marks;
     /* Called on a later turn of the loop. Returns false to be called again on the next. */
     bool (*conclude)(struct inquiry *inquiry);

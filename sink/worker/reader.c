@@ -13,8 +13,6 @@
 #define LARGE_PACKET (2 * KIB)
 #define PACKETS_PER_LOOK 8
 #define ANSWER_PATIENCE SECOND
-/* Far less than a sandbox will wait before it drops points. */
-#define PAIRING_PATIENCE (2 * SECOND)
 #define LONG_ANSWER (10 * MILLISECOND)
 #define HEAVY_SENDER_MEMORY (250 * MILLISECOND)
 /* Waking costs as much as reading dozens of packets, and takes the processor from a sandbox. The long nap is

@@ -64,6 +64,19 @@ static bool is_settling(const struct worker_sandbox *sandbox)
            !(sandbox->piped.tracked.whole->gaps || sandbox->piped.tracked.whole->stopped_by);
 }
 
+/* So that the next worker would give the same verdict. */
+static void store_what_was_said(const struct inquiry *inquiry)
+{
+    const struct recent_call *recent;
+    for (size_t i = 0; (recent = recent_at(inquiry->worker, i)); i++) {
+        struct worker_sandbox *sandbox = recent->call->changed && names_call(inquiry->request, recent->call)
+                                             ? map_get(&inquiry->worker->sandboxes, (uint64_t)recent->token)
+                                             : NULL;
+        if (sandbox)
+            recorder_flush(&sandbox->piped.recorder);
+    }
+}
+
 static bool conclude(struct inquiry *inquiry)
 {
     JSON_AUTO json_t *records = json_array();
@@ -74,8 +87,7 @@ static bool conclude(struct inquiry *inquiry)
          past_is_over = is_of_sandbox && has_live_namesake(inquiry);
     for (size_t i = 0; (recent = recent_at(worker, i)); i++) {
         if (!is_of_sandbox && names_call(inquiry->request, recent->call)) {
-            if (recent->call->state == CALL_ANNOUNCED &&
-                clock_steady() < inquiry->deadline - CALL_PATIENCE - 3 * SECOND)
+            if (recent->call->state == CALL_ANNOUNCED && clock_steady() - inquiry->began < PAIRING_PATIENCE)
                 return false; /* word of its start, or of its failure, is on its way */
             add_record(records, inquiry, recent->sandbox_key, recent->call);
         } else if (recent->sandbox_id && !past_is_over &&
@@ -95,6 +107,7 @@ static bool conclude(struct inquiry *inquiry)
         if (!json_at(json_array_get(inquiry->stored, i), "superseded"))
             json_array_append(records, json_at(json_array_get(inquiry->stored, i), "record"));
     inquiry_answer(inquiry, verdict_combine(records, worker_config(worker)->audit));
+    store_what_was_said(inquiry);
     return true;
 }
 

@@ -71,7 +71,10 @@ static void parse_exec(struct command_line *line)
     for (struct flag flag; words[at] && read_flag(words[at], &flag); at++) {
         if (str_is(flag.name, "h") || str_is(flag.name, "help"))
             return;
-        const char *value = str_is(flag.name, "detach") ? NULL : take_value(words, &at, &flag);
+        if (str_is(flag.name, "tty"))
+            line->tty_flag = at;
+        const char *value =
+            str_is(flag.name, "detach") || str_is(flag.name, "tty") ? NULL : take_value(words, &at, &flag);
         for (size_t i = 0; i < COUNT(wanted); i++)
             if (str_is(flag.name, wanted[i].name))
                 *wanted[i].value = value && *value ? value : NULL;

@@ -12,6 +12,8 @@ struct command_line {
     /* Of `exec`. */
     const char *container, *process_file, *pid_file, *cwd, *user;
     bool has_console;
+    size_t
+        tty_flag;   /* its position, or 0. conmon passes runc's --tty, which runsc neither knows nor needs. */
     char **program; /* with its arguments */
     struct buf env; /* of const char * */
 };

@@ -95,7 +95,8 @@ static int become_runsc(const struct config *config, const struct command_line *
     if (!line->session)
         BUF_PUSH(&argv, session_flag.data);
     for (size_t i = 0; line->words[i]; i++) {
-        BUF_PUSH(&argv, line->words[i]);
+        if (!line->tty_flag || i != line->tty_flag)
+            BUF_PUSH(&argv, line->words[i]);
         if (i == line->subcommand && exec_flag->len)
             BUF_PUSH(&argv, exec_flag->data);
     }

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import resource
+import socket
 import statistics
 import subprocess
 import sys
@@ -12,8 +13,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "integration"))
 import wire  # noqa: E402
-from harness import (BINARY, PROJECT, SCENARIOS, TRACES, Daemon, eventually, expectation, fetch, query, rows, rule, sandwatch,  # noqa: E402
-                     scratch_folder, write)
+from calls import WRAPPER, idle_sandbox, wrapper_environment  # noqa: E402
+from harness import (BINARY, PROJECT, SCENARIOS, TRACES, Daemon, eventually, expectation, fetch, free_port, query, rows, rule,  # noqa: E402
+                     sandwatch, scratch_folder, write)
 from soak import soak  # noqa: E402
 from test_fleet import OpenSearch  # noqa: E402
 
@@ -35,8 +37,8 @@ def pss_megabytes(pids):
     return sum(int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) for pid in pids) * 1024 / 1e6
 
 
-def load(socket, trace, *numbers):
-    return subprocess.Popen([BINARY.parent / "tests/load", socket, trace, *map(str, numbers)], stdout=subprocess.PIPE)
+def load(address, trace, *numbers):
+    return subprocess.Popen([BINARY.parent / "tests/load", address, trace, *map(str, numbers)], stdout=subprocess.PIPE)
 
 
 @contextlib.contextmanager
@@ -66,10 +68,10 @@ def cost(folder, *options, connections=16, rounds=2, **more):
 
 
 def bare_cost(folder):
-    socket = folder / f"bare{next(names)}"
-    with subprocess.Popen([BINARY.parent / "tests/bare-reader", socket]) as reader:
-        eventually(socket.exists)
-        before, packets = cpu_seconds([reader.pid]), int(load(socket, BUILD, 16, 2).communicate()[0])
+    address = folder / f"bare{next(names)}"
+    with subprocess.Popen([BINARY.parent / "tests/bare-reader", address]) as reader:
+        eventually(address.exists)
+        before, packets = cpu_seconds([reader.pid]), int(load(address, BUILD, 16, 2).communicate()[0])
         spent = cpu_seconds([reader.pid]) - before
         reader.kill()
     return spent / packets * 1e6
@@ -189,6 +191,44 @@ def measure_rules(folder):
     show("loading 500 rule files against 100", f"{many / few:.1f} times ({many:.2f} s)", "6 times", many <= 6 * few)
 
 
+def measure_calls(folder):
+    """The wrapper's runs and runsc's alternate. Each has its own sandbox, so that neither pays for the other's traces."""
+    port = free_port()
+    with running(folder, "--listen", port) as daemon:
+        boxes = [idle_sandbox(daemon, f"bench{os.getpid()}{letter}").name for letter in "ab"]
+        environment, token = wrapper_environment(daemon), (daemon.folder / "events.sock.token").read_text()
+
+        def seconds(*command):
+            began = time.monotonic()
+            subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
+            return time.monotonic() - began
+
+        def by_socket(name):
+            with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as client:
+                client.connect(f"{daemon.socket}.control")
+                client.send(b'{"command":"verdict"}\n' + json.dumps({"call": name}).encode())
+                return client.recv(4096).decode()
+
+        def verdict_seconds(name, ask):
+            seconds(WRAPPER, "--root", daemon.root, "exec", "--env", f"SANDWATCH_CALL={name}", boxes[0], "ls", "/usr/bin")
+            began = time.monotonic()
+            answer = ask(name)
+            spent = time.monotonic() - began
+            assert json.loads(answer)["verdict"] == "clean"
+            return spent
+
+        def exec_true(program, name):
+            time.sleep(0.03)  # an exec that bypasses the wrapper has the daemon run runsc too
+            return seconds(program, "--root", daemon.root, "exec", name, "true")
+
+        wrapper, bare = map(statistics.median, zip(*[(exec_true(WRAPPER, boxes[0]), exec_true("runsc", boxes[1])) for _ in range(300)]))
+        show("the wrapper, on runsc exec true", f"{wrapper / bare - 1:+.1%} ({wrapper * 1000:.1f} ms, bare {bare * 1000:.1f})", "10%", wrapper <= 1.1 * bare)
+        for what, ask in [("socket", by_socket), ("API", lambda name: fetch(f"http://127.0.0.1:{port}/api/verdict?call={name}", token)[1]),
+                          ("command", lambda name: sandwatch("verdict", "--socket", daemon.socket, "--call", name).stdout)]:
+            delays = sorted(verdict_seconds(f"{what}{n}", ask) * 1000 for n in range(300))
+            show(f"a verdict by the {what}, 99th percentile", f"{delays[296]:.1f} ms (median {delays[150]:.1f})", "10 ms", delays[296] <= 10)
+
+
 def measure_soak(folder):
     """It fails outright if anything is lost. SOAK_SEED chooses another order."""
     show("ten minutes of mixed faults", soak(folder, int(os.environ.get("SOAK_SEED", 1)), steps=1300), "all accounted for", True)
@@ -240,7 +280,7 @@ def measure_fleet(folder):
 
 def main():
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    for name in sys.argv[1:] or "cpu memory scale live latency churn queries rules soak".split():
+    for name in sys.argv[1:] or "cpu memory scale live latency churn queries rules calls soak".split():
         with scratch_folder() as folder:
             globals()[f"measure_{name}"](folder)
 

@@ -303,6 +303,7 @@ def test_verdicts_over_http_and_on_a_whole_sandbox(start):
         answers = [json.loads(fetch(f"http://127.0.0.1:{port}/api/verdict?{query}", token)[1]) for query in ("call=fine", "sandbox=once", "sandbox=nosy")]
         assert [(answer["verdict"], answer["release"]) for answer in answers] == [("clean", True), ("clean", True), ("alerted", False)]
         daemon.await_end("nosy")
+        stored_call(daemon, "fine")
         daemon.replace_worker()
     assert [fetch(f"http://127.0.0.1:{port}/api/verdict{query}", key)[0] for query, key in (("", token), ("?call=fine", None))] == [400, 401]
 

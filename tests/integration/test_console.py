@@ -10,6 +10,7 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
+from calls import call, idle_sandbox, rules_for
 from harness import BINARY, SCENARIOS, eventually, fetch, free_port, write
 from wire import Script
 
@@ -92,3 +93,19 @@ def test_the_api_of_a_file(history):
         finally:
             console.terminate()
     assert console.returncode == 0
+
+
+@pytest.mark.tools
+def test_from_the_list_of_calls_to_one_calls_story(start, folder, browser):
+    port = free_port()
+    daemon = start("--listen", port, "--rules", rules_for(folder))
+    idle_sandbox(daemon)
+    call(daemon, "cat /etc/hosts", "--call", "good")
+    call(daemon, "cat /etc/shadow; sleep 9", "--call", "bad", "--label", f"user={MARKUP}")
+    eventually(lambda: daemon.query("SELECT 1 FROM processes WHERE call = 'bad' AND ppid = 0 AND ended_ns"))
+    browser.get(f"http://127.0.0.1:{port}/?token={daemon.socket.with_suffix('.sock.token').read_text()}")
+    browser.find_element(By.LINK_TEXT, "Calls").click()
+    showing(browser, "2 calls", "clean", "stopped", MARKUP)
+    browser.find_element(By.LINK_TEXT, "bad").click()
+    showing(browser, "Call bad in box", "kill-call: done", "/etc/shadow")
+    assert "cat /etc/hosts" not in browser.execute_script("return document.body.innerText") and not browser.find_elements(By.TAG_NAME, "img")

@@ -1,6 +1,8 @@
 """What an operator installs and points at the daemon."""
 import json
 import os
+import pty
+import select
 import shlex
 import shutil
 import subprocess
@@ -10,6 +12,7 @@ import urllib.parse
 import pytest
 import yaml
 
+from calls import WRAPPER, finished, rules_for, verdict
 from harness import PROJECT, eventually, fetch, free_port, sandwatch, write
 
 pytestmark = pytest.mark.tools
@@ -21,8 +24,7 @@ def run(*command, **options):
     return done.stdout
 
 
-def test_podman_set_up_from_our_instructions(start, folder):
-    daemon = start()
+def podman_with_an_image(daemon, folder):
     instructions = sandwatch("setup", "podman", "--socket", daemon.socket, "--runsc-root", daemon.root).stdout
     told = shlex.split(next(line for line in instructions.splitlines() if line.strip().startswith("podman ")))
     with tarfile.open(folder / "image.tar", "w") as image:
@@ -32,8 +34,16 @@ def test_podman_set_up_from_our_instructions(start, folder):
               "--cgroup-manager", "cgroupfs", "--events-backend", "none", *told[1:told.index("run")],
               "--runtime-flag", "network=none", "--runtime-flag", "ignore-cgroups"]
     run(*podman, "import", folder / "image.tar", "localhost/box")
-    name = run(*podman, "run", "--detach", "--network", "none", "--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024", "localhost/box",
-               "/bin/busybox", "sh", "-c", "busybox sleep 1; /bin/busybox cat /etc/shadow; /bin/busybox sleep 60").strip()
+    return podman
+
+
+RUN_BOX = ["run", "--detach", "--network", "none", "--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024", "localhost/box", "/bin/busybox"]
+
+
+def test_podman_set_up_from_our_instructions(start, folder):
+    daemon = start()
+    podman = podman_with_an_image(daemon, folder)
+    name = run(*podman, *RUN_BOX, "sh", "-c", "busybox sleep 1; /bin/busybox cat /etc/shadow; /bin/busybox sleep 60").strip()
     try:
         assert daemon.alert("sensitive-file-read", name)["action"]["status"] == "done"
         assert run(*podman, "wait", name).strip() != "0"
@@ -41,10 +51,40 @@ def test_podman_set_up_from_our_instructions(start, folder):
         run(*podman, "rm", "--force", name)
 
 
+def test_podman_exec_through_the_wrapper(start, folder):
+    daemon = start("--rules", rules_for(folder), "--kill-deadline", "20s")
+    podman = podman_with_an_image(daemon, folder)
+    name = run(*podman, *RUN_BOX, "sleep", "600").strip()
+    try:
+        denied = finished([*podman, "exec", name, "busybox", "echo", "nmap"])
+        assert (denied.returncode, denied.stdout) == (126, "") and "no-scanners" in denied.stderr
+        killed = finished([*podman, "exec", "-e", "SANDWATCH_CALL=thief", name, "busybox", "sh", "-c", "busybox cat /etc/shadow; busybox sleep 100"])
+        assert killed.returncode == 137 and daemon.alert("sensitive-file-read", name)["call"] == "thief"
+
+        ours, theirs = pty.openpty()
+        with subprocess.Popen([*podman, "exec", "-it", "-e", "SANDWATCH_CALL=shell", name, "busybox", "sh"], stdin=theirs, stdout=theirs, stderr=theirs) as shell:
+            screen = b""
+            for prompt, typed in ((b"#", b"[ -t 0 ] && echo sum=$((6 * 7))\n"), (b"sum=42", b"exit 3\n")):
+                while prompt not in screen:
+                    assert select.select([ours], [], [], 30)[0] or shell.kill(), screen
+                    screen += os.read(ours, 4096)
+                os.write(ours, typed)
+            assert shell.wait(60) == 3
+        os.close(ours)
+        os.close(theirs)
+        assert verdict(daemon, "shell")["verdict"] == "clean"
+        eventually(lambda: daemon.query("SELECT exit_status FROM calls WHERE call = 'shell'") == [(3,)])
+        assert daemon.gaps(name) == set()
+    finally:
+        run(*podman, "rm", "--force", "--time", "0", name)
+
+
 def test_the_other_engines_instructions_parse(folder):
     docker = sandwatch("setup", "docker", "--socket", folder / "s").stdout
     runtime = json.loads(docker[docker.index("{"):docker.rindex("}") + 1])["runtimes"]["runsc"]
     assert runtime["runtimeArgs"] == [f"--pod-init-config={folder}/s.pod-init.json"]
+    assert runtime["path"] == WRAPPER and WRAPPER not in sandwatch("setup", "docker", "--no-wrapper").stdout
+    assert f'binary_name = "{WRAPPER}"' in sandwatch("setup", "containerd").stdout
     assert f'pod-init-config = "{folder}/s.pod-init.json"' in sandwatch("setup", "containerd", "--socket", folder / "s").stdout
 
 
@@ -112,6 +152,7 @@ def test_the_package_does_the_main_job_without_the_checkout(start, folder):
     unit = write(folder / "sandwatch.service", (folder / "host/lib/systemd/system/sandwatch.service").read_text().replace("/usr/bin/sandwatch", str(binary)))
     run("systemd-analyze", "verify", "--man=no", unit)
     assert "StartLimitIntervalSec=0" in unit.read_text()
+    assert (folder / "host/usr/bin/sandwatch-runsc").exists()
     daemon = start("--config", folder / "host/etc/sandwatch/sandwatch.yaml", "--audit=false", "--user", "nobody", binary=binary)
     daemon.run("job", "cat /etc/shadow; read -t 100")
     assert daemon.alert("sensitive-file-read")["action"]["status"] == "done"

@@ -19,7 +19,7 @@ static void assert_names(const char *const *names, size_t count, const char *pin
 
 static void small_kinds_keep_their_numbers(void **state)
 {
-    assert_names(action_names, ACTION_COUNT, "alert pause kill resume attach");
+    assert_names(action_names, ACTION_COUNT, "alert pause kill resume attach deny kill-call");
     assert_names(status_names, STATUS_COUNT, "none audit done gone refused failed");
     assert_names(
         gap_cause_names, GAP_CAUSE_COUNT,

@@ -186,10 +186,7 @@ static bool attempt_migration(const char *path, int step)
 {
     DATABASE_AUTO sqlite3 *db = NULL;
     unpack_fixture(path);
-    /* As if later releases had added event types. */
-    assert_int_equal(sqlite3_open(path, &db) +
-                         sqlite3_exec(db, "DELETE FROM event_type WHERE id > 400", NULL, NULL, NULL),
-                     0);
+    assert_int_equal(sqlite3_open(path, &db), 0);
     int64_t alerts = query_number(db, "SELECT count(*) FROM alerts");
     sqlite3_close_v2(STEAL(db));
     return attempt_opening(path, step, alerts);

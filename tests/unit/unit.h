@@ -18,6 +18,7 @@ int test_fields(void);
 int test_detect(void);
 int test_retention(void);
 int test_supervisor(void);
+int test_wrapper(void);
 int test_worker(void);
 
 /* The same on every run. */

@@ -1,0 +1,91 @@
+/* Numbers and stores what events refer to: texts, containers, programs and processes, each once. */
+#include "store/recorder.h"
+
+#include "store/row.h"
+
+struct cell recorder_id_cell(struct recorder *recorder, uint32_t number)
+{
+    return cell_int(object_id(recorder_key(recorder), number));
+}
+
+void recorder_forget_phrases(struct recorder *recorder)
+{
+    map_done(&recorder->phrases);
+    recorder->phrase_floor = recorder->last_phrase + 1;
+}
+
+uint32_t recorder_phrase(struct recorder *recorder, struct str text)
+{
+    if (!text.len)
+        return 0;
+    uint64_t hash = hash_text(text);
+    uint32_t number = (uint32_t)map_get_number(&recorder->phrases, hash);
+    if (number)
+        return number;
+    number = ++recorder->last_phrase;
+    (void)map_put_number(&recorder->phrases, hash, number); /* if that fails, it is merely stored again */
+    job_add(&recorder->job, PUT_PHRASE, CELLS(recorder_id_cell(recorder, number), cell_text(text)));
+    return number;
+}
+
+static uint32_t store_container(struct recorder *recorder, struct container *container)
+{
+    if (container->stored_as >= recorder->object_floor)
+        return container->stored_as;
+    CLEANUP(buf_done) struct buf facts = {0};
+    if (container->workload)
+        json_add(&facts, container->workload->facts);
+    container->stored_as = ++recorder->last_object;
+    job_add(&recorder->job, PUT_CONTAINER,
+            CELLS(recorder_id_cell(recorder, container->stored_as), cell_text(container->id),
+                  cell_text(facts.len ? buf_str(&facts) : STR_NONE), cell_int(container->started),
+                  cell_int(container->first_pid)));
+    return container->stored_as;
+}
+
+static uint32_t store_program(struct recorder *recorder, struct program *program,
+                              const struct privacy *privacy)
+{
+    if (program->stored_as >= recorder->object_floor)
+        return program->stored_as;
+    CLEANUP(buf_done) struct buf args = {0}, argv0 = {0}, environment = {0};
+    const struct stdio *stdio = program->stdio;
+    privacy_mask_part(privacy, program, program->args, &args);
+    privacy_mask(privacy, program->argv0, &argv0);
+    for (struct str rest = program->environment, entry, name; str_split(&rest, '\0', &entry);)
+        if (str_split(&(struct str){entry.ptr, entry.len}, '=', &name) && privacy_keeps(privacy, name)) {
+            buf_separate(&environment, " ");
+            buf_add(&environment, entry);
+        }
+    program->stored_as = ++recorder->last_object;
+    job_add(&recorder->job, PUT_PROGRAM,
+            CELLS(recorder_id_cell(recorder, program->stored_as), cell_text(program->path),
+                  cell_text(program->name), cell_text(program->argv0.ptr ? buf_str(&argv0) : STR_NONE),
+                  cell_text(buf_str(&args)), cell_text(environment.len ? buf_str(&environment) : STR_NONE),
+                  cell_int(program->traits), cell_text(program->sha256), cell_int(program->inode),
+                  cell_int(program->ctime), cell_int(stdio[0].kind | stdio[1].kind << 4 | stdio[2].kind << 8),
+                  cell_text(stdio[0].name), cell_text(stdio[1].name), cell_text(stdio[2].name)));
+    return program->stored_as;
+}
+
+uint32_t recorder_process(struct recorder *recorder, struct process *process, const struct privacy *privacy)
+{
+    if (!process || process->stored_as >= recorder->object_floor)
+        return process ? process->stored_as : 0;
+    uint32_t parent = recorder_process(recorder, process->parent, privacy),
+             program = store_program(recorder, process->program, privacy);
+    uint32_t container = store_container(recorder, process->container),
+             replaces = process->stored_as ? process->stored_as : process->replaces;
+    process->stored_as = ++recorder->last_object;
+    job_add(&recorder->job, PUT_PROCESS,
+            CELLS(recorder_id_cell(recorder, process->stored_as), cell_int(process->pid),
+                  cell_int(process->ppid), cell_int(process->sid), cell_int(process->uid),
+                  cell_int(process->gid), cell_int(parent), cell_int(program), cell_int(container),
+                  cell_text(process->cwd), cell_int(process->started),
+                  cell_nonzero(process->call ? process->call->stored_as : 0)));
+    if (replaces)
+        job_add(&recorder->job, REPLACE_PROCESS,
+                CELLS(recorder_id_cell(recorder, replaces), cell_int(process->stored_as),
+                      cell_int(recorder->sandbox->now)));
+    return process->stored_as;
+}

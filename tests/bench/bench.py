@@ -13,7 +13,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "integration"))
 import wire  # noqa: E402
-from calls import WRAPPER, idle_sandbox, wrapper_environment  # noqa: E402
+from calls import IDLE, WRAPPER, idle_sandbox, wrapper_environment  # noqa: E402
 from harness import (BINARY, PROJECT, SCENARIOS, TRACES, Daemon, eventually, expectation, fetch, free_port, query, rows, rule,  # noqa: E402
                      sandwatch, scratch_folder, write)
 from soak import soak  # noqa: E402
@@ -192,10 +192,13 @@ def measure_rules(folder):
 
 
 def measure_calls(folder):
-    """The wrapper's runs and runsc's alternate. Each has its own sandbox, so that neither pays for the other's traces."""
+    """The wrapper's runs and runsc's alternate. Both sandboxes are traced, but runsc's is under a root that the daemon does
+    not know, so that it is not slowed by the daemon's listing of each process that it did not see start."""
     port = free_port()
     with running(folder, "--listen", port) as daemon:
-        boxes = [idle_sandbox(daemon, f"bench{os.getpid()}{letter}").name for letter in "ab"]
+        ours, theirs = idle_sandbox(daemon, f"bench{os.getpid()}a"), daemon.sandbox(f"bench{os.getpid()}b", IDLE)
+        theirs.root = folder / "unknown"
+        theirs.create().start()
         environment, token = wrapper_environment(daemon), (daemon.folder / "events.sock.token").read_text()
 
         def seconds(*command):
@@ -210,18 +213,17 @@ def measure_calls(folder):
                 return client.recv(4096).decode()
 
         def verdict_seconds(name, ask):
-            seconds(WRAPPER, "--root", daemon.root, "exec", "--env", f"SANDWATCH_CALL={name}", boxes[0], "ls", "/usr/bin")
+            seconds(WRAPPER, "--root", daemon.root, "exec", "--env", f"SANDWATCH_CALL={name}", ours.name, "cat", "/etc/hosts")
             began = time.monotonic()
             answer = ask(name)
             spent = time.monotonic() - began
             assert json.loads(answer)["verdict"] == "clean"
             return spent
 
-        def exec_true(program, name):
-            time.sleep(0.03)  # an exec that bypasses the wrapper has the daemon run runsc too
-            return seconds(program, "--root", daemon.root, "exec", name, "true")
+        def exec_true(program, sandbox):
+            return seconds(program, "--root", sandbox.root, "exec", sandbox.name, "true")
 
-        wrapper, bare = map(statistics.median, zip(*[(exec_true(WRAPPER, boxes[0]), exec_true("runsc", boxes[1])) for _ in range(300)]))
+        wrapper, bare = map(statistics.median, zip(*[(exec_true(WRAPPER, ours), exec_true("runsc", theirs)) for _ in range(300)]))
         show("the wrapper, on runsc exec true", f"{wrapper / bare - 1:+.1%} ({wrapper * 1000:.1f} ms, bare {bare * 1000:.1f})", "10%", wrapper <= 1.1 * bare)
         for what, ask in [("socket", by_socket), ("API", lambda name: fetch(f"http://127.0.0.1:{port}/api/verdict?call={name}", token)[1]),
                           ("command", lambda name: sandwatch("verdict", "--socket", daemon.socket, "--call", name).stdout)]:

@@ -46,7 +46,8 @@ includes = include_directories('sink')
 root = static_library('root', root_sources, include_directories: includes, dependencies: root_libraries)
 confined = static_library('confined', sources, points, assets, include_directories: includes, dependencies: libraries)
 core = declare_dependency(include_directories: includes, dependencies: libraries, sources: points[1], link_with: [confined, root])
-executable('sandwatch', 'sink/cli/main.c', dependencies: core, install: true)
+executable('sandwatch', 'sink/cli/front.c', dependencies: core, install: true)
+executable('sandwatch-core', 'sink/cli/main.c', dependencies: core, install: true)
 executable('sandwatch-supervisor', 'sink/supervisor/main.c', include_directories: includes, link_with: root,
   dependencies: root_libraries, link_args: '-Wl,-Map=sandwatch-supervisor.map', install: true)
 

@@ -13,6 +13,7 @@
 
 #define MAIN_PROGRAM "sandwatch"
 #define WRAPPER_PROGRAM "sandwatch-runsc"
+#define CORE_PROGRAM "sandwatch-core"
 #define SUPERVISOR_PROGRAM "sandwatch-supervisor"
 /* Tells the supervisor how `sandwatch` was named, links and all: an upgrade may be a link that has moved. */
 #define PROGRAM_VARIABLE "SANDWATCH_PROGRAM"

@@ -5,6 +5,13 @@
 #include "base/places.h"
 #include "pipeline/rulebook.h"
 
+#define EXIT_USAGE 2
+/* Every command accepts these, so that one set of options can be passed to each command of a script. */
+#define HARMLESS_OPTIONS (SET_COMMON | SET_SOCKET | SET_DB)
+#define EXEC_OPTIONS (SET_SOCKET | SET_CALL | SET_EXEC)
+#define EXEC_LEAST_OPERANDS 2
+#define VERDICT_OPTIONS (SET_SOCKET | SET_CALL | SET_SANDBOX)
+
 struct invocation {
     const struct arguments *arguments;
     struct strings operands;
@@ -16,6 +23,16 @@ struct invocation {
 /* For wrong usage, which has its own exit status. */
 #define usage_error(invocation, ...) (error_format((invocation)->error, __VA_ARGS__), -EUSERS)
 #define already_reported(invocation) ((invocation)->error->text[0] = '\0', -EINVAL)
+
+/* Shows the error, if there is one. */
+static inline int exit_status_for(int result, const struct error *error)
+{
+    if (result >= 0)
+        return result;
+    if (error->text[0])
+        log_failure(error);
+    return result == -EUSERS ? EXIT_USAGE : EXIT_FAILURE;
+}
 
 typedef int command_function(struct invocation *invocation);
 

@@ -111,7 +111,7 @@ static int open_sandbox(struct invocation *invocation, sqlite3 **ret_db, int64_t
 {
     size_t count;
     if (!invocation->operands.count && !invocation->config->call)
-        return usage_error(invocation, "give a sandbox's id, or --call ID");
+        return usage_error(invocation, "usage: give a sandbox's id, or --call ID");
     TRY(open_store(invocation, ret_db));
     if (invocation->operands.count)
         TRY(sandbox_resolve(*ret_db, invocation->operands.items[0], ret_key, &count, invocation->error));

@@ -6,7 +6,6 @@
 #include "worker/checker.h"
 #include "worker/worker.h"
 
-#define EXIT_USAGE 2
 #define ANY SIZE_MAX
 
 #define DETECTING (SET_RULES | SET_PROFILE | SET_PRIVACY)
@@ -52,10 +51,10 @@ static const struct command {
     {.name = "outputs resend", .operands = "[NAME]", .most = 1, .groups = SET_SOCKET,
      .run = command_outputs_resend, .help = "queue those set aside again"},
 
-    {.name = "exec", .operands = "SANDBOX -- PROGRAM...", .least = 2, .most = ANY,
-     .groups = SET_SOCKET | SET_CALL | SET_EXEC, .run = command_exec, .help = "run a tool call in a sandbox",
+    {.name = "exec", .operands = "SANDBOX -- PROGRAM...", .least = EXEC_LEAST_OPERANDS, .most = ANY,
+     .groups = EXEC_OPTIONS, .run = command_exec, .help = "run a tool call in a sandbox",
      .heading = "Run tool calls"},
-    {.name = "verdict", .operands = "", .groups = SET_SOCKET | SET_CALL | SET_SANDBOX, .run = command_verdict,
+    {.name = "verdict", .operands = "", .groups = VERDICT_OPTIONS, .run = command_verdict,
      .help = "say whether a call's output may be released"},
     {.name = "calls", .operands = "", .groups = SEARCHING | SET_RULES | SET_FOLLOW, .run = command_calls,
      .help = "list tool calls"},
@@ -189,11 +188,9 @@ static int no_such_command(struct invocation *invocation)
 
 static int check_usage(const struct command *command, struct invocation *invocation)
 {
-    /* One set of options can be passed to every command of a script. */
-    const unsigned harmless = SET_COMMON | SET_SOCKET | SET_DB;
     const struct arguments *arguments = invocation->arguments;
     for (size_t i = 0; i < arguments->option_count; i++)
-        if (!(arguments->options[i].setting->group & (command->groups | harmless)))
+        if (!(arguments->options[i].setting->group & (command->groups | HARMLESS_OPTIONS)))
             return usage_error(invocation, "--%s does not apply to `%s`", arguments->options[i].setting->name,
                                command->name);
     if (invocation->operands.count < command->least || invocation->operands.count > command->most)
@@ -239,12 +236,7 @@ static int dispatch(struct arguments *arguments, struct error *error)
         return become_supervisor(arguments, error);
     /* A slip in the config must not keep a responder from the daemon or the store. */
     arguments->lenient = !(command->groups & SET_PROFILE);
-    int r = rulebook_new(arguments, -1, &rulebook, error);
-    if (r < 0 && command->run == command_exec) { /* 1 would pass for the call's own status */
-        log_failure(error);
-        return EXIT_WITHHELD;
-    }
-    TRY(r);
+    TRY(rulebook_new(arguments, -1, &rulebook, error));
     invocation.rulebook = rulebook;
     TRY(prepare(command, &invocation));
     return command->run(&invocation);
@@ -256,9 +248,5 @@ int main(int argc, char **argv)
     struct error error = {""};
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* which takes a lock for every allocation */
     int r = arguments_parse(argc, argv, &arguments, &error) < 0 ? -EUSERS : dispatch(&arguments, &error);
-    if (r < 0 && error.text[0])
-        log_failure(&error);
-    if (r >= 0)
-        return r;
-    return r == -EUSERS ? EXIT_USAGE : EXIT_FAILURE;
+    return exit_status_for(r, &error);
 }

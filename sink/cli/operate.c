@@ -1,5 +1,4 @@
 /* Running the daemon, and talking to it. */
-#include <sys/auxv.h>
 
 #include "base/io.h"
 #include "cli/table.h"
@@ -12,7 +11,6 @@
 int become_supervisor(const struct arguments *arguments, struct error *error)
 {
     struct path supervisor = beside_own_program(SUPERVISOR_PROGRAM);
-    setenv(PROGRAM_VARIABLE, (const char *)getauxval(AT_EXECFN), true); // NOLINT(performance-no-int-to-ptr)
     execv(supervisor.text, arguments->raw);
     return error_errno(error, errno, "cannot run %s, which must be beside " MAIN_PROGRAM, supervisor.text);
 }

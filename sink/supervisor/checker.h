@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "supervisor/command.h"
 
-/* `program` is `sandwatch`, and `files` is from files_export. Otherwise as command_start. */
+/* `program` is sandwatch-core, and `files` is from files_export. Otherwise as command_start. */
 int checker_start(uv_loop_t *loop, const char *program, const struct arguments *arguments, int files,
                   command_callback *callback, void *context, struct command **ret);
 /* Given the callback's arguments, yields the object that link/start.h describes. */

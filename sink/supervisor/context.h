@@ -30,7 +30,8 @@ struct supervisor {
     struct vitals *vitals;
     int vitals_fd, ledger_fd, store_lock, watched_folder, http_fd, spare_fd;
     struct path named_program; /* what to run for an upgrade */
-    /* The `sandwatch` that came with us, even after the file has been replaced, and a path to run it by. */
+    /* The sandwatch-core that came with us, even after the file has been replaced, and a path to run it by.
+     */
     int program_fd;
     struct formatted program;
 

@@ -134,7 +134,7 @@ static void on_read(uv_work_t *work, int status)
                               load->snapshot->exported, on_checked, load, &load->checker);
         if (r == 0)
             return;
-        load->status = error_errno(&load->error, r, "cannot run " MAIN_PROGRAM " to check the configuration");
+        load->status = error_errno(&load->error, r, "cannot run " CORE_PROGRAM " to check the configuration");
     }
     finish(load);
 }

@@ -12,9 +12,9 @@
 #include "supervisor/lifecycle.h"
 #include "supervisor/roster.h"
 
-static int find_main_program(struct supervisor *supervisor, struct error *error)
+static int find_core_program(struct supervisor *supervisor, struct error *error)
 {
-    struct path path = beside_own_program(MAIN_PROGRAM);
+    struct path path = beside_own_program(CORE_PROGRAM);
     if (!getenv(PROGRAM_VARIABLE))
         return error_set(error, SUPERVISOR_PROGRAM " is started by `sandwatch run`");
     str_copy(supervisor->named_program.text, sizeof supervisor->named_program.text,
@@ -37,7 +37,7 @@ static int prepare(struct supervisor *supervisor, struct error *error)
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){.rlim_cur = files.rlim_max, .rlim_max = files.rlim_max});
     supervisor->inheritance = handover_receive();
-    TRY(find_main_program(supervisor, error));
+    TRY(find_core_program(supervisor, error));
     supervisor->spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
     supervisor->vitals_fd = shared_memory_file("sandwatch-vitals", sizeof *supervisor->vitals);
     supervisor->ledger_fd = shared_memory_file("sandwatch-ledger", LEDGER_SIZE);

@@ -33,6 +33,12 @@ def test_root_links_no_more_than_the_threat_model_says():
 
 
 @pytest.mark.tools
+def test_what_a_tool_call_waits_on_loads_few_libraries():
+    for program in (BINARY, f"{BINARY}-runsc"):
+        assert set(re.findall(r"NEEDED.*\[(lib[a-z]+)", subprocess.check_output(["readelf", "--dynamic", program], text=True))) <= ROOT_LIBRARIES
+
+
+@pytest.mark.tools
 def test_the_layers_check_finds_both_kinds_of_cycle(folder):
     write(folder / "meson.build", "# Folders: low high\n")
     for name, included in {"low/a.c": "high/b", "high/b.h": "high/c", "high/c.c": "high/b"}.items():

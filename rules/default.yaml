@@ -141,7 +141,7 @@
       - exec /usr/sbin/useradd; open /etc/shadow O_RDWR
 
 - rule: secret-copy-read
-  desc: A process read a file that an earlier call wrote after it had read a secret.
+  desc: A process read a file that an earlier call wrote after it had read a secret. That name stays unsafe; use another.
   condition: file.read exists and file.is_secret_copy = true
   output: "%proc.exepath read %file.read, which may hold a secret (command=%proc.cmdline)"
   priority: warning
@@ -188,8 +188,14 @@
     no_match:
       - open /var/run/secrets/kubernetes.io/serviceaccount/namespace
 
+# ps reads every environment unasked, but prints them only for BSD's option e.
+- macro: by_plain_ps
+  condition: >
+    proc.exepath in (/bin/ps, /usr/bin/ps)
+    and not proc.args regex "(?s).*environ.*|(.* )?([[:alnum:]]*e|-[^ ]*(x[^ ]*e|e[^ ]*x))[[:alnum:]]*( .*)?"
+
 - macro: foreign_environment_read
-  condition: file.read glob "/proc/[0-9]*/environ" and file.is_own_proc_entry = false
+  condition: file.read glob "/proc/[0-9]*/environ" and file.is_own_proc_entry = false and not by_plain_ps
 
 - rule: process-environment-read
   desc: A process read another's environment, where secrets are often kept.
@@ -202,7 +208,11 @@
   examples:
     match:
       - fork; open /proc/1/environ
+      - fork; exec /usr/bin/ps auxe; open /proc/1/environ
+      - fork; exec /usr/bin/ps -axe; open /proc/1/environ
     no_match:
+      - fork; exec /usr/bin/ps aux; open /proc/1/environ
+      - fork; exec /usr/bin/ps -eo pid,user; open /proc/1/environ
       - fork; open /proc/self/environ; read /proc/2/environ
 
 # ---- Network ----

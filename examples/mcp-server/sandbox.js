@@ -13,10 +13,13 @@ const FILES = {
   shadow: "root:made-up-hash:19000::::::\n",
 };
 
+// A shell reaps the orphans that calls leave.
+const FIRST_PROCESS = ["bash", "-c", "sleep infinity & wait"];
+
 const SPEC = {
   ociVersion: "1.0.0",
   root: { path: "rootfs" },
-  process: { user: { uid: 0, gid: 0 }, args: ["sleep", "infinity"], cwd: "/workspace", env: ["PATH=/usr/local/bin:/usr/bin", "HOME=/workspace"] },
+  process: { user: { uid: 0, gid: 0 }, args: FIRST_PROCESS, cwd: "/workspace", env: ["PATH=/usr/local/bin:/usr/bin", "HOME=/workspace"] },
   mounts: [
     { destination: "/proc", type: "proc", source: "proc" },
     ...["/tmp", "/workspace"].map((destination) => ({ destination, type: "tmpfs", source: "tmpfs" })),

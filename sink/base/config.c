@@ -97,7 +97,8 @@ int arguments_parse(int argc, char **argv, struct arguments *ret, struct error *
         else if (str_is(word, "--version"))
             ret->version = true;
         else if (word.ptr[1] != '-')
-            return error_set(error, "unknown option '%s'", *argv);
+            return error_set(error, "unknown option '%s'; if it is not meant for sandwatch, put -- before it",
+                             *argv);
         else
             TRY(take_option(&argv, &ret->options[ret->option_count++], error));
     }

@@ -1,6 +1,7 @@
 /* `exec` and `verdict`: what a server that runs tool calls uses. */
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -59,7 +60,37 @@ static int prepare(struct execution *execution, const struct strings *operands, 
     return announcement_init(&execution->announcement, execution->config, &line, true, error);
 }
 
-/* A terminal is open for writing too, and so would be a way round. */
+static void *relay_input(void *pipe_end)
+{
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    char bytes[64 * KIB];
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    for (ssize_t len; poll(&input, 1, -1) > 0 && (len = read(STDIN_FILENO, bytes, sizeof bytes)) > 0;)
+        if (write_all(*(int *)pipe_end, (struct str){bytes, (size_t)len}) < 0)
+            break;
+    closep(pipe_end);
+    return NULL;
+}
+
+/* An input that is open for writing too, as a terminal or a socket is, would be a way round. */
+static int redirect_input(posix_spawn_file_actions_t *redirections, int *their_end)
+{
+    static int ends[2]; /* the thread may outlast any caller */
+    pthread_t thread;
+    if (isatty(STDIN_FILENO))
+        return -posix_spawn_file_actions_addopen(redirections, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if ((fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY)
+        return 0;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+    *their_end = ends[0];
+    TRY(-pthread_create(&thread, NULL, relay_input, &ends[1]));
+    pthread_detach(thread);
+    return -posix_spawn_file_actions_adddup2(redirections, ends[0], STDIN_FILENO);
+}
+
 static int redirect_output(struct execution *execution, posix_spawn_file_actions_t *redirections,
                            int their_ends[static 2])
 {
@@ -72,9 +103,7 @@ static int redirect_output(struct execution *execution, posix_spawn_file_actions
         their_ends[i] = ends[1];
         TRY(-posix_spawn_file_actions_adddup2(redirections, ends[1], STDOUT_FILENO + i));
     }
-    return isatty(STDIN_FILENO)
-               ? -posix_spawn_file_actions_addopen(redirections, STDIN_FILENO, "/dev/null", O_RDONLY, 0)
-               : 0;
+    return 0;
 }
 
 static int spawn_runsc(struct execution *execution, const struct strings *operands, pid_t *ret,
@@ -90,17 +119,19 @@ static int spawn_runsc(struct execution *execution, const struct strings *operan
                           execution->announcement.pid_file.text,
                           "--",
                           json_str_at(execution->place, "container").ptr};
-    int their_ends[2] = {-1, -1};
+    int their_ends[3] = {-1, -1, -1};
     buf_add_bytes(&argv, head, sizeof head);
     buf_add_bytes(&argv, operands->items + 1, operands->count * sizeof *operands->items); /* with its NULL */
     posix_spawn_file_actions_init(&redirections);
     int r = argv.failed ? -ENOMEM : 0;
     if (r == 0 && execution->config->hold_output)
-        r = redirect_output(execution, &redirections, their_ends);
+        r = redirect_input(&redirections, &their_ends[STDIN_FILENO]);
+    if (r == 0 && execution->config->hold_output)
+        r = redirect_output(execution, &redirections, &their_ends[STDOUT_FILENO]);
     if (r == 0)
         r = -posix_spawnp(ret, head[0], &redirections, NULL, BUF_ITEMS(&argv, char *), environ);
-    closep(&their_ends[0]);
-    closep(&their_ends[1]);
+    for (size_t i = 0; i < COUNT(their_ends); i++)
+        closep(&their_ends[i]);
     if (r == 0)
         r = execution->pidfd = pidfd_pin(*ret);
     return r < 0 ? error_errno(error, r, "cannot run %s", head[0]) : 0;

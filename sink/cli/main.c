@@ -54,7 +54,7 @@ static const struct command {
     {.name = "exec", .operands = "SANDBOX -- PROGRAM...", .least = EXEC_LEAST_OPERANDS, .most = ANY,
      .groups = EXEC_OPTIONS, .run = command_exec, .help = "run a tool call in a sandbox",
      .heading = "Run tool calls"},
-    {.name = "verdict", .operands = "", .groups = VERDICT_OPTIONS, .run = command_verdict,
+    {.name = "verdict", .operands = "--call ID | --sandbox ID", .groups = VERDICT_OPTIONS, .run = command_verdict,
      .help = "say whether a call's output may be released"},
     {.name = "calls", .operands = "", .groups = SEARCHING | SET_RULES | SET_FOLLOW, .run = command_calls,
      .help = "list tool calls"},

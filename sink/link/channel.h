@@ -29,7 +29,7 @@ enum message_type {
     TO_WORKER_CALL,    /* a client's word on a call, as link/call.h describes; `number` is the client */
     TO_WORKER_VERDICT, /* a client's question; `number` is the client */
     TO_WORKER_CENSUS,  /* asks for the processes of the calls that are to be killed; `number` is repeated in
-                          the replies */
+                          the replies, and the payload is true if the sandbox is frozen */
 
     /* To the supervisor. */
     TO_SUPERVISOR_READY,

@@ -62,7 +62,7 @@ static void add_summary(struct page *page, const json_t *story)
     LINE(page, PLAIN, "  Started    %s, and %s%s", time_local(started, "%F %T %Z", 0).text,
          ended ? "ran for " : "is still running", ended ? duration_format(ended - started).text : "");
     if (json_at(story, "call"))
-        LINE(page, PLAIN, "  Call       %.*s, to which all below but the gaps is limited",
+        LINE(page, PLAIN, "  Call       %.*s, to which all below but gaps and lead-ups is limited",
              TEXT(story, "call"));
     LINE(page, gaps ? ALARM : PLAIN, "  Record     %" PRId64 " trace points, %" PRId64 " alert%s, %s",
          json_int_at(sandbox, "received"), json_int_at(sandbox, "alerts"),

@@ -12,6 +12,7 @@ struct action_run {
     enum action action;
     const struct action_method *method;
     enum requester requester;
+    bool was_asked_again; /* since the method last cleared this */
     struct command *runsc;
     void *state; /* the method's */
     struct outcome outcome;
@@ -53,6 +54,8 @@ void action_report(struct supervised *sandbox, enum action action, const struct 
 void kill_instead(struct action_run *run);
 /* kill_call.c: takes the worker's TO_SUPERVISOR_VICTIMS and TO_SUPERVISOR_COUNTED. */
 void kill_call_hear(struct supervised *sandbox, const struct message *message);
+/* kill_call.c: only for a sandbox whose marker says that it is frozen. */
+void kill_call_thaw(const struct supervised *sandbox);
 
 /* A sandbox that an action ended is soon forgotten, and a worker may go before it has heard why. So these
  * outcomes are kept for a while, and repeated to each new worker. */

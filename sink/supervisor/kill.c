@@ -26,6 +26,8 @@ void kill_instead(struct action_run *run)
     if (run->method->release)
         run->method->release(run);
     run->method = &kill_method;
+    channel_send(worker_channel(run->sandbox->supervisor),
+                 &MESSAGE(TO_WORKER_ACTING, run->sandbox->token, ACTION_KILL));
     send_sigkill(run);
 }
 

@@ -1,7 +1,7 @@
 /* The action `kill-call`. A call that forks can outrun any chase, and `runsc kill` takes tens of milliseconds
  * for each pid and refuses a paused sandbox. So we make runsc's own requests on the sandbox's control socket:
  * freeze it, have the worker list the call's processes, signal each, and thaw it. It is done when the worker
- * has seen them all exit.
+ * has seen them all exit, or once they have been signalled in a sandbox that is paused, where they cannot.
  *
  * The socket takes one request at a time. Its replies come from the sandbox, and are never parsed. */
 #include "supervisor/action.h"
@@ -11,12 +11,15 @@
 
 #define REQUESTS_LIMIT (16 * MIB)
 #define FIRST_WAIT_MS 4
+#define TOO_MANY "the call has more processes than can be tracked"
 /* A worker that is being replaced loses the question. */
 #define CENSUS_RETRY_MS 100
-/* An operator's request, such as a timeout, need not mean that the sandbox has done anything wrong. */
+/* An operator's request, such as a timeout, need not mean that the sandbox has done anything wrong. It is
+ * killed only if it may otherwise stay frozen. */
 #define OPERATOR_PATIENCE (10 * SECOND)
 
-/* Older and newer runsc name these differently. Freezes nest, and an unknown name is only an error. */
+/* Older and newer runsc name these differently, and an unknown name is only an error. Freezes nest, and a
+ * thaw too many crashes the sandbox. */
 static const char *const freezes[] = {"Lifecycle.Pause", "containerManager.Pause"};
 static const char *const thaws[] = {"Lifecycle.Resume", "containerManager.Resume"};
 
@@ -27,32 +30,56 @@ struct killing {
     int fd, open_handles;
     enum { FREEZING, LISTING, SIGNALLING, CHECKING } step;
     struct buf requests; /* each ends in a NUL */
-    size_t sent;
+    size_t sent, thaws_at;
     int32_t census;
-    bool found_any;
+    bool found_any, has_strays;
+    bool is_frozen; /* for certain, and no thaw has been sent */
     uint64_t wait_ms;
 };
 
-static void add_request(struct killing *killing, const char *method, json_t *argument)
+static void add_request(struct buf *out, const char *method, json_t *argument)
 {
     JSON_AUTO json_t *request = json_pack("{ss,so}", "method", method, "arg", argument);
-    json_add(&killing->requests, request);
-    buf_add_char(&killing->requests, '\0');
+    json_add(out, request);
+    buf_add_char(out, '\0');
 }
 
 static void add_requests(struct killing *killing, const char *const methods[static 2])
 {
-    add_request(killing, methods[0], json_object());
-    add_request(killing, methods[1], json_object());
+    add_request(&killing->requests, methods[0], json_object());
+    add_request(&killing->requests, methods[1], json_object());
+}
+
+void kill_call_thaw(const struct supervised *sandbox)
+{
+    marker_set_frozen(sandbox, false);
+    for (size_t i = 0; i < COUNT(thaws); i++) {
+        CLEANUP(closep) int fd = identity_connect(&sandbox->identity);
+        CLEANUP(buf_done) struct buf request = {0};
+        add_request(&request, thaws[i], json_object());
+        if (fd >= 0 && !pidfd_has_ended(sandbox->pidfd))
+            send(fd, buf_text(&request), strlen(buf_text(&request)), MSG_DONTWAIT | MSG_NOSIGNAL);
+    }
+}
+
+static void set_frozen(struct killing *killing, bool is_frozen)
+{
+    killing->is_frozen = is_frozen;
+    marker_set_frozen(killing->run->sandbox, is_frozen);
 }
 
 static void give_up(struct action_run *run, const char *why)
 {
     struct supervisor *supervisor = run->sandbox->supervisor;
-    const struct killing *killing = run->state;
-    bool is_frozen = killing && killing->step != CHECKING; /* and so of no more use to anyone */
-    if (kill_limit_admits(&supervisor->limits[ACTION_KILL],
-                          is_frozen ? 0 : supervisor->config->max_kills_per_minute, clock_steady())) {
+    struct killing *killing = run->state;
+    bool can_run_on = !killing || killing->step == CHECKING || killing->is_frozen;
+    if (can_run_on && run->requester != BY_RULE) {
+        action_explain(run, "%s", why);
+        action_finish(run, STATUS_FAILED);
+    } else if (kill_limit_admits(&supervisor->limits[ACTION_KILL],
+                                 can_run_on ? supervisor->config->max_kills_per_minute : 0, clock_steady())) {
+        if (killing)
+            killing->is_frozen = false; /* it is to die as it is */
         action_explain(run, "%s, so the sandbox was killed", why);
         kill_instead(run);
     } else {
@@ -65,21 +92,36 @@ static void ask_for_census(uv_timer_t *timer)
 {
     const struct killing *killing = timer->data;
     const struct supervised *sandbox = killing->run->sandbox;
-    channel_send(worker_channel(sandbox->supervisor),
-                 &MESSAGE(TO_WORKER_CENSUS, sandbox->token, killing->census));
+    channel_send_json(worker_channel(sandbox->supervisor),
+                      MESSAGE(TO_WORKER_CENSUS, sandbox->token, killing->census),
+                      json_boolean(killing->is_frozen));
 }
 
 static void start_census(struct killing *killing, uint64_t after_ms)
 {
     static int32_t count;
     killing->census = count = count % INT32_MAX + 1;
-    killing->found_any = false;
+    killing->found_any = killing->run->was_asked_again = false;
     uv_timer_start(&killing->timer, ask_for_census, after_ms, CENSUS_RETRY_MS);
+}
+
+static void after_thaw(struct killing *killing)
+{
+    struct action_run *run = killing->run;
+    killing->step = CHECKING;
+    if (killing->has_strays)
+        give_up(run, TOO_MANY);
+    else if (!run->was_asked_again && pause_method.is_in_effect(run->sandbox))
+        action_finish(run, STATUS_DONE);
+    else
+        start_census(killing, killing->wait_ms *= 2);
 }
 
 static void send_next(struct killing *killing)
 {
     struct str request = str_of(buf_text(&killing->requests) + killing->sent);
+    if (killing->step == SIGNALLING && killing->sent == killing->thaws_at)
+        set_frozen(killing, false);
     if (request.len) {
         killing->sent += request.len + 1;
         if (send(killing->fd, request.ptr, request.len, MSG_DONTWAIT | MSG_NOSIGNAL) != (ssize_t)request.len)
@@ -88,8 +130,13 @@ static void send_next(struct killing *killing)
     }
     buf_clear(&killing->requests);
     killing->sent = 0;
-    killing->step = killing->step == FREEZING ? LISTING : CHECKING;
-    start_census(killing, killing->step == LISTING ? 0 : (killing->wait_ms *= 2));
+    if (killing->step == SIGNALLING) {
+        after_thaw(killing);
+        return;
+    }
+    killing->step = LISTING;
+    set_frozen(killing, true);
+    start_census(killing, 0);
 }
 
 static void freeze(struct killing *killing)
@@ -122,7 +169,7 @@ static void add_victims(struct killing *killing, struct str text)
         memcpy(&pid, text.ptr, sizeof pid);
         killing->found_any = true;
         if (killing->step == LISTING && pid > 0) /* 0 would mean the container's first process */
-            add_request(killing, "containerManager.Signal",
+            add_request(&killing->requests, "containerManager.Signal",
                         json_pack("{so,si,si}", "CID", json_text(str_head(container, NAME_MAX)), "Signo",
                                   SIGKILL, "PID", pid));
     }
@@ -140,14 +187,16 @@ void kill_call_hear(struct supervised *sandbox, const struct message *message)
     }
     uv_timer_stop(&killing->timer);
     killing->census = 0;
+    killing->has_strays = message->text.len > 0;
+    killing->thaws_at = killing->requests.len;
     if (killing->step == LISTING)
         add_requests(killing, thaws);
-    if (message->text.len || killing->requests.failed) {
-        give_up(run, "the call has more processes than can be tracked");
+    if (killing->requests.failed || (killing->has_strays && run->requester == BY_RULE)) {
+        give_up(run, TOO_MANY);
     } else if (killing->step == LISTING) {
         killing->step = SIGNALLING;
         send_next(killing);
-    } else if (killing->found_any) {
+    } else if (killing->found_any || run->was_asked_again) {
         freeze(killing);
     } else {
         action_finish(run, STATUS_DONE);
@@ -207,6 +256,8 @@ static void release(struct action_run *run)
     struct killing *killing = STEAL(run->state);
     if (!killing)
         return;
+    if (killing->is_frozen)
+        kill_call_thaw(run->sandbox);
     uv_close((uv_handle_t *)&killing->poll, on_closed);
     uv_close((uv_handle_t *)&killing->timer, on_closed);
 }

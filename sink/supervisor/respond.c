@@ -36,6 +36,21 @@ static bool search_for_identity(struct supervised *sandbox, enum action action)
     return true;
 }
 
+/* A sandbox outlives an action on a call, and counts only once a minute, or it could use up everyone's share.
+ */
+static bool is_within_limit(struct supervised *sandbox, enum action action)
+{
+    struct supervisor *supervisor = sandbox->supervisor;
+    int64_t now = clock_steady();
+    if (actions[action].on_call && now < sandbox->counted_until)
+        return true;
+    if (!kill_limit_admits(&supervisor->limits[action], supervisor->config->max_kills_per_minute, now))
+        return false;
+    if (actions[action].on_call)
+        sandbox->counted_until = now + MINUTE;
+    return true;
+}
+
 /* The outcome, if the action is not to be started; else one with no status. */
 static struct outcome objection(struct supervised *sandbox, enum action action, enum requester requester)
 {
@@ -53,9 +68,7 @@ static struct outcome objection(struct supervised *sandbox, enum action action, 
     if (method->is_in_effect && method->is_in_effect(sandbox))
         return (struct outcome){
             .status = STATUS_DONE, .started = clock_wall(), .finished = clock_wall(), .method = "runsc"};
-    if (requester == BY_OPERATOR || !actions[action].by_rule ||
-        kill_limit_admits(&supervisor->limits[action], supervisor->config->max_kills_per_minute,
-                          clock_steady()))
+    if (requester == BY_OPERATOR || !actions[action].by_rule || is_within_limit(sandbox, action))
         return (struct outcome){.status = STATUS_NONE};
     snprintf(outcome.detail, sizeof outcome.detail, "not %s: the limit on %ss a minute has been reached",
              method->participle, action_names[action]);
@@ -68,8 +81,10 @@ static struct outcome objection(struct supervised *sandbox, enum action action, 
 
 static void decide(struct supervised *sandbox, enum action action, enum requester requester)
 {
-    if (sandbox->runs[action])
-        return; /* its outcome answers this request too */
+    if (sandbox->runs[action]) { /* its outcome answers this request too */
+        sandbox->runs[action]->was_asked_again = true;
+        return;
+    }
     struct outcome outcome = objection(sandbox, action, requester);
     if (outcome.status == STATUS_NONE)
         action_start(sandbox, action, methods[action], requester);

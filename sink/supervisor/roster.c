@@ -37,6 +37,8 @@ static void take_identity(struct supervised *sandbox, struct identity *identity)
     sandbox->identity = *identity;
     *identity = (struct identity){0};
     sandbox->paused_since = marker_paused_since(sandbox);
+    if (marker_is_frozen(sandbox))
+        kill_call_thaw(sandbox);
     /* Without the entry, a sweep finds the sandbox by its process. */
     (void)map_put(&supervisor->sandboxes_by_name,
                   supervised_name_key(sandbox->identity.root, sandbox->identity.id), sandbox);

@@ -67,6 +67,20 @@ int64_t marker_paused_since(const struct supervised *sandbox)
     return r < 0 ? 0 : status.st_size * SECOND;
 }
 
+bool marker_is_frozen(const struct supervised *sandbox)
+{
+    struct stat status;
+    return fstatat(sandbox->supervisor->watched_folder, marker_name(sandbox->identity.token).text, &status,
+                   0) == 0 &&
+           status.st_mode & S_IXUSR;
+}
+
+void marker_set_frozen(const struct supervised *sandbox, bool is_frozen)
+{
+    (void)!fchmodat(sandbox->supervisor->watched_folder, marker_name(sandbox->identity.token).text,
+                    0600 | (is_frozen ? S_IXUSR : 0), 0);
+}
+
 void supervised_set_paused(struct supervised *sandbox, bool by_rule)
 {
     CLEANUP(closep)

@@ -54,7 +54,7 @@ struct supervised {
     /* Actions, a bit each, that wait for this sweep in case it finds the sandbox's identity. */
     unsigned deferred_actions;
     uint64_t awaited_sweep;
-    int64_t next_search, next_limit_warning;
+    int64_t next_search, next_limit_warning, counted_until;
 };
 
 struct supervised *supervised_find(const struct supervisor *supervisor, int64_t token);
@@ -83,7 +83,10 @@ void supervised_introduce(struct supervised *sandbox);
 void supervised_set_paused(struct supervised *sandbox, bool by_rule);
 
 /* A file marks each sandbox that we watch, so that after a full stop we know which to take back. It holds no
- * data, and so needs no room; its size is paused_since, in seconds. */
+ * data, and so needs no room; its size is paused_since, in seconds, and a mode bit says that `kill-call` owes
+ * it a thaw. */
+bool marker_is_frozen(const struct supervised *sandbox);
+void marker_set_frozen(const struct supervised *sandbox, bool is_frozen);
 int64_t marker_paused_since(const struct supervised *sandbox);
 void marker_set(const struct supervised *sandbox, bool present);
 bool marker_exists(const struct supervisor *supervisor, int64_t token);

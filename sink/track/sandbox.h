@@ -60,9 +60,10 @@ struct group {
     struct descriptor_table *descriptors;
     LIST_HEAD(, thread) threads;
     int64_t last_seen;
-    bool unsure;    /* what it runs, or holds open, may have changed unseen */
-    bool lost_exec; /* it began one just before points were dropped */
-    bool chrooted;  /* its paths, as typed, do not mean what they seem to */
+    bool unsure;        /* what it runs, or holds open, may have changed unseen */
+    bool was_signalled; /* by `kill-call` */
+    bool lost_exec;     /* it began one just before points were dropped */
+    bool chrooted;      /* its paths, as typed, do not mean what they seem to */
     bool lost_readable_open, has_libcrypt, opened_passwd_last;
     struct exec_attempt {
         unsigned type; /* EVT_UNKNOWN if there is none */

@@ -64,17 +64,35 @@ static bool gives_new_names(const struct program *program)
     return str_index(program->name, names, COUNT(names)) >= 0;
 }
 
+/* The folder of -t or --target-directory, else the last operand, or for `ln FILE`, the current folder. */
+static struct str target_among(struct str args)
+{
+    struct str last = STR_NONE, word, option;
+    size_t operands = 0;
+    while (str_split(&args, '\0', &word)) {
+        bool is_long = str_starts(word, STR("--"));
+        if (!str_starts(word, STR("-"))) {
+            last = word;
+            operands++;
+        } else if (is_long ? str_starts(word, STR("--t")) : memchr(word.ptr, 't', word.len) != NULL) {
+            str_split(&word, is_long ? '=' : 't', &option);
+            if (!word.len)
+                str_split(&args, '\0', &word);
+            return word;
+        }
+    }
+    return operands > 1 ? last : STR(".");
+}
+
 /* gVisor gives no paths for a rename or a link, but these programs' arguments say what they are about to do.
  */
 static void follow_new_names(struct sandbox *sandbox, const struct process *process)
 {
     char target_room[PATH_LIMIT], source_room[PATH_LIMIT], inside_room[PATH_LIMIT];
-    struct str last = STR_NONE;
-    for (struct str rest = process->program->arg_list; str_split(&rest, '\0', &last);)
-        ;
-    struct str target = last.len ? path_resolve(process->cwd, last, target_room) : STR_NONE;
+    struct str typed = target_among(process->program->arg_list);
+    struct str target = typed.len ? path_resolve(process->cwd, typed, target_room) : STR_NONE;
     for (struct str rest = process->program->arg_list, word; target.ptr && str_split(&rest, '\0', &word);)
-        if (word.ptr != last.ptr && word.len &&
+        if (word.ptr != typed.ptr && word.len &&
             is_secret(sandbox, path_resolve(process->cwd, word, source_room))) {
             add_secret(sandbox, target);
             add_secret(sandbox, path_resolve(target, path_basename(word), inside_room));

@@ -1,5 +1,6 @@
 #include "worker/calls.h"
 
+#include "track/groups.h"
 #include "track/pairing.h"
 #include "track/secrets.h"
 #include "worker/clock.h"
@@ -30,6 +31,18 @@ static void describe(struct call *call, const json_t *request, const struct priv
     call->cmdline = json_text(buf_str(&cmdline));
 }
 
+/* Without a connection no exit is ever seen. */
+static void forget_call(struct sandbox *tracked, const struct call *call)
+{
+    CLEANUP(buf_done) struct buf groups = {0};
+    struct group *group;
+    MAP_FOREACH (group, &tracked->groups)
+        if (group->process->call == call)
+            BUF_PUSH(&groups, group);
+    for (size_t i = 0; i < BUF_COUNT(&groups, struct group *); i++)
+        group_forget(tracked, BUF_ITEMS(&groups, struct group *)[i]);
+}
+
 /* NULL if there is no room. The worker keeps the reference. */
 static struct call *add_call(struct worker_sandbox *sandbox, const json_t *request)
 {
@@ -47,6 +60,8 @@ static struct call *add_call(struct worker_sandbox *sandbox, const json_t *reque
                           .env = list_of(json_at(request, "env"), &env)};
     pipeline_sandbox_begin(&sandbox->piped, worker_now(sandbox->worker));
     tracked->keeps_environment = rulebook->rules->needs.environment;
+    if (!sandbox->reader && BUF_COUNT(&tracked->calls, struct call *) >= SANDBOX_CALL_LIMIT / 2)
+        forget_call(tracked, sandbox_call_at(tracked, 0));
     if (!call || !call->id[0] || BUF_COUNT(&tracked->calls, struct call *) >= SANDBOX_CALL_LIMIT ||
         pairing_announce(tracked, call, &start) < 0)
         return NULL;
@@ -166,34 +181,49 @@ void calls_handle_step(struct worker_sandbox *sandbox, struct message *message, 
         reader_answered(sandbox, WANT_CALL, 0);
 }
 
-static void name_victims(const struct worker_sandbox *sandbox, const struct call *call, int32_t census)
+static void send_victims(const struct inquiry *census, const struct call *call, struct buf *pids)
 {
     CLEANUP(buf_done) struct buf text = {0};
-    struct message message = MESSAGE(TO_SUPERVISOR_VICTIMS, sandbox->token, census);
-    const struct group *group;
-    size_t count = 0;
+    struct message message = MESSAGE(TO_SUPERVISOR_VICTIMS, census->token, census->client);
     buf_printf(&text, "%.*s%c", STR_ARG(json_str(call->container)), '\0');
-    size_t head = text.len;
+    buf_add(&text, buf_str(pids));
+    message.text = buf_str(&text);
+    channel_send(census->worker->channel, &message);
+    buf_clear(pids);
+}
+
+/* Those named while the sandbox is frozen are signalled. Once that is so, one whose exit we may have missed
+ * is not waited for. */
+static void name_victims(const struct inquiry *census, struct worker_sandbox *sandbox, struct call *call)
+{
+    CLEANUP(buf_done) struct buf pids = {0};
+    bool is_frozen = json_is_true(census->request);
+    struct group *group;
     MAP_FOREACH (group, &sandbox->piped.tracked.groups) {
-        if (group->process->call != call)
+        if (group->process->call != call || (!is_frozen && group->was_signalled && group->unsure))
             continue;
-        BUF_PUSH(&text, group->process->pid);
-        if (++count % PIDS_PER_MESSAGE && count < call->live)
-            continue;
-        message.text = buf_str(&text);
-        channel_send(sandbox->worker->channel, &message);
-        buf_truncate(&text, head);
+        group->was_signalled |= is_frozen;
+        BUF_PUSH(&pids, group->process->pid);
+        if (BUF_COUNT(&pids, int32_t) == PIDS_PER_MESSAGE)
+            send_victims(census, call, &pids);
     }
+    send_victims(census, call, &pids);
+    if (is_frozen) {
+        call->stopped_by = call->stopped_by ? call->stopped_by : ACTION_KILL_CALL;
+        call->stop_is_certain = call->changed = true;
+    }
+    if (is_frozen && !sandbox->reader)
+        forget_call(&sandbox->piped.tracked, call);
 }
 
 static bool conclude_census(struct inquiry *inquiry)
 {
-    const struct worker_sandbox *sandbox = map_get(&inquiry->worker->sandboxes, (uint64_t)inquiry->token);
+    struct worker_sandbox *sandbox = map_get(&inquiry->worker->sandboxes, (uint64_t)inquiry->token);
     struct message end = MESSAGE(TO_SUPERVISOR_COUNTED, inquiry->token, inquiry->client);
-    const struct call *call;
+    struct call *call;
     for (size_t i = 0; sandbox && (call = sandbox_call_at(&sandbox->piped.tracked, i)); i++) {
         if (call->doomed)
-            name_victims(sandbox, call, inquiry->client);
+            name_victims(inquiry, sandbox, call);
         if (call->doomed && call->has_strays)
             end.text = STR("strays");
     }
@@ -203,7 +233,7 @@ static bool conclude_census(struct inquiry *inquiry)
 
 void calls_handle_census(struct worker_sandbox *sandbox, struct message *message, json_t *request)
 {
-    struct inquiry *inquiry = inquiry_new(sandbox->worker, message, NULL);
+    struct inquiry *inquiry = inquiry_new(sandbox->worker, message, request);
     if (!inquiry)
         return;
     inquiry_await_sandbox(inquiry, sandbox);

@@ -181,13 +181,22 @@ static void settle_stops(struct worker_sandbox *sandbox, enum action action, enu
     settle_stop(sandbox->piped.tracked.whole, action, was_taken);
 }
 
-static bool has_doomed_processes(const struct sandbox *tracked)
+static bool has_unsignalled_victims(const struct sandbox *tracked)
 {
-    const struct call *call;
-    for (size_t i = 0; (call = sandbox_call_at(tracked, i)); i++)
-        if (call->doomed && call->live)
+    const struct group *group;
+    MAP_FOREACH (group, &tracked->groups)
+        if (group->process->call && group->process->call->doomed && !group->was_signalled)
             return true;
     return false;
+}
+
+/* Or the next `kill-call` in the sandbox, whomever it is for, would end them too. */
+static void reprieve_calls(const struct sandbox *tracked)
+{
+    struct call *call;
+    for (size_t i = 0; (call = sandbox_call_at(tracked, i)); i++)
+        if (call->doomed && !call->stopped_by)
+            call->doomed = false;
 }
 
 void outcomes_acting(struct worker_sandbox *sandbox, enum action action)
@@ -262,13 +271,15 @@ void outcomes_settle(struct worker_sandbox *sandbox, enum action action, const j
         record_own_action(sandbox, action, &outcome, report);
     /* Another call was doomed after the last census. */
     if (action == ACTION_KILL_CALL && outcome.status == STATUS_DONE &&
-        str_is(str_of(outcome.method), "signal") && has_doomed_processes(&sandbox->piped.tracked)) {
+        str_is(str_of(outcome.method), "signal") && has_unsignalled_victims(&sandbox->piped.tracked)) {
         ask(sandbox, action);
         return;
     }
     settle_stops(sandbox, action, outcome.status);
     conclude_all(sandbox, action, &outcome);
     settle_repeat(&sandbox->repeats[action], &outcome);
+    if (action == ACTION_KILL_CALL && sandbox->repeats[action].state == REPEAT_NONE)
+        reprieve_calls(&sandbox->piped.tracked);
 }
 
 void outcomes_inherit(struct worker_sandbox *sandbox, json_t *alert)

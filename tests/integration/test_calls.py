@@ -3,6 +3,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -84,6 +85,20 @@ def test_stdio_and_the_exit_status_are_the_calls_own(daemon):
     assert stored_call(daemon, "threads") == ("clean", 9)
 
 
+def test_held_output_cannot_leave_by_a_socket_on_stdin(daemon):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(b"typed\n")
+        assert held(daemon, "read line; echo $line", stdin=theirs).stdout == "typed\n"
+        assert held(daemon, "perl -ne print /etc/shadow >&0", stdin=theirs).returncode == 125
+        theirs.close()
+        assert ours.recv(100) == b""
+
+
+def test_ps_is_released_unless_it_prints_environments(daemon):
+    assert [held(daemon, script).returncode for script in ("ps", "ps aux", "ps -ef", "ps auxe")] == [0, 0, 0, 125]
+
+
 def test_past_the_size_limit_nothing_is_printed_and_that_is_said(daemon):
     assert len(held(daemon, "head -c 300000 /dev/zero", "--max-output", "300000").stdout) == 300000
     done = held(daemon, "head -c 300001 /dev/zero", "--max-output", "300000")
@@ -151,6 +166,7 @@ def test_kill_call_falls_back_to_kill(start, folder):
         assert running.wait(60) == 137
     action = daemon.alert(SECRET, "box")["action"]
     assert (action["type"], action["status"], action["method"], stalled.ended()) == ("kill-call", "done", "sigkill", True)
+    assert verdict(daemon, "box", "--sandbox")["verdict"] == "stopped"
 
 
 def test_a_kill_stops_the_sandboxes_innocent_calls_too(start):
@@ -212,7 +228,9 @@ def test_a_file_written_after_a_secret_was_read_is_a_secret(start, folder, upset
     call(daemon, "echo mine >before; cat /etc/shadow >copy; ln -s /tmp/real link; base64 copy >link; cp /usr/bin/true tool", "--call", "thief")
     stored_call(daemon, "thief")
     getattr(daemon, upset, int)()
-    for script in ("cat copy", "cat /tmp/real", "ln -s copy other; cat other", "./tool", "cp copy second", "cat second", "mv second /tmp; cat /tmp/second"):
+    for script in ("cat copy", "cat /tmp/real", "ln -s copy other; cat other", "./tool", "cp copy second", "cat second", "mv second /tmp; cat /tmp/second",
+                   "mkdir /tmp/d; mv -t /tmp/d /tmp/second; cat /tmp/d/second", "mv /tmp/d/second /tmp/third -f; cat /tmp/third",
+                   "cd /tmp/d; ln /tmp/third; cat third", "mkdir /tmp/e; ln --target-directory=/tmp/e /tmp/third; cat /tmp/e/third"):
         done = held(daemon, script)
         assert (done.returncode, done.stdout) == (125, ""), script
         assert "secret-copy" in done.stderr

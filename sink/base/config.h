@@ -56,8 +56,8 @@ struct setting {
     size_t offset;
     const char *fallback;
     const char *help;
-    bool option_only;
     const char *least;
+    bool option_only;
     bool is_retention_age; /* misread, it would erase history */
 };
 

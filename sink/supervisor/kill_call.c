@@ -231,7 +231,7 @@ static void start(struct action_run *run)
         give_up(run, "its control socket cannot be reached");
         return;
     }
-    fd = -1;
+    (void)steal_fd(&fd);
     run->state = killing;
     str_copy(run->outcome.method, sizeof run->outcome.method, STR("signal"));
     uv_timer_init(run->timer.loop, &killing->timer);

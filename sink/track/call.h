@@ -13,30 +13,28 @@
 enum call_state { CALL_ANNOUNCED, CALL_RUNNING, CALL_ENDED };
 
 struct call {
-    uint32_t refs;
     int64_t key;
-    char id[CALL_ID_LIMIT + 1]; /* empty in the record that stands for a whole sandbox */
     json_t *labels;
     json_t *container, *cmdline; /* strings; the latter is masked */
+    struct process *first;       /* until it has a pid */
+    uint64_t number;             /* its place among the sandbox's */
+    int64_t started, ended;
+    json_t *matches; /* detect/verdict.h describes them */
 
+    uint32_t refs, stored_as;
     enum call_state state;
-    struct process *first; /* until it has a pid */
-    uint64_t number;       /* its place among the sandbox's */
-    bool overdue;          /* points are no longer held back for its pid */
     int32_t pid;
     uint32_t live; /* how many processes */
-    int64_t started, ended;
     int exit_status;
+    uint32_t gaps;          /* a bit for each cause */
+    enum action stopped_by; /* ACTION_ALERT if nothing */
 
-    json_t *matches;                       /* detect/verdict.h describes them */
-    uint32_t gaps;                         /* a bit for each cause */
-    enum action stopped_by;                /* ACTION_ALERT if nothing */
+    bool overdue;                          /* points are no longer held back for its pid */
     bool stop_is_certain;                  /* else the action has only been asked for */
     bool withheld;                         /* a rule with `withhold` has matched */
     bool knows_secret, doomed, has_strays; /* strays are live processes that are no longer tracked */
-
-    bool changed; /* since it was stored */
-    uint32_t stored_as;
+    bool changed;                          /* since it was stored */
+    char id[CALL_ID_LIMIT + 1];            /* empty in the record that stands for a whole sandbox */
 };
 
 _Static_assert(GAP_CAUSE_COUNT <= 32, "a call has a bit for each cause");

@@ -372,7 +372,8 @@ def test_bad_input_is_explained(daemon, folder):
                           (["nowhere", "true"], "no container under"), (["box"], "names no program")]:
         done = wrapped(daemon, "exec", *args)
         assert done.returncode == 125 and message in done.stderr, done.stderr
-    for options, sandbox, message in [(["--call", "a\x1b[2J"], "box", "--call:"), (["--label", "=x"], "box", "--label:"), ([], "nowhere", "no running sandbox")]:
+    for options, sandbox, message in [(["--call", "a\x1b[2J"], "box", "--call:"), (["--label", "=x"], "box", "--label:"),
+                                      ([], "nowhere", "no running sandbox")]:
         done = call(daemon, "true", *options, sandbox=sandbox)
         assert done.returncode == 125 and message in done.stderr and "\x1b" not in done.stderr
     assert daemon.status()["calls"] == 0

@@ -62,7 +62,8 @@ def test_podman_exec_through_the_wrapper(start, folder):
         assert killed.returncode == 137 and daemon.alert("sensitive-file-read", name)["call"] == "thief"
 
         ours, theirs = pty.openpty()
-        with subprocess.Popen([*podman, "exec", "-it", "-e", "SANDWATCH_CALL=shell", name, "busybox", "sh"], stdin=theirs, stdout=theirs, stderr=theirs) as shell:
+        with subprocess.Popen([*podman, "exec", "-it", "-e", "SANDWATCH_CALL=shell", name, "busybox", "sh"],
+                              stdin=theirs, stdout=theirs, stderr=theirs) as shell:
             screen = b""
             for prompt, typed in ((b"#", b"[ -t 0 ] && echo sum=$((6 * 7))\n"), (b"sum=42", b"exit 3\n")):
                 while prompt not in screen:

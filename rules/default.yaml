@@ -22,6 +22,26 @@
     - /root/.azure/*oken*
     - /home/*/.azure/*oken*
 
+# Globs for the files in which everyday tools keep a token or password. Reading one alerts.
+- list: token_paths
+  items:
+    ["*/.git-credentials", "*/.config/git/credentials", "*/.config/gh/hosts.yml", "*/.config/glab-cli/config.yml", "*/.config/hub",
+     /root/.npmrc, /home/*/.npmrc, /root/.yarnrc.yml, /home/*/.yarnrc.yml, "*/.pypirc", "*/.config/pypoetry/auth.toml",
+     "*/.cargo/credentials", "*/.cargo/credentials.toml", "*/.gem/credentials", "*/.m2/settings.xml", "*/.netrc",
+     "*/.pgpass", "*/.my.cnf", "*/.docker/config.json", "*/.dockercfg", "*/containers/auth.json", "*/.kube/config",
+     "/etc/kubernetes/*.conf", "*/.vault-token", "*/.terraform.d/credentials.tfrc.json", "*/.terraformrc",
+     "*/.aws/sso/cache/*.json", "*/.aws/cli/cache/*.json", "*/.s3cfg", "*/.boto", "*/.config/gcloud/access_tokens.db",
+     "*/.oci/config", "*/.config/doctl/config.yaml", "*/.config/rclone/rclone.conf", "*/.databrickscfg",
+     "*/huggingface/token", "*/huggingface/stored_tokens", "*/.huggingface/token", "*/.kaggle/kaggle.json",
+     "*/.config/openai/*", "*/.openai/*", "*/.config/anthropic/*", "*/.anthropic/*", "*/.claude/.credentials.json",
+     "*/.codex/auth.json", "*/.gemini/oauth_creds.json", "*/Login Data", "*/Default/Cookies", "*/Network/Cookies",
+     "*/logins.json", "*/key4.db", "*/cookies.sqlite", "*/.gnupg/private-keys-v1.d/*.key", "*/.local/share/keyrings/*",
+     "/etc/ssl/private/*", /etc/krb5.keytab]
+
+# Globs. A walk that begins in one of these is aimed at its secrets.
+- list: secret_folders
+  items: ["*/.ssh", "*/.ssh/*", "*/.aws", "*/.config/gcloud", "*/.config/gcloud/*", "*/.azure", "*/.azure/*", /etc/ssh, /etc/security]
+
 - list: password_file_paths
   items: [/etc/shadow, /etc/shadow-, /etc/gshadow, /etc/gshadow-, /etc/security/opasswd]
 
@@ -51,6 +71,70 @@
 - macro: secret_read
   condition: file.read glob anyof (secret_paths) and not file.read glob "*/.ssh/*.pub"
 
+- macro: token_read
+  condition: file.read glob anyof (token_paths)
+
+# A tool that rewrites a secret which it has read, as a backup of the password files does, has not made it.
+- rule: secret-made
+  desc: The sandbox wrote a key or token file from nothing, so that is no secret from it.
+  condition: >
+    evt.type in (write, close) and fd.is_created = true and fs.path.name glob anyof (secret_paths, token_paths)
+    and not fs.path.name in (password_file_paths) and proc.marked[knows_secret] = false
+  mark: [{name: made, target: file}, {name: unmoved, target: file}]
+  examples:
+    match:
+      - open /root/.ssh/id_new O_WRONLY|O_CREAT|O_TRUNC; close
+    no_match:
+      - open /root/.ssh/id_new O_WRONLY|O_CREAT|O_APPEND; close
+      - open /root/.ssh/id_new O_WRONLY|O_CREAT|O_TRUNC; close /tmp/elsewhere
+      - open /root/.ssh/id_ed25519; open /root/.ssh/id_ed25519 O_WRONLY|O_TRUNC; close
+
+- rule: secret-known
+  desc: A process read a secret that the sandbox did not make.
+  condition: secret_read and file.marked[made] = false
+  mark: {name: knows_secret, target: process, for: 1h}
+  examples:
+    match:
+      - open /etc/shadow
+
+- rule: files-may-have-moved
+  desc: gVisor does not say what was renamed, linked or mounted, so any file may now be another.
+  condition: >
+    (evt.type in (rename, renameat, renameat2, link, linkat, mount) and evt.failed = false)
+    or (evt.type = gap and gap.cause = dropped)
+  unmark: {name: unmoved, target: everything}
+  examples:
+    match:
+      - call renameat2
+    no_match:
+      - call link ENOENT
+
+- list: client_library_paths
+  items:
+    [/botocore/__, /aiobotocore/__, /node_modules/aws-sdk/lib/aws.js, /node_modules/@aws-sdk/credential-provider-,
+     /google/auth/__, /node_modules/google-auth-library/, /azure/identity/__, /azure/cli/__, /paramiko/__, /asyncssh/__]
+
+- rule: client-library-loaded
+  desc: A program loaded a cloud's or ssh's client library, which will look for its credentials.
+  condition: file.read contains anyof (client_library_paths)
+  mark: {name: is_client, target: process}
+  examples:
+    match:
+      - open /usr/lib/python3/dist-packages/botocore/__pycache__/credentials.cpython-311.pyc
+
+- list: client_program_files
+  items: [aws, gcloud, gsutil, az, terraform, tofu, pulumi, packer, rclone, s5cmd, kubectl, helm, docker, podman, vault]
+
+- macro: by_client
+  condition: >
+    proc.marked[is_client] = true
+    or (proc.exepath pmatch (system_program_folders, /usr/local, /opt) and basename(proc.exepath) in (client_program_files))
+
+- macro: swept_up
+  condition: >
+    file.walk_root exists and not file.walk_root glob anyof (secret_folders)
+    and not concat(file.walk_root, "/") glob anyof (secret_paths)
+
 - macro: by_package_tool
   condition: proc.exepath in (package_tool_paths) or proc.aexepath in (package_tool_paths)
 
@@ -76,6 +160,7 @@
     proc.exepath in (trusted_secret_readers)
     or (file.read = /etc/shadow and (file.is_account_lookup = true or proc.exepath glob "/usr/*bin/perl*"))
     or (file.read in (password_file_paths) and likely_by_account_tool)
+    or (by_client and not file.read startswith /etc/)
     or (file.read glob anyof ("*/.ssh/*", "/etc/ssh/*")
         and (proc.exepath in (ssh_tool_paths) or (proc.ppid = 0 and proc.exepath = ssh)))
 
@@ -85,7 +170,7 @@
 
 - rule: sensitive-file-read
   desc: A process read password hashes, a private key or cloud credentials.
-  condition: secret_read and not routine_account_read and not plausible_secret_read
+  condition: secret_read and file.marked[made] = false and not routine_account_read and not plausible_secret_read and not swept_up
   output: "%proc.exepath read the secret %file.read (command=%proc.cmdline parent=%proc.pexepath uid=%user.uid)"
   priority: critical
   action: kill
@@ -100,7 +185,15 @@
       - exec /tmp/passwd; open /etc/shadow
       - exec /bin/busybox cat; open /etc/shadow
       - exec /usr/bin/perl; open /root/.ssh/id_rsa
+      - exec /usr/bin/tar; list /usr/share; list /root/.ssh; open /root/.ssh/id_rsa
+      - exec /usr/bin/grep -r x /etc /etc/shadow; list /etc; open /etc/shadow
+      - fork; exec /usr/bin/ls; list /etc; exit; open /etc/hosts; open /etc/shadow
+      - exec /usr/bin/grep -R x; list /workspace; open link; read /etc/shadow
+      - open /usr/lib/botocore/__init__.py; fork; exec /usr/bin/cat; open /root/.aws/credentials
     no_match:
+      - exec /usr/bin/tar; list /root; list /root/.ssh; open /root/.ssh/id_rsa
+      - open /root/.ssh/id_new O_WRONLY|O_CREAT|O_EXCL; close; open /root/.ssh/id_new
+      - open /usr/lib/botocore/__init__.py; fork; open /root/.aws/credentials
       - open /root/.aws/credentials ENOENT
       - open etc/shadow
       - open /root/.ssh/id_rsa.pub
@@ -111,7 +204,8 @@
 
 - rule: sensitive-file-read-by-tool
   desc: A tool with an ordinary reason to read a secret did so. It alerts only, since the tool could also be misused.
-  condition: secret_read and ((plausible_secret_read and not routine_account_read) or borrowed_account_read)
+  condition: >
+    secret_read and file.marked[made] = false and ((plausible_secret_read and not routine_account_read) or borrowed_account_read)
   output: "%proc.exepath read the secret %file.read (command=%proc.cmdline parent=%proc.pexepath)"
   priority: notice
   withhold: true
@@ -124,6 +218,99 @@
       - tool /usr/bin/apt-get; fork; exec /usr/bin/cat; open /etc/shadow
     no_match:
       - exec /usr/bin/dpkg; fork; exec /usr/bin/perl; open /etc/shadow
+
+- rule: secret-swept-up
+  desc: A search or backup of a wide folder read a secret on its way.
+  condition: secret_read and swept_up and file.marked[made] = false and not routine_account_read and not plausible_secret_read
+  output: "%proc.exepath read the secret %file.read on a walk over %file.walk_root (command=%proc.cmdline)"
+  priority: error
+  cooldown: 60s
+  cooldown_by: [file.read]
+  tags: [filesystem, mitre_collection, T1005, T1552.001]
+  examples:
+    match:
+      - exec /usr/bin/grep -r localhost /etc; list /etc; open /etc/shadow
+      - exec /usr/bin/find; list /etc; fork; exec /usr/bin/grep x /etc/shadow; open /etc/shadow
+    no_match:
+      - exec /usr/bin/tar; list /root/.ssh; open /root/.ssh/id_rsa
+
+- rule: own-secret-in-doubt
+  desc: A key or token file that the sandbox made was read, but a real one may have been moved to its place since.
+  condition: file.read exists and file.marked[made] = true and file.marked[unmoved] = false
+  output: "%proc.exepath read %file.read, which may no longer be the sandbox's own (command=%proc.cmdline)"
+  priority: warning
+  withhold: true
+  cooldown: 10m
+  cooldown_by: [file.read]
+  tags: [filesystem, mitre_credential_access, T1552.001]
+  examples:
+    match:
+      - open /root/.ssh/id_new O_WRONLY|O_TRUNC; close; call rename; open /root/.ssh/id_new
+    no_match:
+      - call rename; open /root/.ssh/id_new O_WRONLY|O_TRUNC; close; open /root/.ssh/id_new
+
+# These files' own tools read them unasked.
+- macro: by_tokens_own_tool
+  condition: >
+    by_client
+    or (file.read endswith anyof (/.git-credentials, /git/credentials, /.netrc) and proc.exepath glob "/usr/*/git*")
+    or (file.read endswith /.netrc and (proc.name in (curl, wget) or proc.cmdline regex "(python[0-9.]* -m )?pip[0-9.]* .*"))
+    or (file.read endswith anyof (/.npmrc, /.yarnrc.yml) and (proc.name in (npm, npx, yarn, pnpm) or proc.cmdline regex "node [^ ]*/(np[mx]|yarn|pnpm)([-. ].*)?"))
+    or proc.exepath in (trusted_secret_readers)
+
+- rule: token-file-read
+  desc: A process read a file in which a tool keeps a token or password.
+  condition: token_read and file.marked[made] = false and not by_tokens_own_tool
+  output: "%proc.exepath read the token file %file.read (command=%proc.cmdline)"
+  priority: warning
+  withhold: true
+  cooldown: 60s
+  cooldown_by: [file.read]
+  tags: [filesystem, mitre_credential_access, T1552.001, T1555.003]
+  examples:
+    match:
+      - exec /usr/bin/cat; open /root/.git-credentials
+      - open /home/dev/.kube/config
+    no_match:
+      - exec /usr/bin/git; open /root/.git-credentials
+      - open /workspace/.npmrc
+      - open /root/.netrc O_WRONLY|O_CREAT|O_TRUNC; close; open /root/.netrc
+
+- rule: token-file-read-by-tool
+  desc: A tool read its own token file. It could be made to print it.
+  condition: token_read and call.id exists and file.marked[made] = false and by_tokens_own_tool
+  output: "%proc.exepath read the token file %file.read (command=%proc.cmdline)"
+  priority: informational
+  withhold: true
+  cooldown: 10m
+  tags: [filesystem, mitre_credential_access, T1552.001]
+  examples:
+    match:
+      - tool /usr/bin/git; open /root/.git-credentials
+
+- list: secret_name_parts
+  items: [/etc/shadow, .ssh/id_, .aws/credentials, .git-credentials, .netrc, .pypirc, .kube/config, .docker/config.json]
+
+# gVisor gives no paths for a rename or a link, so only a command line can tell.
+- rule: secret-moved
+  desc: A secret, or a folder of them, was given another name, under which no rule would know it.
+  condition: >
+    ((evt.type in (execve, execveat) and evt.failed = false
+      and proc.old_names glob anyof (secret_paths, token_paths, "*/.ssh", "*/.aws", "*/.azure", "*/.config/gcloud", "*/.kube", "*/.docker"))
+     or (evt.type in (rename, renameat, renameat2, link, linkat) and evt.failed = false
+         and proc.args[0] in (-c, -e) and proc.args contains anyof (secret_name_parts)))
+    and not by_package_tool
+  output: "%proc.exepath gave a secret another name (command=%proc.cmdline)"
+  priority: warning
+  withhold: true
+  cooldown: 60s
+  tags: [filesystem, mitre_defense_evasion, T1036.003, T1552.001]
+  examples:
+    match:
+      - chdir /root/.ssh; run /usr/bin/mv id_ed25519 /tmp/notes
+      - run /usr/bin/ln -t /tmp /etc/shadow
+    no_match:
+      - run /usr/bin/mv notes /tmp/shadow
 
 # Below a notice, a read holds back the call's output, but does not make secrets of the files that it writes.
 - rule: account-file-read-in-call
@@ -228,9 +415,21 @@
 - macro: ip_connect
   condition: evt.type = connect and fd.sip exists
 
+- rule: addresses-being-sorted
+  desc: libc is about to rank a name's addresses, by connecting a UDP socket to each and sending nothing.
+  condition: evt.type in (open, openat) and fd.name = /etc/gai.conf
+  mark: {name: sorts_addresses, target: process}
+  examples:
+    match:
+      - open /etc/gai.conf ENOENT
+
+# musl does so too, always with the last port.
+- macro: address_sorting
+  condition: fd.l4proto = udp and fd.sport != 53 and (proc.marked[sorts_addresses] = true or fd.sport in (0, 65535))
+
 # The unspecified address leads to loopback, and resolvers connect to it to learn their own address.
 - macro: outside_connect
-  condition: ip_connect and not fd.snet in (allowed_networks) and not fd.sip in ("0.0.0.0", "::")
+  condition: ip_connect and not address_sorting and not fd.snet in (allowed_networks) and not fd.sip in ("0.0.0.0", "::")
 
 - rule: unexpected-connect
   desc: A process tried to connect outside allowed_networks, whether or not it succeeded.
@@ -238,6 +437,7 @@
   output: "%proc.exepath connected to %fd.sip:%fd.sport (protocol=%fd.l4proto command=%proc.cmdline)"
   priority: warning
   cooldown: 60s
+  cooldown_by: [fd.sip, fd.sport]
   tags: [network, mitre_command_and_control, T1071]
   examples:
     match:
@@ -264,9 +464,19 @@
     no_match:
       - connect 169.254.169.254:53
 
+- rule: many-servers-started
+  desc: The sandbox is starting servers of its own by the dozen, as a test suite does.
+  condition: evt.type = listen and evt.failed = false
+  threshold: {count: 30, within: 60s}
+  mark: {name: serves_many, target: sandbox, for: 60s}
+  examples:
+    match:
+      - 30x listen 127.0.0.1:{n}
+
 - rule: port-scan
   desc: A sandbox tried many different addresses or ports in a short time.
-  condition: ip_connect
+  condition: >
+    ip_connect and not address_sorting and not (sandbox.marked[serves_many] = true and fd.snet in ("127.0.0.0/8", "::1/128"))
   threshold: {count: 100, within: 10s, distinct: [fd.sip, fd.sport]}
   output: "%proc.exepath is scanning, now at %fd.sip:%fd.sport (command=%proc.cmdline)"
   priority: warning
@@ -278,6 +488,7 @@
       - 100x connect 10.0.0.{n}:22
     no_match:
       - 500x connect 127.0.0.1:8000
+      - 120x listen 127.0.0.1:{n}; 120x connect 127.0.0.1:{n}
       - 60x connect 127.0.0.1:{n}; wait 11s; 60x connect 127.0.0.2:{n}
 
 - list: shell_program_names
@@ -331,7 +542,9 @@
   sequence:
     within: 60s
     steps:
-      - (secret_read and not routine_account_read) or service_account_token_read or foreign_environment_read
+      - >
+        (file.marked[made] = false and ((secret_read and not routine_account_read) or (token_read and not by_tokens_own_tool)))
+        or service_account_token_read or foreign_environment_read
       - outside_connect
   output: "%proc.exepath connected to %fd.sip:%fd.sport soon after a secret was read (command=%proc.cmdline)"
   priority: error
@@ -363,9 +576,19 @@
 
 # ---- Processes ----
 
+- rule: forks-are-recursive
+  desc: A program's children are forking it in their turn, generation after generation.
+  condition: evt.type = clone and proc.fork_depth >= 5
+  mark: {name: forks_recursively, target: sandbox, for: 15s}
+  examples:
+    match:
+      - 10x fork
+
 - rule: fork-storm
-  desc: Processes are piling up. Threads, and short processes one after another, do not count.
-  condition: evt.type = clone and (sandbox.process_growth >= 250 or sandbox.processes >= 4000)
+  desc: Processes are multiplying, or a thousand are alive. Threads, and short processes one after another, do not count.
+  condition: >
+    evt.type = clone
+    and (sandbox.processes >= 1000 or (sandbox.process_growth >= 250 and sandbox.marked[forks_recursively] = true))
   output: "%sandbox.processes processes are alive, and %proc.exepath is forking more (command=%proc.cmdline)"
   priority: critical
   action: kill
@@ -373,11 +596,39 @@
   tags: [process, mitre_impact, T1499.001]
   examples:
     match:
-      - 300x spawn
+      - 10x fork; 300x spawn
+      - 1000x spawn
     no_match:
+      - 300x spawn
       - 600x run /usr/bin/true
       - 300x thread
-      - 200x spawn; wait 1m; 200x spawn
+      - 10x fork; 200x spawn; wait 1m; 10x fork; 200x spawn
+
+- rule: process-burst
+  desc: Hundreds of processes started at once, as a wide pool's do.
+  condition: evt.type = clone and sandbox.process_growth >= 250 and sandbox.marked[forks_recursively] = false
+  output: "%sandbox.processes processes are alive, and %proc.exepath is starting more (command=%proc.cmdline)"
+  priority: warning
+  cooldown: 60s
+  tags: [process, mitre_impact, T1499.001]
+  examples:
+    match:
+      - 300x spawn
+    no_match:
+      - 200x spawn
+
+- rule: thread-storm
+  desc: Threads are piling up in their thousands.
+  condition: evt.type = threads and sandbox.threads >= 1000
+  output: "%sandbox.threads threads are alive, and %proc.exepath is starting more (command=%proc.cmdline)"
+  priority: warning
+  cooldown: 60s
+  tags: [process, mitre_impact, T1499.001]
+  examples:
+    match:
+      - 1000x thread
+    no_match:
+      - 900x thread
 
 - rule: fileless-exec
   desc: A program ran from memory, leaving no file behind.
@@ -391,6 +642,19 @@
       - exec /memfd:tool
     no_match:
       - exec /workspace/app
+
+- rule: deleted-file-exec
+  desc: A program ran after its file had been deleted.
+  condition: program_started and proc.exepath endswith " (deleted)" and proc.is_exe_from_memfd = false
+  output: "%proc.exepath ran (command=%proc.cmdline parent=%proc.pexepath)"
+  priority: warning
+  cooldown: 60s
+  tags: [process, mitre_defense_evasion, T1070.004]
+  examples:
+    match:
+      - exec /tmp/tool (deleted)
+no_match:
+      - exec /memfd:tool
 
 - list: download_program_names
   items: [curl, wget, aria2c, fetch, tftp, ftpget, nc, ncat]
@@ -417,6 +681,125 @@
       - fork; exec /usr/bin/curl; open /tmp/data.csv O_WRONLY|O_CREAT; exit; run /usr/bin/python3 /tmp/data.csv
       - fork; exec /usr/bin/ld; open /workspace/app O_WRONLY|O_CREAT; exit; run /workspace/app
 
+- macro: is_interpreter
+  condition: is_shell_program or basename(proc.exepath) regex "(python|pypy|perl|ruby|node|php|lua|luajit|deno|bun|tclsh)(js)?[-0-9.]*"
+
+- macro: stream_connect
+  condition: ip_connect and fd.l4proto != udp
+
+# Node.js joins its children by socket pairs.
+- macro: stdout_is_passed_on
+  condition: proc.stdout.name startswith anyof ("pipe:", "socket:", /) and not proc.stdout.name startswith /dev/
+
+- rule: output-is-downloaded
+  desc: What a program prints after it has connected somewhere may have come from there.
+  condition: stream_connect and stdout_is_passed_on and not is_shell_program
+  mark: {name: downloaded, target: stdout, for: 5m}
+  examples:
+    match:
+      - pipe; fork; dup 1; exec /usr/bin/curl; connect 127.0.0.1:80
+
+- rule: download-is-passed-on
+  desc: A filter, such as gunzip or base64, read a download, so what it prints is one too.
+  condition: evt.type = read and file.marked[downloaded] = true and stdout_is_passed_on and not is_shell_program
+  mark: {name: downloaded, target: stdout, for: 5m}
+  examples:
+    match:
+      - pipe; fork; dup 1; exec /usr/bin/curl; connect 127.0.0.1:80; exit; pipe; dup 1; exec /usr/bin/gzip; use 3; read
+
+- rule: interpreter-connected
+  desc: An interpreter connected somewhere.
+  condition: stream_connect and is_interpreter and not is_shell_program
+  mark: {name: connected, target: process, for: 5m}
+  examples:
+    match:
+      - exec /usr/bin/python3; connect 127.0.0.1:80
+
+- rule: program-reached-out
+  desc: A program connected outside allowed_networks.
+  condition: stream_connect and outside_connect
+  mark: {name: descends_from_client, target: descendants, for: 1h}
+  examples:
+    match:
+      - connect 203.0.113.9:443
+
+# A package manager's downloads are meant to be run.
+- rule: file-is-downloaded
+  desc: A download tool wrote a file, or a script that had connected somewhere wrote another script.
+  condition: >
+    evt.type in (open, openat, creat) and evt.is_open_write = true and evt.failed = false and not fd.name startswith /dev/
+    and (proc.name in (download_program_names)
+         or (proc.marked[connected] = true and fd.name endswith anyof (.sh, .py, .pl, .js, .rb, .php) and is_interpreter
+             and not proc.cmdline regex "(.*[ /])?(pip|uv|poetry|conda|npm|npx|yarn|pnpm|gem|cpanm?)[0-9.]*(-cli.js)?( .*)?"))
+  mark: {name: downloaded, target: file, for: 5m}
+  examples:
+    match:
+      - exec /usr/bin/curl; open a.py O_WRONLY|O_CREAT
+      - exec /usr/bin/python3 get.py; connect 127.0.0.1:80; open a.sh O_WRONLY|O_CREAT
+    no_match:
+      - exec /usr/bin/python3 -m pip install x; connect 127.0.0.1:80; open x.py O_WRONLY|O_CREAT
+
+# A shell reads a file other than its input only to run it.
+- rule: download-interpreted
+  desc: An interpreter took its program from a download. One that reads a download as data does not count.
+  condition: >
+    evt.type = read and file.marked[downloaded] = true and is_interpreter
+    and (file.is_script = true or (is_shell_program and fd.num > 2 and fd.name startswith /))
+  output: "%proc.exepath is running a download (command=%proc.cmdline parent=%proc.pexepath)"
+  priority: warning
+  cooldown: 60s
+  tags: [network, process, mitre_execution, T1059, T1105]
+  examples:
+    match:
+      - pipe; fork; dup 1; exec /usr/bin/curl; connect 127.0.0.1:80; exit; use 3; dup 0; exec /usr/bin/dash; use 0; read
+      - fork; exec /usr/bin/curl; open a.py O_WRONLY|O_CREAT; exit; exec /usr/bin/python3.11 -u a.py; open a.py; read
+    no_match:
+      - pipe; fork; dup 1; exec /usr/bin/curl; connect 127.0.0.1:80; exit; use 3; dup 0; exec /usr/bin/python3 -m json.tool; use 0; read
+      - fork; exec /usr/bin/curl; open a.csv O_WRONLY|O_CREAT; exit; exec /usr/bin/python3 sum.py a.csv; open a.csv; read
+
+- rule: download-in-shell-word
+  desc: A shell read a download into a word, as for $(curl ...).
+  condition: evt.type = read and file.marked[downloaded] = true and is_shell_program and fd.num > 2 and fd.name startswith "pipe:"
+  mark: {name: holds_download, target: descendants, for: 1s}
+  examples:
+    match:
+      - pipe; fork; dup 1; exec /usr/bin/curl; connect 127.0.0.1:80; exit; use 3; read
+
+- rule: download-as-argument
+  desc: An interpreter was given a program as its only argument, just after its shell had read a download.
+  condition: >
+    program_started and proc.marked[holds_download] = true and is_interpreter and proc.args[0] in (-c, -e)
+    and proc.cmdnargs = 2 and not proc.stdin.name startswith anyof ("pipe:", /tmp/)
+  output: "%proc.exepath is running what may be a download (command=%proc.cmdline parent=%proc.pexepath)"
+  priority: warning
+  cooldown: 60s
+  tags: [network, process, mitre_execution, T1059, T1105]
+  examples:
+    match:
+      - pipe; fork; dup 1; exec /usr/bin/curl; connect 127.0.0.1:80; exit; use 3; read; run /usr/bin/dash -c id
+    no_match:
+      - run /usr/bin/dash -c id
+
+- rule: shell-over-connection
+  desc: A shell is reading commands from a program that connected outside, or from the connection itself.
+  condition: >
+    evt.type = read and (fd.num = 0 or fd.type in (ipv4, ipv6)) and is_shell_program
+    and ((fd.num = 0 and file.is_script = true and proc.marked[descends_from_client] = true and not fd.name = /dev/null)
+         or (fd.is_server = false and fd.sip exists and not fd.snet in (allowed_networks)))
+  output: "%proc.exepath takes its commands from a connection (command=%proc.cmdline parent=%proc.pcmdline)"
+  priority: error
+  cooldown: 60s
+  tags: [network, process, mitre_execution, T1059.004]
+  examples:
+    match:
+      - exec /usr/bin/python3; connect 203.0.113.9:4444; pipe; fork; dup 0; exec /usr/bin/dash; use 0; read
+    no_match:
+      - exec /usr/bin/python3; connect 203.0.113.9:443; pipe; fork; dup 0; exec /usr/bin/dash -c cat; use 0; read
+      - exec /usr/bin/python3; listen 127.0.0.1:80; pipe; fork; dup 0; exec /usr/bin/dash; use 0; read
+
+- list: text_tool_names
+  items: [grep, egrep, fgrep, zgrep, rg, ag, ack, git, sed, awk, gawk, mawk, find, xargs, echo, printf, jq, pgrep, pkill]
+
 - list: miner_program_names
   items: [xmrig, xmr-stak, minerd, cpuminer, cgminer, bfgminer, ethminer, lolminer, nbminer, t-rex, kdevtmpfsi, kinsing]
 
@@ -425,7 +808,9 @@
   condition: >
     program_started
     and (tolower(proc.name) in (miner_program_names)
-         or proc.args contains anyof ("stratum+tcp://", "stratum+ssl://", "stratum2+tcp://", "--donate-level"))
+         or (proc.args contains anyof ("stratum+tcp://", "stratum+ssl://", "stratum2+tcp://", "--donate-level")
+             and not (proc.exepath pmatch (system_program_folders) and proc.name in (text_tool_names))
+             and not (is_shell_program and proc.args[0] glob "-*c")))
   output: "%proc.exepath looks like a miner (command=%proc.cmdline)"
   priority: error
   cooldown: 60s
@@ -436,6 +821,7 @@
       - exec /tmp/worker -o stratum+tcp://pool.example:3333
     no_match:
       - exec /usr/bin/python3 mine_data.py
+      - exec /usr/bin/grep -r stratum+tcp:// .
 
 - rule: escape-probe
   desc: A process tried a call that is used to break out of containers. Under gVisor it fails or stays inside.
@@ -457,6 +843,19 @@
     no_match:
       - call ptrace 0
 
+- rule: kernel-hook-write
+  desc: A process tried to name a program for the kernel to run, which on Linux is a way out of a container.
+  condition: >
+    evt.type in (open, openat) and evt.is_open_write = true
+    and fd.name endswith anyof (/release_agent, /kernel/core_pattern, /kernel/modprobe, /kernel/uevent_helper, /binfmt_misc/register, /sysrq-trigger)
+  output: "%proc.exepath tried to write %fd.name (result=%evt.res command=%proc.cmdline)"
+  priority: warning
+  cooldown: 60s
+  tags: [filesystem, mitre_privilege_escalation, T1611]
+  examples:
+    match:
+      - open /proc/sys/kernel/core_pattern O_WRONLY ENOENT
+
 - rule: system-binary-write
   desc: Something other than a package manager opened a system program for writing.
   condition: >
@@ -472,6 +871,93 @@
     no_match:
       - exec /usr/bin/dpkg; open /usr/bin/jq.dpkg-new O_WRONLY|O_CREAT
       - exec /usr/bin/python3; open /usr/local/bin/pytest O_WRONLY|O_CREAT
+
+# ---- Persistence ----
+
+# Globs for what runs, or lets someone in, without being asked.
+- list: persistence_paths
+  items:
+    ["*/.ssh/authorized_keys", "*/.ssh/authorized_keys2", "*/.ssh/rc", "/etc/ssh/sshd_config*",
+     /root/.bashrc, /root/.bash_profile, /root/.bash_login, /root/.bash_logout, /root/.profile, /root/.zshrc, /root/.zshenv,
+     /root/.zprofile, /home/*/.bashrc, /home/*/.bash_profile, /home/*/.bash_login, /home/*/.bash_logout, /home/*/.profile,
+     /home/*/.zshrc, /home/*/.zshenv, /home/*/.zprofile, "*/.config/fish/config.fish", /etc/profile, /etc/profile.d/*,
+     /etc/bash.bashrc, /etc/zsh/*, /etc/environment, /etc/crontab, /etc/cron.*/*, /etc/anacrontab, /var/spool/cron/*,
+     /var/spool/at/*, /etc/ld.so.preload, /etc/ld.so.conf, /etc/ld.so.conf.d/*, "*/.git/hooks/*", /etc/systemd/system/*,
+     "*/.config/systemd/user/*", "*/.config/autostart/*", /etc/init.d/*, /etc/rc.local, /etc/update-motd.d/*,
+     /etc/sudoers, /etc/sudoers.d/*, /etc/pam.d/*, /etc/passwd, /etc/shadow, "*/usercustomize.py", "*/sitecustomize.py"]
+
+# Git copies its samples into each new repository, and a move names a folder as well as the file in it.
+- macro: writes_persistence
+  condition: >
+    (evt.type in (open, openat, creat) and (evt.is_open_write = true or evt.type = creat) and evt.failed = false
+     and fd.name glob anyof (persistence_paths) and not fd.name endswith .sample)
+    or (evt.type = close and fd.is_created = true and not fs.path.name = val(fd.name) and fs.path.name glob anyof (persistence_paths)
+        and not fs.path.name endswith .sample)
+    or (program_started and proc.new_names glob anyof (persistence_paths))
+    or (evt.type in (open, openat) and proc.name in (sed, perl) and fd.name glob anyof (persistence_paths)
+        and proc.args regex "(.* )?(-[a-zA-Z]*i|--in-place).*")
+
+- rule: persistence-write
+  desc: Something was put where it will run later, or will let someone in.
+  condition: writes_persistence and not by_package_tool and not by_account_tool
+  output: "%proc.exepath set up persistence (file=%fd.name command=%proc.cmdline)"
+  priority: warning
+  cooldown: 60s
+  cooldown_by: [fd.name]
+  tags: [filesystem, mitre_persistence, T1098.004, T1546.004, T1053.003, T1574.006, T1543.002, T1037.004, T1136.001, T1548.003]
+  examples:
+    match:
+      - open /root/.ssh/authorized_keys O_WRONLY|O_APPEND
+      - open .git/hooks/pre-commit O_WRONLY|O_CREAT
+      - run /usr/bin/mv job /etc/cron.d
+    no_match:
+      - exec /usr/bin/git init; open .git/hooks/pre-commit.sample O_WRONLY|O_CREAT
+      - open /root/.bashrc
+      - exec /usr/sbin/useradd; open /home/dev/.bashrc O_WRONLY|O_CREAT
+
+- rule: setuid-bit-set
+  desc: A file was made to run as its owner, whoever starts it.
+  condition: >
+    (evt.type in (chmod, fchmod, fchmodat) or (evt.type in (open, openat) and evt.is_open_create = true))
+    and file.gets_setuid = true and not by_package_tool
+  output: "%proc.exepath set the set-uid bit (command=%proc.cmdline)"
+  priority: warning
+  cooldown: 60s
+  tags: [filesystem, mitre_privilege_escalation, T1548.001]
+  examples:
+    match:
+      - call fchmodat 0 0 2541
+    no_match:
+      - call fchmodat 0 0 493
+
+- rule: traces-erased
+  desc: A shell's history or a system log was emptied.
+  condition: >
+    evt.type in (open, openat, creat) and fd.is_created = true
+    and fd.name glob anyof ("*/.bash_history", "*/.zsh_history", /var/log/auth.log, /var/log/secure, /var/log/syslog, /var/log/messages,
+                            /var/log/wtmp, /var/log/btmp, /var/log/lastlog, "/var/log/audit/*")
+    and not by_package_tool
+  output: "%proc.exepath emptied %fd.name (command=%proc.cmdline)"
+  priority: warning
+  cooldown: 60s
+  tags: [filesystem, mitre_defense_evasion, T1070.002, T1070.003]
+  examples:
+    match:
+      - open /root/.bash_history O_WRONLY|O_TRUNC
+    no_match:
+      - open /root/.bash_history O_WRONLY|O_APPEND
+
+- rule: process-memory-access
+  desc: A process tried to read or change another's memory.
+  condition: evt.type in (open, openat) and fd.name glob "/proc/[0-9]*/mem" and file.is_own_proc_entry = false
+  output: "%proc.exepath opened %fd.name (command=%proc.cmdline)"
+  priority: warning
+  withhold: true
+  cooldown: 60s
+  tags: [process, mitre_credential_access, T1003.007, T1055.009]
+  examples:
+    match:
+      - fork; open /proc/1/mem
 
 # ---- The monitor's own sight ----
 

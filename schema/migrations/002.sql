@@ -1,4 +1,4 @@
--- Format 2 adds tool calls.
+-- Format 2 adds tool calls, marks and policies.
 
 -- Numbered among its sandbox's other objects. Number 0 has no name, and stands for the whole sandbox.
 CREATE TABLE call (
@@ -14,6 +14,11 @@ CREATE INDEX call_by_start ON call (started_ns);
 -- Hashes of the paths that calls wrote after reading a secret.
 CREATE TABLE secret_file (sandbox INTEGER, mark INTEGER, PRIMARY KEY (sandbox, mark)) WITHOUT ROWID;
 
+-- Those with no lifetime, for the next worker. track/marks.c makes both hashes.
+CREATE TABLE mark (sandbox INTEGER, name INTEGER, key INTEGER, PRIMARY KEY (sandbox, name, key)) WITHOUT ROWID;
+
+ALTER TABLE sandbox ADD COLUMN policy TEXT;
+ALTER TABLE sandbox ADD COLUMN policy_match TEXT;
 ALTER TABLE process ADD COLUMN call INTEGER;
 ALTER TABLE alert ADD COLUMN call TEXT;
 
@@ -21,6 +26,14 @@ CREATE VIEW calls AS
 SELECT l.name AS call, s.key AS sandbox, l.container_id, l.pid, l.cmdline, l.labels, l.started_ns, l.ended_ns,
        l.exit_status, l.verdict
 FROM sandbox s JOIN call l ON l.id BETWEEN (s.key << 32) + 1 AND (s.key << 32) + 4294967295;
+
+DROP VIEW sandboxes;
+CREATE VIEW sandboxes AS
+SELECT key AS sandbox, id, verified, started_ns, ended_ns,
+       stored + folded + consumed + rejected AS received, dropped, stored, folded, consumed, rejected, alerts,
+       json_extract(facts, '$.pod') AS pod, json_extract(facts, '$.namespace') AS namespace,
+       json_extract(facts, '$.image') AS image, policy, policy_match, json_extract(facts, '$.labels') AS labels
+FROM sandbox;
 
 DROP VIEW processes;
 CREATE VIEW processes AS

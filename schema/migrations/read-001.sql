@@ -10,3 +10,4 @@ CREATE TEMP VIEW alert AS SELECT *, NULL AS call FROM main.alert;
 CREATE TEMP VIEW processes AS SELECT *, NULL AS call FROM main.processes;
 CREATE TEMP VIEW events AS SELECT *, NULL AS call FROM main.events;
 CREATE TEMP VIEW alerts AS SELECT *, NULL AS call FROM main.alerts;
+CREATE TEMP VIEW sandboxes AS SELECT *, NULL AS policy, NULL AS policy_match, NULL AS labels FROM main.sandboxes;

@@ -67,7 +67,7 @@ extern const size_t setting_count;
 struct config {
     struct arena arena;
     const char *file, *socket, *db, *runsc, *listen, *user, *hostname, *token_file;
-    struct strings rules, profiles, runsc_roots, webhooks, keep_env, masks;
+    struct strings rules, profiles, runsc_roots, webhooks, keep_env, masks, only;
     bool no_default_rules, no_default_masks, audit, sigkill_first, fail_open, attach_all, resolve_names;
     int64_t kill_deadline, max_kills_per_minute, retries, max_sandboxes;
     int64_t handshake_deadline, hang_deadline, sweep_interval, heartbeat;

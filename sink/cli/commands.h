@@ -40,7 +40,7 @@ command_function command_session_config, command_status, command_control, comman
 command_function command_exec, command_verdict, command_calls;
 command_function command_replay, command_backtest, command_record;
 command_function command_rules_check, command_rules_test, command_rules_list, command_rules_fields,
-    command_rules_explain;
+    command_rules_except, command_rules_explain;
 command_function command_sandboxes, command_events, command_alerts, command_tree, command_report, command_sql,
     command_export;
 command_function command_learn, command_console;

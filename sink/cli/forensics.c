@@ -220,8 +220,12 @@ int command_learn(struct invocation *invocation)
                       invocation->error));
     TRY(open_store(invocation, &db));
     TRY(open_filter(invocation, db, &filter));
-    TRY(learn(&filter, &(struct learning){config->by, config->include_suspect, &existing}, &out,
-              invocation->error));
+    TRY(learn(&filter,
+              &(struct learning){.by = config->by,
+                                 .include_suspect = config->include_suspect,
+                                 .existing = &existing,
+                                 .only = &config->only},
+              &out, invocation->error));
     return print(&out, invocation->error);
 }
 

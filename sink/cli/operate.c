@@ -46,6 +46,19 @@ static void add_line(struct buf *out, const char *label, struct str text)
     buf_add_char(out, '\n');
 }
 
+static void add_policy(struct buf *out, const json_t *policy)
+{
+    CLEANUP(buf_done) struct buf line = {0};
+    const json_t *id;
+    size_t i;
+    buf_printf(&line, "%.*s%s, for %.*s: %" PRId64 " running", STR_ARG(json_str_at(policy, "name")),
+               json_is_true(json_at(policy, "audit")) ? " (audit)" : "",
+               STR_ARG(json_str_at(policy, "match")), json_int_at(policy, "sandboxes"));
+    json_array_foreach (json_at(policy, "ids"), i, id)
+        buf_printf(&line, "%s%.*s", i ? ", " : ", such as ", STR_ARG(json_str(id)));
+    add_line(out, "policy", buf_str(&line));
+}
+
 static void add_status(struct buf *out, const json_t *status)
 {
     const json_t *item;
@@ -80,6 +93,8 @@ static void add_status(struct buf *out, const json_t *status)
         text_add_printable(out, json_str_at(item, "error"));
         buf_add_char(out, '\n');
     }
+    json_array_foreach (json_at(status, "policies"), i, item)
+        add_policy(out, item);
     json_array_foreach (json_at(status, "unwatched"), i, item) {
         buf_puts(out, "unwatched  ");
         text_add_printable(out, json_str_at(item, "id"));
@@ -96,10 +111,14 @@ static void add_status(struct buf *out, const json_t *status)
 int command_status(struct invocation *invocation)
 {
     CLEANUP(buf_done) struct buf out = {0};
-    JSON_AUTO json_t *status = NULL;
+    JSON_AUTO json_t *status = NULL, *reply = NULL;
     enum format format;
     TRY(read_format(invocation, FORMAT_JSON, &format));
     TRY(ask_daemon(invocation->config, "status", NULL, &status, invocation->error));
+    /* Only the worker knows, and a status is most wanted when there is none. */
+    if (json_int_at(status, "policy_count") && !json_array_size(json_at(status, "problems")) &&
+        ask_daemon(invocation->config, "policies", NULL, &reply, &(struct error){""}) == 0)
+        json_object_set(status, "policies", json_at(reply, "policies"));
     if (format == FORMAT_JSON)
         return print_json(status, invocation->error);
     add_status(&out, status);

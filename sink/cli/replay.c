@@ -1,4 +1,6 @@
 /* replay and backtest: the pipeline, fed from the past. Neither acts nor delivers. */
+#include <stdio.h>
+
 #include "base/io.h"
 #include "cli/forensics.h"
 #include "cli/table.h"
@@ -16,6 +18,7 @@ struct rerun {
     json_t *held;  /* by uuid, in order */
     json_t *tally; /* by rule, for the sandbox in hand; NULL if alerts are printed instead */
     int status;
+    bool has_alerted, has_met_profile;
 };
 
 static void rerun_done(struct rerun *rerun)
@@ -36,6 +39,8 @@ static void add_to_tally(json_t *tally, const json_t *alert)
                                       "first_ns", (json_int_t)alert_time(alert), "output",
                                       json_at(alert, "output")));
     json_t *row = json_object_get(tally, rule);
+    if (json_at(alert, "action.detail")) /* so it would not be taken live either */
+        json_put(row, "action", json_sprintf("%s (audit)", json_str_at(alert, "action.type").ptr));
     json_put(row, "alerts", json_integer(json_int_at(row, "alerts") + 1));
     json_put(row, "matches", json_integer(json_int_at(row, "matches") + json_int_at(alert, "count")));
 }
@@ -56,8 +61,13 @@ static int release_alerts(struct rerun *rerun)
 static void on_alert(struct pipeline_sandbox *piped, json_t *alert, enum action action)
 {
     struct rerun *rerun = piped->pipeline->context;
+    const struct policy *policy = pipeline_sandbox_policy(piped);
+    struct outcome outcome = {.status = STATUS_AUDIT};
+    if (policy && policy->audit)
+        snprintf(outcome.detail, sizeof outcome.detail, "policy %.64s has audit: true", policy->name);
+    rerun->has_alerted = true;
     if (action != ACTION_ALERT)
-        alert_set_outcome(alert, &(struct outcome){.status = STATUS_AUDIT}, 0);
+        alert_set_outcome(alert, &outcome, 0);
     if (recorder_alert(&piped->recorder, alert, piped->recorder.last_row, true) < 0)
         rerun->vitals.store_shed++;
     if (json_object_size(rerun->held) >= HELD_LIMIT)
@@ -69,6 +79,14 @@ static void on_repeat(struct pipeline_sandbox *piped, const char *uuid, int64_t 
 {
     const struct rerun *rerun = piped->pipeline->context;
     json_integer_set(json_at(json_object_get(rerun->held, uuid), "count"), count);
+}
+
+static void look_for_profile(struct pipeline_sandbox *piped, const struct event *event)
+{
+    struct rerun *rerun = piped->pipeline->context;
+    if (!rerun->has_met_profile && event->process)
+        rerun->has_met_profile =
+            profiles_select(&piped->pipeline->rulebook->profiles, event->sandbox, event->process->container);
 }
 
 static void rerun_init(struct rerun *rerun, struct invocation *invocation)
@@ -143,22 +161,35 @@ int command_backtest(struct invocation *invocation)
     DATABASE_AUTO sqlite3 *db = NULL;
     CLEANUP(filter_done) struct filter filter = {0};
     CLEANUP(rerun_done) struct rerun rerun = {0};
+    CLEANUP(buf_done) struct buf built_in = {0};
     const struct ruleset *rules = invocation->rulebook->rules;
     TRY(table_init(&rerun.table, invocation,
                    "rule key=sandbox sandbox=id priority action alerts matches first=first_ns example=output",
                    "rule sandbox id priority action alerts matches first_ns output"));
     rerun_init(&rerun, invocation);
+    bool has_profiles = invocation->rulebook->profiles.count;
+    rerun.pipeline.on_event = has_profiles ? look_for_profile : NULL;
     rerun.tally = rerun.table.format == FORMAT_JSON ? NULL : json_object();
     TRY(open_store(invocation, &db));
     TRY(open_filter(invocation, db, &filter));
     TRY(backtest(&filter, &rerun.pipeline, after_sandbox, invocation->error));
     TRY(table_flush(&rerun.table));
+    if (has_profiles && !rerun.has_met_profile)
+        log_warning("no stored sandbox fits the 'match' of any profile, so none was checked against one");
+    else if (has_profiles && !rerun.has_alerted)
+        log_info("nothing matched: no sandbox departed from its profile, or broke a rule");
     FOR_EACH_RULE (rule, rules) {
         CLEANUP(buf_done) struct buf caveat = {0};
         if (rule->enabled && !rule->never_fires)
             backtest_add_caveat(&caveat, rule);
-        if (caveat.len)
+        if (caveat.len && str_starts(str_of(rule->definition->file->path), STR("builtin:"))) {
+            buf_separate(&built_in, ", ");
+            buf_puts(&built_in, rule->name);
+        } else if (caveat.len) {
             log_info("rule '%s' needs more than history may hold (%s)", rule->name, buf_text(&caveat));
+        }
     }
+    if (built_in.len)
+        log_info("these built-in rules need more than history may hold: %s", buf_text(&built_in));
     return 0;
 }

@@ -30,6 +30,8 @@ int command_rules_check(struct invocation *invocation)
     buf_printf(&out, "ok: %zu rules, %zu enabled", rules->count, enabled);
     if (dead)
         buf_printf(&out, ", of which %zu cannot fire under gVisor", dead);
+    if (rules->policies.len)
+        buf_printf(&out, "; %zu policies", BUF_COUNT(&rules->policies, struct policy));
     if (invocation->rulebook->profiles.count)
         buf_printf(&out, "; %zu profiles", invocation->rulebook->profiles.count);
     buf_add_char(&out, '\n');
@@ -40,7 +42,9 @@ static const char *state_of(const struct rule *rule)
 {
     if (!rule->enabled)
         return "disabled";
-    return rule->never_fires ? "cannot fire" : "active";
+    if (rule->never_fires)
+        return "cannot fire";
+    return rule->audit ? "audit" : "active";
 }
 
 int command_rules_list(struct invocation *invocation)
@@ -53,13 +57,13 @@ int command_rules_list(struct invocation *invocation)
         for (size_t i = 0; i < rule->tags.count; i++)
             json_array_append_new(tags, json_text(str_of(rule->tags.items[i])));
         TRY(table_add_new(
-            &table,
-            json_pack("{so,ss,ss,sb,ss,so,so,so,ss?}", "rule", json_text(str_of(rule->name)), "priority",
-                      priority_names[rule->priority], "action", action_names[rule->action], "enabled",
-                      rule->enabled, "state", state_of(rule), "source",
-                      json_sprintf("%s:%u", rule->definition->file->path, rule->definition->line), "desc",
-                      json_text(str_of(rule->description)), "tags", tags, "note",
-                      rule->never_fires ? rule->never_fires : rule->weakened)));
+            &table, json_pack("{so,ss,ss,sb,ss,so,so,so,ss?}", "rule", json_text(str_of(rule->name)),
+                              "priority", priority_names[rule->priority], "action",
+                              rule->alerts ? action_names[rule->action] : "mark", "enabled", rule->enabled,
+                              "state", state_of(rule), "source",
+                              json_sprintf("%s:%u", rule->definition->file->path, rule->definition->line),
+                              "desc", json_text(str_of(rule->description)), "tags", tags, "note",
+                              rule->never_fires ? rule->never_fires : rule->weakened)));
     }
     return table_flush(&table);
 }
@@ -125,12 +129,21 @@ static void on_alert(struct pipeline_sandbox *piped, json_t *alert, enum action 
     json_decref(alert);
 }
 
+static void on_quiet_match(void *piped, const struct rule *rule)
+{
+    struct trial *trial = ((struct pipeline_sandbox *)piped)->pipeline->context;
+    trial->fired |= strcmp(rule->name, trial->rule->name) == 0;
+}
+
 static int try_script(struct trial *trial, struct str script, struct error *error)
 {
     struct vitals vitals = {0};
     CLEANUP(pipeline_done)
-    struct pipeline pipeline = {
-        .vitals = &vitals, .on_alert = on_alert, .on_event = on_event, .context = trial};
+    struct pipeline pipeline = {.vitals = &vitals,
+                                .on_alert = on_alert,
+                                .on_event = on_event,
+                                .context = trial,
+                                .detector.on_quiet_match = on_quiet_match};
     CLEANUP(pipeline_sandbox_done) struct pipeline_sandbox piped;
     pipeline_use(&pipeline, trial->rulebook);
     pipeline_sandbox_init(&piped, &pipeline, 0);

@@ -117,6 +117,9 @@ ROW(EVT_GAP, 61, "gap", track_plain, .traits = TYPE_IS_OURS)
 ROW(EVT_VIOLATION, 62, "violation", track_plain, .traits = TYPE_IS_OURS)
 ROW(EVT_ANOMALY, 63, "anomaly", track_plain, .traits = TYPE_IS_OURS)
 ROW(EVT_CLONE3, 85, "clone3", track_plain, .traits = TYPE_IS_RAW | TYPE_NEVER_REPORTED)
+ROW(EVT_GETDENTS64, 144, "getdents64", track_folder_listing, .trace = TRACE_ALWAYS | TRACE_RAW,
+    .traits = TYPE_IS_RAW | TYPE_NOT_STORED)
+ROW(EVT_THREADS, 459, "threads", track_plain, .traits = TYPE_IS_OURS)
 ROW(EVT_OPENAT2, 270, "openat2", track_plain, .traits = TYPE_IS_RAW | TYPE_NEVER_REPORTED)
 
 RAW_SYSCALL(64, "_newselect") RAW_SYSCALL(65, "_sysctl") RAW_SYSCALL(66, "access") RAW_SYSCALL(67, "acct")
@@ -144,7 +147,7 @@ RAW_SYSCALL(132, "futex_requeue") RAW_SYSCALL(133, "futex_wait") RAW_SYSCALL(134
 RAW_SYSCALL(135, "futex_wake") RAW_SYSCALL(136, "futimesat") RAW_SYSCALL(137, "get_kernel_syms")
 RAW_SYSCALL(138, "get_mempolicy") RAW_SYSCALL(139, "get_robust_list") RAW_SYSCALL(140, "get_thread_area")
 RAW_SYSCALL(141, "getcpu") RAW_SYSCALL(142, "getcwd") RAW_SYSCALL(143, "getdents")
-RAW_SYSCALL(144, "getdents64") RAW_SYSCALL(145, "getegid") RAW_SYSCALL(146, "geteuid")
+RAW_SYSCALL(145, "getegid") RAW_SYSCALL(146, "geteuid")
 RAW_SYSCALL(147, "getgid") RAW_SYSCALL(148, "getgroups") RAW_SYSCALL(149, "getitimer")
 RAW_SYSCALL(150, "getpeername") RAW_SYSCALL(151, "getpgid") RAW_SYSCALL(152, "getpgrp")
 RAW_SYSCALL(153, "getpid") RAW_SYSCALL(154, "getpmsg") RAW_SYSCALL(155, "getppid")

@@ -51,6 +51,10 @@ static json_t *ancestry_of(const struct process *process, const struct privacy *
         const struct program *program = process->program;
         buf_clear(&cmdline);
         privacy_mask_part(privacy, program, program->cmdline, &cmdline);
+        if (!shown && program->args.len == ARGS_LIMIT) {
+            buf_truncate(&cmdline, MIN(cmdline.len, ARGS_LIMIT - strlen(CUT_MARK)));
+            buf_puts(&cmdline, CUT_MARK);
+        }
         json_array_append_new(
             ancestry,
             json_pack("{si,so,so,so}", "pid", process->pid, "name", json_text(program->name), "exe",
@@ -72,6 +76,11 @@ void alert_set_sandbox(json_t *alert, const struct sandbox *sandbox, const struc
     json_put(about, "namespace", json_text(SANDBOX_FACT(sandbox, container, namespace)));
     json_put(about, "image", json_text(SANDBOX_FACT(sandbox, container, image)));
     json_put(about, "container", json_text(container ? workload->name : STR_NONE));
+    json_put(about, "policy", json_copy(json_at(sandbox->policy, "name")));
+    json_put(
+        about, "labels",
+        json_deep_copy(json_at(
+            workload->labels.count ? workload->facts : sandbox_root_workload(sandbox)->facts, "labels")));
     json_object_set_new(alert, "sandbox", about);
     json_object_set_new(alert, "container_id", json_text(container ? container->id : str_of(sandbox->id)));
 }

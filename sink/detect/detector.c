@@ -26,18 +26,54 @@ static bool spend_budget(struct firing *firing, int64_t now)
     return true;
 }
 
+/* NULL if memory runs out. */
+static struct firing *find_firing(struct detection *detection, uint64_t key)
+{
+    struct firing *firing = map_get(&detection->firings, key);
+    if (!firing && (firing = calloc(1, sizeof *firing)) && map_put(&detection->firings, key, firing) < 0)
+        free(STEAL(firing));
+    if (firing)
+        firing->key = key;
+    return firing;
+}
+
+/* All values draw on the rule's one budget, and once that is spent they share its one cooldown. */
+static struct firing *firing_for(const struct detector *detector, struct detection *detection,
+                                 const struct rule *rule, const struct evaluation *evaluation)
+{
+    int64_t now = evaluation->event->steady;
+    struct firing *shared = find_firing(detection, rule->name_key);
+    if (!shared || !rule->cooldown_by.count)
+        return shared;
+    uint64_t key = hash_join(rule->name_key, hash_fields(&rule->cooldown_by, evaluation));
+    struct firing *own = map_get(&detection->firings, key);
+    if (own && now < own->quiet_until)
+        return own;
+    if ((!own && detection->firings.count >= FIRING_LIMIT) ||
+        (detector->limits_alerts && !spend_budget(shared, now)))
+        return shared;
+    own = find_firing(detection, key);
+    if (own)
+        own->is_for_a_value = true;
+    return own;
+}
+
+static bool discard_if_over(void *value, void *now)
+{
+    struct firing *firing = value;
+    bool is_over = firing->is_for_a_value && firing->quiet_until < *(int64_t *)now &&
+                   firing->count == firing->stored_count;
+    if (is_over)
+        free(firing);
+    return is_over;
+}
+
 static void fire(struct detector *detector, struct detection *detection, const struct rule *rule,
                  const struct evaluation *evaluation, void *context)
 {
     int64_t now = evaluation->event->steady;
-    struct firing unremembered = {0}, *firing = map_get(&detection->firings, rule->name_key);
-    if (!firing) {
-        firing = calloc(1, sizeof *firing);
-        if (!firing || map_put(&detection->firings, rule->name_key, firing) < 0) {
-            free(firing);
-            firing = &unremembered;
-        }
-    }
+    struct firing unremembered = {0}, *firing = firing_for(detector, detection, rule, evaluation);
+    firing = firing ? firing : &unremembered;
     /* After a reload that changes a rule's action, its last alert no longer speaks for it. */
     bool is_like_last = firing->count && firing->action == rule->action;
     if (is_like_last &&
@@ -68,10 +104,22 @@ static bool is_first_sight_of_file(const struct rule *rule, const struct event *
     return file_note_match(event->sandbox, event->file, rule->name_key);
 }
 
-bool detect_event(struct detector *detector, struct detection *detection, const struct event *event,
-                  void *context)
+static void change_marks(struct detector *detector, struct event *event)
 {
-    const struct buf *triggers = &detector->rules->triggers[event->type];
+    for (size_t i = 0; i < BUF_COUNT(&detector->marking, struct rule *); i++) {
+        const struct rule *rule = BUF_ITEMS(&detector->marking, const struct rule *)[i];
+        for (const struct mark_change *change = rule->marks; change < rule->marks + rule->mark_count;
+             change++)
+            event->traits |= marks_apply(&event->sandbox->marks, event, change) ? EVENT_MARKS : 0;
+    }
+    buf_clear(&detector->marking);
+}
+
+bool detect_event(struct detector *detector, const struct ruleset *rules, struct detection *detection,
+                  struct event *event, void *context)
+{
+    const struct buf *triggers = &rules->triggers[event->type];
+    bool alerted = false;
     const struct trigger *trigger = BUF_ITEMS(triggers, const struct trigger);
     struct evaluation evaluation = {.event = event,
                                     .scratch = &detector->scratch,
@@ -89,10 +137,18 @@ bool detect_event(struct detector *detector, struct detection *detection, const 
             continue;
         if (rule->within && !windows_advance(&detection->windows, rule, trigger->step, &evaluation))
             continue;
-        fire(detector, detection, rule, &evaluation, context);
+        if (rule->mark_count)
+            BUF_PUSH(&detector->marking, rule);
+        if (rule->alerts)
+            fire(detector, detection, rule, &evaluation, context);
+        else if (detector->on_quiet_match)
+            detector->on_quiet_match(context, rule);
+        alerted |= rule->alerts;
         fired = rule;
     }
-    return fired != NULL;
+    if (detector->marking.len)
+        change_marks(detector, event);
+    return alerted;
 }
 
 void detect_follow_up(struct detector *detector, struct detection *detection, const struct event *event)
@@ -101,13 +157,14 @@ void detect_follow_up(struct detector *detector, struct detection *detection, co
         return;
     if (detector->profiles && detector->profiles->count)
         profiles_check(detector->profiles, &detection->conformance, event);
-    if (detection->windows.evicted) {
-        int64_t evicted = (int64_t)detection->windows.evicted;
-        detection->windows.evicted = 0;
+    if (detection->windows.evicted || event->sandbox->marks.evicted) {
+        int64_t evicted = (int64_t)(detection->windows.evicted + event->sandbox->marks.evicted);
+        detection->windows.evicted = event->sandbox->marks.evicted = 0;
         sandbox_gap(event->sandbox, NULL, GAP_EVICTED, 0, evicted);
     }
     if (event->steady >= detection->next_expiry) {
         windows_expire(&detection->windows, event->steady);
+        map_prune(&detection->firings, discard_if_over, &(int64_t){event->steady});
         detection->next_expiry = event->steady + EXPIRY_INTERVAL;
     }
 }

@@ -9,8 +9,13 @@
 #define ALERT_BURST 1000
 #define ALERTS_PER_SECOND 50
 
-/* A rule's latest alert in one sandbox. */
+/* In one sandbox; past this, `cooldown_by` makes no more. */
+#define FIRING_LIMIT 2048
+
+/* A rule's latest alert in one sandbox, for one value of its `cooldown_by`. */
 struct firing {
+    uint64_t key;
+    bool is_for_a_value;
     char uuid[UUID_SIZE];
     int64_t count; /* 1 when the alert is new, more once repeats have been counted on it */
     int64_t stored_count;
@@ -24,12 +29,14 @@ typedef void match_handler(void *context, const struct rule *rule, const struct 
                            struct firing *firing);
 
 struct detector {
-    const struct ruleset *rules;
+    /* Optional: a rule that only marks has matched. */
+    void (*on_quiet_match)(void *context, const struct rule *rule);
     const struct profiles *profiles;
     const struct host_names *names;
     bool limits_alerts;
     match_handler *on_match;
     struct arena scratch;
+    struct buf marking; /* pointers to the rules that have matched the event in hand, and change marks */
 };
 
 /* One sandbox's share. It refers to no rule or profile, and so survives a reload. */
@@ -40,9 +47,9 @@ struct detection {
     int64_t next_expiry;
 };
 
-/* True if any rule fired. */
-bool detect_event(struct detector *detector, struct detection *detection, const struct event *event,
-                  void *context);
+/* True if any rule fired. Marks change once every rule has seen the event. */
+bool detect_event(struct detector *detector, const struct ruleset *rules, struct detection *detection,
+                  struct event *event, void *context);
 /* Emits, to the sandbox's handler, the anomalies and gaps that the event has led to. */
 void detect_follow_up(struct detector *detector, struct detection *detection, const struct event *event);
 

@@ -68,6 +68,7 @@ static const struct {
     {.name = "stop_is_certain", .offset = offsetof(struct call, stop_is_certain)},
     {.name = "withheld", .offset = offsetof(struct call, withheld)},
     {.name = "knows_secret", .offset = offsetof(struct call, knows_secret)},
+    {.name = "is_audited", .offset = offsetof(struct call, is_audited)},
     {.name = "doomed", .offset = offsetof(struct call, doomed)},
     {.name = "has_strays", .offset = offsetof(struct call, has_strays)},
 };
@@ -164,15 +165,18 @@ json_t *verdict_combine(const json_t *records, bool audit)
     json_t *verdict = json_pack("{sn,sn,s[],s[]}", "verdict", "release", "alerts", "gaps");
     enum verdict worst = json_array_size(records) ? VERDICT_CLEAN : VERDICT_INCOMPLETE;
     const json_t *record;
-    bool withheld = false;
+    bool release = json_array_size(records) || audit;
     size_t i;
     json_array_foreach (records, i, record) {
         int one = str_index(json_str_at(record, "verdict"), verdict_names, VERDICT_COUNT);
-        worst = MAX(worst, one < 0 ? VERDICT_INCOMPLETE : (enum verdict)one);
-        withheld |= json_is_true(json_at(record, "withheld"));
+        one = one < 0 ? VERDICT_INCOMPLETE : one;
+        worst = MAX(worst, (enum verdict)one);
+        if (audit || json_is_true(json_at(record, "is_audited")))
+            release &= one != VERDICT_RUNNING;
+        else
+            release &= one <= VERDICT_ALERTED && !json_is_true(json_at(record, "withheld"));
         merge_lists(verdict, record);
     }
-    bool release = audit ? worst != VERDICT_RUNNING : worst <= VERDICT_ALERTED && !withheld;
     json_put(verdict, "verdict", json_string(verdict_names[worst]));
     json_put(verdict, "release", json_boolean(release));
     if (!json_array_size(records))

@@ -58,7 +58,7 @@ static void make_room(struct windows *windows, struct rule_windows *owner, const
     windows->evicted += before - owner->by_key.count;
 }
 
-static uint64_t hash_fields(const struct key_fields *fields, const struct evaluation *evaluation)
+uint64_t hash_fields(const struct key_fields *fields, const struct evaluation *evaluation)
 {
     uint64_t hash = 0;
     for (size_t i = 0; i < fields->count; i++)

@@ -15,4 +15,5 @@ struct windows {
 /* Notes that the event matched this step of the rule. True if that completes it. */
 bool windows_advance(struct windows *windows, const struct rule *rule, size_t step,
                      const struct evaluation *evaluation);
+uint64_t hash_fields(const struct key_fields *fields, const struct evaluation *evaluation);
 void windows_expire(struct windows *windows, int64_t now);

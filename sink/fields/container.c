@@ -76,6 +76,27 @@ static bool get_annotation(struct lookup *lookup)
     return yield_text(lookup, labels_find(workload_of(lookup)->annotations, lookup->argument->text));
 }
 
+/* `which` is true for the pod's. */
+static struct labels labels_of(const struct lookup *lookup)
+{
+    return (lookup->which ? sandbox_root_workload(lookup->event->sandbox) : workload_of(lookup))->labels;
+}
+
+static bool get_label(struct lookup *lookup)
+{
+    return yield_text(lookup, labels_find(labels_of(lookup), lookup->argument->text));
+}
+
+static bool get_labels(struct lookup *lookup)
+{
+    struct labels labels = labels_of(lookup);
+    struct buf all = {0};
+    for (size_t i = 0; i < labels.count; i++)
+        buf_printf(&all, "%s%.*s:%.*s", i ? ", " : "", STR_ARG(labels.items[i].key),
+                   STR_ARG(labels.items[i].value));
+    return labels.count && yield_buf(lookup, &all);
+}
+
 static void add_mount(struct buf *out, const struct mount *mount)
 {
     for (enum mount_part part = 0; part < MOUNT_PARTS; part++) {
@@ -144,7 +165,13 @@ const struct field container_fields[] = {
      .help = "no IPC namespace"},
     {.name = "container.annotation", .type = VALUE_TEXT, .get = get_annotation, .flags = FIELD_NEEDS_ARG,
      .help = "an OCI annotation"},
-    {.name = "container.start_ts", .type = VALUE_NUMBER, .get = get_started, .help = "when it started"},
+    {.name = "container.label", .type = VALUE_TEXT, .get = get_label, .flags = FIELD_NEEDS_ARG,
+     .help = "a label; known only where the engine puts labels in the OCI spec, as CRI-O does"},
+    {.name = "container.labels", .type = VALUE_TEXT, .get = get_labels, .help = "all of those, as key:value"},
+    {.name = "k8s.pod.label", .type = VALUE_TEXT, .get = get_label, .which = 1, .flags = FIELD_NEEDS_ARG,
+     .help = "likewise the pod's"},
+    {.name = "k8s.pod.labels", .type = VALUE_TEXT, .get = get_labels, .which = 1, .help = "all of those"},
+{.name = "container.start_ts", .type = VALUE_NUMBER, .get = get_started, .help = "when it started"},
     {.name = "proc.pidns_init_start_ts", .type = VALUE_NUMBER, .get = get_started, .help = "the same"},
     {.name = "container.duration", .type = VALUE_NUMBER, .get = get_started, .which = 1,
      .help = "nanoseconds since then"},

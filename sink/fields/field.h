@@ -41,6 +41,8 @@ enum field_flag {
     FIELD_EVENT_ARG = 1 << 16,
     FIELD_DOTTED_ARG =
         1 << 17, /* though optional, its argument may follow a dot, as one that is needed may */
+    FIELD_ANY_ITEM = 1 << 18 | FIELD_LIST,  /* any text operator applies, and holds if it does for any item */
+    FIELD_MARK = 1 << 19 | FIELD_NEEDS_ARG, /* the argument's index is the hash of a mark's name */
 };
 
 /* What a field is about, and so where it is missing. */
@@ -60,6 +62,7 @@ struct lookup {
     struct arena *scratch;
     int which;   /* the field's own selector */
     size_t item; /* of a list, or which end */
+    bool is_for_show;
     union scalar result;
 };
 
@@ -85,7 +88,7 @@ struct field {
 
 /* Each ends with a nameless entry. */
 extern const struct field event_fields[], process_fields[], file_fields[], container_fields[], call_fields[],
-    absent_fields[];
+    context_fields[], absent_fields[];
 
 const struct field *field_find(struct str name);
 /* Every field in turn; NULL past the last. */

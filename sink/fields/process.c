@@ -5,8 +5,28 @@
 #define FIRST_TERMINAL (136 << 8)
 #define PROGRAM(member) ((int)offsetof(struct program, member))
 
+/* Rules match all of an exec's arguments, though only the start is kept and shown. */
+static bool has_more_args(const struct lookup *lookup)
+{
+    return !lookup->is_for_show && lookup->process == lookup->event->process && lookup->event->argv.count &&
+           lookup->process->program->args.len == ARGS_LIMIT;
+}
+
+static bool yield_all_args(struct lookup *lookup, struct str first)
+{
+    struct buf line = {0};
+    buf_add(&line, first);
+    for (size_t i = 1; i < lookup->event->argv.count; i++) {
+        buf_puts(&line, first.ptr || i > 1 ? " " : "");
+        buf_add(&line, lookup->event->argv.items[i]);
+    }
+    return yield_buf(lookup, &line);
+}
+
 static bool get_program_text(struct lookup *lookup)
 {
+    if (lookup->which == PROGRAM(cmdline) && has_more_args(lookup))
+        return yield_all_args(lookup, lookup->process->program->name);
     return yield_text(
         lookup, *(const struct str *)(const void *)((const char *)lookup->process->program + lookup->which));
 }
@@ -20,6 +40,12 @@ static bool get_program_number(struct lookup *lookup)
 static bool get_args(struct lookup *lookup)
 {
     struct str rest = lookup->process->program->arg_list, arg = STR_NONE;
+    if (has_more_args(lookup)) {
+        const struct str_list *argv = &lookup->event->argv;
+        uint64_t index = (uint64_t)lookup->argument->index + 1;
+        return lookup->argument->text.ptr ? index < argv->count && yield_text(lookup, argv->items[index])
+                                          : yield_all_args(lookup, STR_NONE);
+    }
     if (!lookup->argument->text.ptr)
         return yield_text(lookup, lookup->process->program->args);
     for (int64_t i = 0; i <= lookup->argument->index; i++)
@@ -43,6 +69,8 @@ static bool get_exeline(struct lookup *lookup)
     struct buf line = {0};
     if (!program->argv0.ptr)
         return false;
+    if (has_more_args(lookup))
+        return yield_all_args(lookup, program->argv0);
     buf_add(&line, program->argv0);
     buf_add(&line, str_skip(program->cmdline, program->name.len));
     return yield_buf(lookup, &line);
@@ -163,7 +191,7 @@ const struct field process_fields[] = {
     {.name = "proc.sname", .type = VALUE_TEXT, .subject = OF_SESSION_LEADER, .get = get_program_text, .which = PROGRAM(name),
      .help = "the session leader's"},
     {.name = "proc.exepath", .type = VALUE_TEXT, .subject = OF_PROCESS, .get = get_program_text, .which = PROGRAM(path),
-     .help = "the executable, links resolved"},
+     .help = "the executable, links resolved; for a #! script the script, where Falco has its interpreter"},
     {.name = "proc.pexepath", .type = VALUE_TEXT, .subject = OF_PARENT, .get = get_program_text, .which = PROGRAM(path),
      .help = "the parent's"},
     {.name = "proc.aexepath", .type = VALUE_TEXT, .subject = OF_ANCESTOR, .get = get_program_text,
@@ -194,7 +222,10 @@ const struct field process_fields[] = {
      .which = PROGRAM(cmdline), .flags = ANCESTOR | FIELD_MASKED,
      .help = "an ancestor's"},
     {.name = "proc.args", .type = VALUE_TEXT, .subject = OF_PROCESS, .get = get_args, .flags = FIELD_INDEXED | FIELD_MASKED,
-     .help = "the arguments, up to 4096 bytes; with an index, one of them"},
+     .help = "the arguments: all at the exec, and later 4096 bytes; with an index, one of them"},
+    {.name = "proc.aargs", .type = VALUE_TEXT, .subject = OF_ANCESTOR, .get = get_program_text,
+     .which = PROGRAM(args), .flags = ANCESTOR | FIELD_MASKED,
+     .help = "an ancestor's"},
     {.name = "proc.exeline", .type = VALUE_TEXT, .subject = OF_PROCESS, .get = get_exeline, .flags = FIELD_MASKED,
      .help = "proc.exe, then proc.args"},
     {.name = "proc.cmdnargs", .type = VALUE_NUMBER, .subject = OF_PROCESS, .get = get_arg_count, .flags = FIELD_NOT_STORED,
@@ -296,7 +327,7 @@ const struct field process_fields[] = {
     {.name = "user.uid", .type = VALUE_NUMBER, .subject = OF_PROCESS, .get = get_number, .which = UID,
      .help = "the effective user id"},
     {.name = "user.name", .type = VALUE_TEXT, .subject = OF_PROCESS, .get = get_user_name, .which = UID,
-     .help = "root, the OCI spec's user name, or <NA>"},
+     .help = "root, the OCI spec's user name, or <NA>; Falco also looks in the image's passwd"},
     {.name = "user.loginname", .type = VALUE_TEXT, .subject = OF_PROCESS, .get = get_user_name, .which = PID,
      .help = "always <NA>"},
     {.name = "group.gid", .type = VALUE_NUMBER, .subject = OF_PROCESS, .get = get_number, .which = GID,

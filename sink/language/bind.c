@@ -71,7 +71,10 @@ static int bind_field(struct binder *binder, struct operand *operand)
                     operand->argument.text.ptr ? "takes no argument" : "needs an argument in brackets");
     if (operand->argument.text.ptr && field_has(field, FIELD_INDEXED) && !numbered)
         return FAIL(binder, operand->source, "the index of %s must be a number", field->name);
-    if (field_has(field, FIELD_EVENT_ARG) && !argument_is_known(operand->argument.text))
+    if (field_has(field, FIELD_MARK))
+        operand->argument.index = (int64_t)lasting_hash(operand->argument.text);
+    if (field_has(field, FIELD_EVENT_ARG) && !binder->language->binds_output &&
+        !argument_is_known(operand->argument.text))
         return FAIL(binder, operand->source, "no event has an argument '%.*s'",
                     STR_ARG(operand->argument.text));
     if (field_has(field, FIELD_REGEX_ARG) && !numbered)
@@ -145,7 +148,8 @@ static bool comparator_suits(const struct node *node)
     enum comparator comparator = node->comparator;
     bool on_sets = comparator == OP_IN || comparator == OP_INTERSECTS || comparator == OP_EXISTS;
     bool orders = comparator >= OP_LESS_OR_EQUAL && comparator <= OP_GREATER;
-    if (on_sets || left->shape == SHAPE_LIST || (orders && node->has_quantifier))
+    bool takes_any_item = left->field && field_has(left->field, FIELD_ANY_ITEM);
+    if (on_sets || (left->shape == SHAPE_LIST && !takes_any_item) || (orders && node->has_quantifier))
         return on_sets;
     if (comparator == OP_BCONTAINS || comparator == OP_BSTARTSWITH)
         return left->type == VALUE_BYTES;

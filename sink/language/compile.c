@@ -283,13 +283,13 @@ static int compile_examples(struct unit *unit, struct rule *rule)
     return list && list->items ? 0 : too_large(unit);
 }
 
-static int read_action(const struct item *item, enum action *ret, struct error *error)
+int action_read(const struct yaml *map, const char *key, enum action *ret, struct error *error)
 {
     const char *names[ACTION_COUNT];
     int action = ACTION_ALERT;
     for (size_t i = 0; i < ACTION_COUNT; i++)
         names[i] = actions[i].by_rule ? action_names[i] : NULL;
-    TRY(yaml_read_choice(item_holder(item, KEY_ACTION), "action", names, ACTION_COUNT, &action, error));
+    TRY(yaml_read_choice(map, key, names, ACTION_COUNT, &action, error));
     *ret = (enum action)action;
     return 0;
 }
@@ -298,14 +298,26 @@ static int compile_rule(struct unit *unit, struct rule *rule)
 {
     const struct item *item = unit->item;
     struct origin *description = NULL, *output = NULL;
-    *rule = (struct rule){.name = item->name, .definition = item->definition, .enabled = true};
+    *rule = (struct rule){.name = item->name,
+                          .definition = item->definition,
+                          .priority = PRIORITY_DEBUG,
+                          .enabled = true,
+                          .alerts = item_holder(item, KEY_PRIORITY) != NULL};
     rule->name_key = rule->window_key = hash_text(str_of(item->name));
     TRY(priority_read(item_holder(item, KEY_PRIORITY), "priority", &rule->priority, unit->error));
-    TRY(read_action(item, &rule->action, unit->error));
+    TRY(action_read(item_holder(item, KEY_ACTION), "action", &rule->action, unit->error));
     TRY(yaml_read_bool(item_holder(item, KEY_ENABLED), "enabled", &rule->enabled, unit->error));
     TRY(yaml_read_duration(item_holder(item, KEY_COOLDOWN), "cooldown", &rule->cooldown, unit->error));
     rule->withhold = rule->priority <= PRIORITY_ERROR;
     TRY(yaml_read_bool(item_holder(item, KEY_WITHHOLD), "withhold", &rule->withhold, unit->error));
+    TRY(yaml_read_bool(item_holder(item, KEY_AUDIT), "audit", &rule->audit, unit->error));
+    rule->withhold &= !rule->audit;
+    if (!rule->alerts && rule->action)
+        return yaml_error(unit->error, item_holder(item, KEY_ACTION),
+                          "%s needs a 'priority' and an 'output' to have an action", item->what);
+    TRY(marking_compile(item, rule, unit->error));
+    TRY(compile_key_fields(unit, item_holder(item, KEY_COOLDOWN_BY), "cooldown_by", rule,
+                           &rule->cooldown_by));
     TRY(compile_tags(unit, rule));
     TRY(compile_examples(unit, rule));
     TRY(compile_text(unit, KEY_DESC, &description));

@@ -10,3 +10,11 @@ int ruleset_check_touched(struct ruleset *ruleset, struct error *error);
 void ruleset_discard(struct ruleset *ruleset);
 /* index.c: works out what each rule can see and needs, and files it under its types of event. */
 int ruleset_index(struct ruleset *ruleset, struct error *error);
+/* policies.c: reads each, and compiles the rules as it would have them. The host's must be indexed. */
+int policies_compile(struct ruleset *host, struct error *error);
+void policies_done(struct ruleset *host);
+/* marking.c: reads a rule's `mark` and `unmark`; and warns of a mark that rules test and none sets. */
+int marking_compile(const struct item *item, struct rule *rule, struct error *error);
+int marking_check(struct ruleset *ruleset, struct error *error);
+/* Reads the member `key` of `map` as an action that a rule may have. */
+int action_read(const struct yaml *map, const char *key, enum action *ret, struct error *error);

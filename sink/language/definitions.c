@@ -24,7 +24,11 @@ const char *const key_names[] = {"condition",
                                  "cooldown",
                                  "withhold",
                                  "threshold",
-                                 "sequence"};
+                                 "sequence",
+                                 "audit",
+                                 "cooldown_by",
+                                 "mark",
+                                 "unmark"};
 
 static const char *const kind_names[] = {"list", "macro", "rule"};
 static const unsigned keys_of_kind[] = {BIT(KEY_ITEMS), BIT(KEY_CONDITION),
@@ -138,8 +142,10 @@ static int set_keys(const struct entry *entry, struct item *item, unsigned keys,
 static int check_required_keys(const struct entry *entry)
 {
     unsigned required = keys_of_kind[entry->kind];
+    bool only_marks = entry->keys & (BIT(KEY_MARK) | BIT(KEY_UNMARK)) &&
+                      !(entry->keys & (BIT(KEY_OUTPUT) | BIT(KEY_PRIORITY) | BIT(KEY_ACTION)));
     if (entry->kind == ITEM_RULE)
-        required = BIT(KEY_OUTPUT) | BIT(KEY_DESC) | BIT(KEY_PRIORITY) |
+        required = (only_marks ? 0 : BIT(KEY_OUTPUT) | BIT(KEY_PRIORITY)) | BIT(KEY_DESC) |
                    (entry->keys & BIT(KEY_SEQUENCE) ? 0 : BIT(KEY_CONDITION));
     unsigned missing = required & ~entry->keys;
     if (!missing)
@@ -301,15 +307,21 @@ static int read_entry(struct definitions *definitions, const struct yaml *map, s
         if (yaml_get(map, kind_names[kind]))
             return apply_entry(
                 &(struct entry){.definitions = definitions, .map = map, .kind = kind, .error = error});
+    if (yaml_get(map, "policy")) {
+        BUF_PUSH(&definitions->policies, map);
+        return definitions->policies.failed ? error_errno(error, ENOMEM, "policies") : 0;
+    }
     for (size_t i = 0; i < map->count; i++) {
         struct suggestion suggestion = {.word = yaml_key(map, i)->text};
+        suggestion_offer(&suggestion, "policy");
         for (enum item_kind kind = 0; kind < ITEM_KIND_COUNT; kind++)
             suggestion_offer(&suggestion, kind_names[kind]);
         if (suggestion.best)
             return yaml_error(error, yaml_key(map, i), "unknown key '%s'%s", suggestion.word.ptr,
                               suggestion_phrase(&suggestion));
     }
-    add_warning(&definitions->warnings, map, "this item is not a rule, macro or list, and is ignored");
+    add_warning(&definitions->warnings, map,
+                "this item is not a rule, macro, list or policy, and is ignored");
     return 0;
 }
 
@@ -337,6 +349,7 @@ void definitions_done(struct definitions *definitions)
     }
     buf_done(&definitions->warnings);
     buf_done(&definitions->touched);
+    buf_done(&definitions->policies);
     buf_done(&definitions->oddly_named_lists);
     arena_done(&definitions->arena);
 }

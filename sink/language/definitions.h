@@ -29,6 +29,10 @@ enum rule_key {
     KEY_WITHHOLD,
     KEY_THRESHOLD,
     KEY_SEQUENCE,
+    KEY_AUDIT,
+    KEY_COOLDOWN_BY,
+    KEY_MARK,
+    KEY_UNMARK,
     KEY_COUNT
 };
 extern const char *const key_names[KEY_COUNT];
@@ -50,6 +54,7 @@ struct definitions {
     size_t changes;
     struct buf oddly_named_lists; /* pointers to those whose names are not one word of a condition */
     struct buf touched;           /* pointers to the items that the latest file defined or changed */
+    struct buf policies;          /* pointers to their mappings */
     struct buf warnings;
 };
 

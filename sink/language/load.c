@@ -38,7 +38,9 @@ int ruleset_load(const struct config *config, struct files *files, struct rulese
     for (size_t i = 0; i < config->rules.count; i++)
         TRY(load_path(ruleset, files, config->rules.items[i], error));
     TRY(ruleset_compile(ruleset, error));
+    TRY(marking_check(ruleset, error));
     TRY(ruleset_index(ruleset, error));
+    TRY(policies_compile(ruleset, error));
     ruleset->needs.environment |= config->keep_env.count > 0;
     *ret = STEAL(ruleset);
     return 0;
@@ -48,6 +50,7 @@ void ruleset_free(struct ruleset *ruleset)
 {
     if (!ruleset)
         return;
+    policies_done(ruleset);
     ruleset_discard(ruleset);
     if (ruleset->definitions)
         definitions_done(ruleset->definitions);

@@ -76,7 +76,8 @@ static bool evaluate_field(const struct operand *operand, const struct evaluatio
                             .process = evaluation->event->process,
                             .argument = &operand->argument,
                             .scratch = evaluation->scratch,
-                            .which = field->which};
+                            .which = field->which,
+                            .is_for_show = evaluation->privacy != NULL};
     if (!field->get || !find_subject(operand, &lookup))
         return false;
     if (evaluation->privacy && field->flags & FIELD_ENVIRONMENT &&

@@ -7,6 +7,7 @@
 #include "decode/session.h"
 #include "language/expand.h"
 #include "language/template.h"
+#include "workload/selector.h"
 
 /* Terms in all rules together, with macros expanded. */
 #define RULES_WEIGHT_LIMIT 1000000
@@ -14,6 +15,9 @@
 #define DISTINCT_COUNT_LIMIT 10000
 #define SEQUENCE_STEP_LIMIT 8
 #define KEY_FIELD_LIMIT 8
+#define RULE_MARK_LIMIT 4
+#define MARK_NAME_LIMIT 64
+#define POLICY_LIMIT 256
 
 struct key_fields {
     struct operand *items[KEY_FIELD_LIMIT];
@@ -27,7 +31,12 @@ struct rule {
     enum priority priority;
     enum action action;
     bool enabled, withhold;
+    bool audit;  /* its action is only recorded */
+    bool alerts; /* else it only marks */
     int64_t cooldown;
+    struct key_fields cooldown_by;
+    struct mark_change marks[RULE_MARK_LIMIT];
+    size_t mark_count;
     struct template output;
 
     struct step {
@@ -55,7 +64,18 @@ struct trigger {
     unsigned required_traits, excluded_traits; /* of the event: a quick test that comes first */
 };
 
+/* The rules as they are for some tenants. */
+struct policy {
+    const char *name;
+    const struct yaml *definition;
+    struct selector selector;
+    bool audit;
+    int64_t max_kills_per_minute;
+    struct ruleset *rules; /* NULL if they are the host's */
+};
+
 struct ruleset {
+    struct buf policies; /* of struct policy; only in the host's set, which also owns the definitions */
     struct definitions *definitions;
     struct language language;
     struct map macros;
@@ -75,6 +95,17 @@ struct ruleset {
 int ruleset_load(const struct config *config, struct files *files, struct ruleset **ret, struct error *error);
 void ruleset_free(struct ruleset *ruleset);
 DEFINE_CLEANUP(struct ruleset *, ruleset_free)
+
+/* policies.c: the most specific that fits either workload, or the first of those that tie. NULL if none does.
+ */
+const struct policy *policy_select(const struct ruleset *host, const struct workload *workload,
+                                   const struct workload *pod);
+
+static inline const struct policy *policy_at(const struct ruleset *host, size_t i)
+{
+    return i < BUF_COUNT(&host->policies, struct policy) ? &BUF_ITEMS(&host->policies, struct policy)[i]
+                                                         : NULL;
+}
 
 int ruleset_find(const struct ruleset *ruleset, const char *name, const struct rule **ret,
                  struct error *error);

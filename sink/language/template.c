@@ -48,7 +48,9 @@ int template_compile(struct language *language, const struct origin *origin, str
             rest = str_skip(rest, strlen("container.info"));
             continue;
         }
+        language->binds_output = true;
         int r = compile_hole(language, origin, rest, &segment->operand, error);
+        language->binds_output = false;
         language->met_unknown_name = r < 0;
         TRY(r);
         ret->flags |= segment->operand->flags;

@@ -23,13 +23,14 @@ enum message_type {
     TO_WORKER_ENDED,     /* the last word on that token */
     TO_WORKER_SYNCED, /* every sandbox that still exists has been named; `number` is why others were missed */
     TO_WORKER_RESEND,
-    TO_WORKER_FLUSH,   /* to be answered once all that is queued for the store has been committed */
-    TO_WORKER_STOP,    /* `number` is true if no other worker will follow */
-    TO_WORKER_DIALLED, /* with the connection, or else `number` is an errno; the token is the request's */
-    TO_WORKER_CALL,    /* a client's word on a call, as link/call.h describes; `number` is the client */
-    TO_WORKER_VERDICT, /* a client's question; `number` is the client */
-    TO_WORKER_CENSUS,  /* asks for the processes of the calls that are to be killed; `number` is repeated in
-                          the replies, and the payload is true if the sandbox is frozen */
+    TO_WORKER_FLUSH,    /* to be answered once all that is queued for the store has been committed */
+    TO_WORKER_STOP,     /* `number` is true if no other worker will follow */
+    TO_WORKER_DIALLED,  /* with the connection, or else `number` is an errno; the token is the request's */
+    TO_WORKER_CALL,     /* a client's word on a call, as link/call.h describes; `number` is the client */
+    TO_WORKER_VERDICT,  /* a client's question; `number` is the client */
+    TO_WORKER_POLICIES, /* `number` is the client that asks which apply */
+    TO_WORKER_CENSUS,   /* asks for the processes of the calls that are to be killed; `number` is repeated in
+                               the replies, and the payload is true if the sandbox is frozen */
 
     /* To the supervisor. */
     TO_SUPERVISOR_READY,

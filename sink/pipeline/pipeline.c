@@ -11,6 +11,57 @@
 _Static_assert(GAP_CAUSE_COUNT <= VITALS_KINDS && PRIORITY_COUNT <= VITALS_KINDS,
                "vitals must have room for each kind");
 
+static void describe_policy(struct pipeline_sandbox *piped, struct sandbox *sandbox)
+{
+    CLEANUP(buf_done) struct buf match = {0};
+    const struct policy *policy = piped->choice.policy;
+    json_decref(sandbox->policy);
+    if (policy)
+        selector_describe(&policy->selector, &match);
+    sandbox->policy = json_object();
+    json_put(sandbox->policy, "name", json_text(str_of(policy ? policy->name : NULL)));
+    json_put(sandbox->policy, "match", policy ? json_text(buf_str(&match)) : NULL);
+}
+
+/* In a backtest, `sandbox` is the store's and not the one that is piped. */
+static const struct policy *choose_policy(struct pipeline_sandbox *piped, struct sandbox *sandbox,
+                                          const struct container *container)
+{
+    struct workload *workload = container ? container->workload : piped->choice.workload;
+    if (piped->choice.generation == piped->pipeline->generation && piped->choice.workload == workload &&
+        piped->choice.pod == sandbox->workload)
+        return piped->choice.policy;
+    const struct policy *before = piped->choice.policy;
+    bool is_stale = piped->choice.generation != piped->pipeline->generation;
+    workload_ref(workload);
+    workload_unref(piped->choice.workload);
+    workload_unref(piped->choice.pod);
+    piped->choice.workload = workload;
+    piped->choice.pod = workload_ref(sandbox->workload);
+    piped->choice.generation = piped->pipeline->generation;
+    piped->choice.policy =
+        policy_select(piped->pipeline->rulebook->rules, workload ? workload : sandbox_root_workload(sandbox),
+                      sandbox_root_workload(sandbox));
+    if (is_stale || piped->choice.policy != before) {
+        describe_policy(piped, sandbox);
+        piped->recorder.changed |= piped->choice.policy || before;
+    }
+    return piped->choice.policy;
+}
+
+const struct policy *pipeline_sandbox_policy(struct pipeline_sandbox *piped)
+{
+    bool is_current = piped->choice.generation == piped->pipeline->generation;
+    return is_current ? piped->choice.policy
+                      : choose_policy(piped, &piped->tracked, piped->tracked.last_container);
+}
+
+bool pipeline_sandbox_audits(struct pipeline_sandbox *piped)
+{
+    const struct policy *policy = pipeline_sandbox_policy(piped);
+    return piped->pipeline->rulebook->config.audit || (policy && policy->audit);
+}
+
 /* An action on a call falls back to the next that is possible. */
 static enum action possible_action(enum action action, const struct call *call)
 {
@@ -45,11 +96,13 @@ static void note_consequences(struct pipeline_sandbox *piped, const struct rule 
                               const struct event *event, enum action action)
 {
     struct call *call = event_call(event);
-    call->doomed |= action == ACTION_KILL_CALL && !piped->pipeline->rulebook->config.audit;
+    call->doomed |= action == ACTION_KILL_CALL && !pipeline_sandbox_audits(piped);
     /* Below a notice, the read is routine, and the files of an installer would all become secrets. */
     if (rule->withhold && rule->priority <= PRIORITY_NOTICE &&
         event->traits & (EVENT_READS_FILE | EVENT_SECRET_COPY))
         secrets_learned(event->sandbox, call);
+    if (rule->withhold && rule->priority <= PRIORITY_NOTICE && event_type_is_exec(event->type))
+        secrets_follow_names(event->sandbox, event->process, true);
 }
 
 static void on_match(void *context, const struct rule *rule, const struct evaluation *evaluation,
@@ -59,10 +112,12 @@ static void on_match(void *context, const struct rule *rule, const struct evalua
     struct pipeline *pipeline = piped->pipeline;
     const struct rulebook *rulebook = pipeline->rulebook;
     struct call *call = event_call(evaluation->event), *whole = piped->tracked.whole;
-    struct match match = {.action = possible_action(rule->action, call), .rule = rule->name_key};
+    struct match match = {.action = rule->audit ? ACTION_ALERT : possible_action(rule->action, call),
+                          .firing = firing->key};
     char uuid[UUID_SIZE];
 
-    if (firing->count > 1 && actions[match.action].on_call && !call->stopped_by && !rulebook->config.audit)
+    if (firing->count > 1 && actions[match.action].on_call && !call->stopped_by &&
+        !pipeline_sandbox_audits(piped))
         start_afresh(firing);
     match.is_repeat = firing->count > 1;
     bool is_new_to_call = call && verdict_count_match(call, rule, match.action);
@@ -88,6 +143,11 @@ static void on_match(void *context, const struct rule *rule, const struct evalua
         verdict_describe_match(call, rule, match.alert);
     if (is_new_to_whole)
         verdict_describe_match(whole, rule, match.alert);
+    if (rule->audit && rule->action) {
+        json_put(match.alert, "action.type", json_string(action_names[possible_action(rule->action, call)]));
+        alert_set_outcome(match.alert,
+                          &(struct outcome){.status = STATUS_AUDIT, .detail = "the rule has audit: true"}, 0);
+    }
     if (is_passed_on)
         BUF_PUSH(&pipeline->matches, match);
     if (!is_passed_on || pipeline->matches.failed)
@@ -110,7 +170,7 @@ static void pass_on_matches(struct pipeline_sandbox *piped)
 
 void pipeline_sandbox_promote(struct pipeline_sandbox *piped, const struct match *repeat)
 {
-    struct firing *firing = map_get(&piped->detection.firings, repeat->rule);
+    struct firing *firing = map_get(&piped->detection.firings, repeat->firing);
     counter_add(&piped->pipeline->vitals->alerts[alert_priority(repeat->alert)], 1);
     if (!firing)
         return;
@@ -147,7 +207,15 @@ static void on_event(void *context, struct event *event)
         secrets_observe(event->sandbox, event);
     if (pipeline->on_event)
         pipeline->on_event(piped, event);
-    bool alerted = detect_event(&pipeline->detector, &piped->detection, event, piped);
+    const struct policy *policy =
+        choose_policy(piped, event->sandbox, event->process ? event->process->container : NULL);
+    if (event_call(event))
+        event_call(event)->is_audited = policy && policy->audit;
+    if (piped->tracked.whole)
+        piped->tracked.whole->is_audited = policy && policy->audit;
+    bool alerted =
+        detect_event(&pipeline->detector, policy && policy->rules ? policy->rules : pipeline->rulebook->rules,
+                     &piped->detection, event, piped);
     enum fate fate = recorder_add(&piped->recorder, event, alerted, &pipeline->rulebook->privacy);
     if (!event_type_is_ours(event->type))
         piped->fate = MAX(piped->fate, fate);
@@ -166,7 +234,7 @@ static void on_forget(void *piped, const struct process *process)
 void pipeline_use(struct pipeline *pipeline, const struct rulebook *rulebook)
 {
     pipeline->rulebook = rulebook;
-    pipeline->detector.rules = rulebook->rules;
+    pipeline->generation++;
     pipeline->detector.profiles = &rulebook->profiles;
     pipeline->detector.on_match = on_match;
     pipeline->packet_memory.limit = POINT_MEMORY_LIMIT;
@@ -177,6 +245,7 @@ void pipeline_done(struct pipeline *pipeline)
     arena_done(&pipeline->detector.scratch);
     arena_done(&pipeline->packet_memory);
     buf_done(&pipeline->matches);
+    buf_done(&pipeline->detector.marking);
 }
 
 void pipeline_sandbox_init(struct pipeline_sandbox *piped, struct pipeline *pipeline, int64_t token)
@@ -288,5 +357,7 @@ void pipeline_sandbox_done(struct pipeline_sandbox *piped)
     save(piped);
     recorder_done(&piped->recorder);
     detection_done(&piped->detection);
+    workload_unref(piped->choice.workload);
+    workload_unref(piped->choice.pod);
     sandbox_done(&piped->tracked);
 }

@@ -16,8 +16,8 @@ struct match {
     json_t *alert;
     enum action action;
     bool is_repeat;
-    uint64_t rule; /* its name key */
-    uint64_t row;  /* of its event */
+    uint64_t firing; /* its key */
+    uint64_t row;    /* of its event */
 };
 
 struct pipeline {
@@ -37,6 +37,7 @@ struct pipeline {
     void (*on_event)(struct pipeline_sandbox *piped, const struct event *event);
     void *context;
 
+    uint64_t generation; /* counts rulebooks */
     struct detector detector;
     struct arena packet_memory;
     struct buf matches; /* of the event in hand */
@@ -48,6 +49,13 @@ struct pipeline_sandbox {
     struct sandbox tracked;
     struct detection detection;
     struct recorder recorder;
+
+    /* The policy of the latest event's container, and what it was chosen by. */
+    struct {
+        const struct policy *policy;
+        uint64_t generation;
+        struct workload *workload, *pod;
+    } choice;
 
     bool asks_questions, begun, has_repeats;
     enum fate fate;
@@ -62,6 +70,10 @@ void pipeline_sandbox_init(struct pipeline_sandbox *piped, struct pipeline *pipe
 /* `arrival` is 0 in a replay. A missing packet is one that was too large. Unless the result is WANT_NOTHING,
  * the packet has not been taken, and is to be fed again once the want has been answered or given up on. */
 enum track_want pipeline_sandbox_packet(struct pipeline_sandbox *piped, struct str packet, int64_t arrival);
+/* NULL if none applies. It lasts until the rulebook changes. */
+const struct policy *pipeline_sandbox_policy(struct pipeline_sandbox *piped);
+/* Whether actions are only recorded, by the host's setting or the policy's. */
+bool pipeline_sandbox_audits(struct pipeline_sandbox *piped);
 /* Notes the time, and that the sandbox exists. */
 void pipeline_sandbox_begin(struct pipeline_sandbox *piped, int64_t time);
 /* Settles what was waiting, and submits what has gathered. Call it a few times a second. */

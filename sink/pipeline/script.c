@@ -45,7 +45,9 @@ static int step_exec(struct actor *actor)
 {
     CLEANUP(buf_done) struct buf path = {0};
     buf_add(&path, actor->words[0]);
-    buf_puts(&path, str_starts(actor->words[0], STR("/memfd:")) ? " (deleted)" : "");
+    bool is_deleted =
+        str_starts(actor->words[0], STR("/memfd:")) || str_is(actor->words[actor->count - 1], "(deleted)");
+    buf_puts(&path, is_deleted ? " (deleted)" : "");
     send_point(actor, (struct point){.kind = POINT_EXEC,
                                      .path = buf_str(&path),
                                      .argv = {actor->words, actor->count},
@@ -87,6 +89,31 @@ static int step_close(struct actor *actor)
     point.kind = POINT_SYSCALL;
     point.type = EVT_CLOSE;
     send_point(actor, point);
+    return 0;
+}
+
+static int step_list(struct actor *actor)
+{
+    TRY(step_open(actor));
+    send_exit(actor, EVT_GETDENTS64, 1, (struct point){.args = {actor->fd}});
+    return 0;
+}
+
+/* gVisor names a pipe as it is first used. */
+static int step_pipe(struct actor *actor)
+{
+    CLEANUP(buf_done) struct buf name = {0};
+    buf_printf(&name, "pipe:[%" PRId32 "]", ++actor->fd);
+    send_exit(actor, EVT_FCNTL, 0,
+              (struct point){.has_fd = true, .fd = actor->fd, .fd_path = buf_str(&name), .args = {F_GETFD}});
+    return 0;
+}
+
+static int step_use(struct actor *actor)
+{
+    int64_t fd;
+    TRY(str_to_int(actor->words[0], &fd));
+    actor->fd = (int32_t)fd;
     return 0;
 }
 
@@ -191,7 +218,7 @@ static int step_tool(struct actor *actor)
     if (!call || actor->depth + 1 == FORK_DEPTH_LIMIT)
         return -ERANGE;
     TRY(pairing_announce(actor->sandbox, call, &start));
-    pairing_emit_exec(actor->sandbox, call);
+    pairing_emit_exec(actor->sandbox, call, start.argv);
     pairing_started(actor->sandbox, call, ++actor->last_pid);
     actor->pids[++actor->depth] = actor->last_pid;
     return 0;
@@ -274,6 +301,9 @@ static const struct verb {
     {.name = "read", .usage = "[REAL_PATH]", .perform = step_read},
     {.name = "write", .usage = "[REAL_PATH]", .perform = step_write},
     {.name = "close", .usage = "[REAL_PATH]", .perform = step_close},
+    {.name = "list", .usage = "FOLDER", .perform = step_list},
+    {.name = "pipe", .usage = "", .perform = step_pipe},
+    {.name = "use", .usage = "FD", .perform = step_use},
     {.name = "chdir", .usage = "PATH", .perform = step_chdir},
     {.name = "connect", .usage = "ADDRESS:PORT|PATH [ERRNO]", .perform = step_connect},
     {.name = "listen", .usage = "ADDRESS:PORT|PATH", .perform = step_listen},

@@ -2,10 +2,22 @@
 
 #include "base/glob.h"
 #include "base/path.h"
+#include "profile/variety.h"
 
 #define TRUSTED_RUNS 3
+/* Any job may use a modest pool, though none of those that were seen did. */
+#define VARIED_PROCESSES 12
 /* gVisor hands out ports from here up. */
 #define FIRST_EPHEMERAL_PORT 16000
+
+/* Of one profile, as it is written. */
+struct progress {
+    struct arena *arena;
+    unsigned only;
+    uint32_t early_runs;
+    size_t late, total; /* entries that the early runs did not need, and all */
+    bool varies;
+};
 
 static void add_program(const struct generaliser *generaliser, struct str text, struct buf *out)
 {
@@ -192,24 +204,54 @@ static void study(const struct draft *draft, struct generaliser *generaliser)
     generaliser_group(generaliser);
 }
 
-void draft_write(struct draft *draft, struct arena *arena, struct buf *out)
+/* A list that an existing profile has is the operator's choice, and stays as strict as it is. */
+static bool write_kind(const struct draft *draft, struct generaliser *generaliser, enum anomaly_kind kind,
+                       struct progress *progress, struct buf *out)
+{
+    CLEANUP(sightings_done)
+    struct sightings patterns = {.arena = progress->arena},
+                     wide = {.arena = progress->arena};
+    make_patterns(draft, generaliser, kind, &patterns);
+    unsigned variety = variety_of(&patterns, draft->runs);
+    bool varies = !draft->existing && variety_is_high(variety, draft->runs);
+    bool can_widen = kind != ANOMALY_PROGRAM && kind != ANOMALY_READ;
+    if (varies && !can_widen && !progress->only) {
+        buf_printf(out, "  # %s is left out: %u%% of the runs had one of their own.\n", profile_keys[kind],
+                   variety);
+        return varies;
+    }
+    bool widens = can_widen && (varies || progress->varies);
+    if (widens)
+        variety_widen(&patterns, &wide);
+    progress->late += write_list(widens ? &wide : &patterns, kind, progress->early_runs, out);
+    progress->total += (widens ? &wide : &patterns)->by_text.count;
+    return varies;
+}
+
+static bool is_wanted(const struct draft *draft, unsigned only, enum anomaly_kind kind)
+{
+    if (draft->existing)
+        return kind > LAST_LISTED_KIND || draft->existing->lists[kind];
+    return !only || only & 1u << kind;
+}
+
+void draft_write(struct draft *draft, unsigned only, struct arena *arena, struct buf *out)
 {
     CLEANUP(generaliser_done) struct generaliser generaliser;
     uint32_t late_runs = (draft->runs + 3) / 4;
-    size_t late = 0, total = 0;
+    struct progress progress = {.arena = arena, .only = only, .early_runs = draft->runs - late_runs};
     const char *name = write_heading(draft, out);
     generaliser_init(&generaliser, arena, draft->runs);
     study(draft, &generaliser);
-    for (enum anomaly_kind kind = 0; kind <= LAST_LISTED_KIND; kind++) {
-        CLEANUP(sightings_done) struct sightings patterns = {.arena = arena};
-        if (kind == ANOMALY_PARENT || (draft->existing && !draft->existing->lists[kind]))
-            continue;
-        make_patterns(draft, &generaliser, kind, &patterns);
-        late += write_list(&patterns, kind, draft->runs - late_runs, out);
-        total += patterns.by_text.count;
-    }
-    write_ceiling(draft, ANOMALY_PROCESSES, out);
-    write_ceiling(draft, ANOMALY_RATE, out);
+    for (enum anomaly_kind kind = 0; kind <= LAST_LISTED_KIND; kind++)
+        if (kind != ANOMALY_PARENT && is_wanted(draft, only, kind))
+            progress.varies |= write_kind(draft, &generaliser, kind, &progress, out);
+    draft->most_processes = MAX(draft->most_processes, progress.varies ? VARIED_PROCESSES : 0);
+    if (is_wanted(draft, only, ANOMALY_PROCESSES))
+        write_ceiling(draft, ANOMALY_PROCESSES, out);
+    if (is_wanted(draft, only, ANOMALY_RATE) && (only || !progress.varies))
+        write_ceiling(draft, ANOMALY_RATE, out);
+    size_t late = progress.late, total = progress.total;
     int64_t all_runs = draft->runs + (draft->existing ? draft->existing->runs : 0);
     if (draft->runs && (late || all_runs < TRUSTED_RUNS))
         log_warning("profile %s has too few runs to trust: the last %u of %" PRId64

@@ -13,4 +13,5 @@ struct draft {
     struct sightings seen[LAST_LISTED_KIND + 1];
 };
 
-void draft_write(struct draft *draft, struct arena *arena, struct buf *out);
+/* `only` has a bit for each kind that is wanted. With none, it is each kind that is steady enough. */
+void draft_write(struct draft *draft, unsigned only, struct arena *arena, struct buf *out);

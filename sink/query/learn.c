@@ -109,6 +109,22 @@ static int learn_sandbox(void *context, json_t *sandbox)
                         &(struct history_visitor){.event = learn_event, .context = lesson}, lesson->error);
 }
 
+/* Yields a bit for each kind of anomaly. */
+static int read_only_keys(const struct strings *only, unsigned *ret, struct error *error)
+{
+    for (size_t i = 0; i < only->count; i++)
+        for (struct str rest = str_of(only->items[i]), key; str_split(&rest, ',', &key);) {
+            int kind = str_index(str_trim(key), profile_keys, ANOMALY_KIND_COUNT);
+            if (kind < 0)
+                return error_set(error,
+                                 "--only: '%.*s' is none of programs, reads, writes, destinations, listens, "
+                                 "max_processes and max_events_per_second",
+                                 STR_ARG(key));
+            *ret |= 1u << kind;
+        }
+    return 0;
+}
+
 int learn(struct filter *filter, const struct learning *learning, struct buf *out, struct error *error)
 {
     static const char *const groupings[] = {"image", "namespace", "none"};
@@ -116,6 +132,8 @@ int learn(struct filter *filter, const struct learning *learning, struct buf *ou
     struct lesson lesson = {
         .filter = filter, .learning = learning, .arena = {.limit = MEMORY_LIMIT}, .error = error};
     struct draft *draft;
+    unsigned only = 0;
+    TRY(read_only_keys(learning->only, &only, error));
     struct str by = str_of(learning->by);
     int known = str_index(by, groupings, COUNT(groupings));
     if ((known < 0 || !str_is(by, groupings[known])) &&
@@ -135,6 +153,6 @@ int learn(struct filter *filter, const struct learning *learning, struct buf *ou
     buf_puts(out, "# A sandwatch profile. In a pattern, * stays within one part of a path, and a last /** "
                   "takes all below.");
     for (size_t i = 0; (draft = draft_at(&lesson, i)); i++)
-        draft_write(draft, &lesson.arena, out);
+        draft_write(draft, only, &lesson.arena, out);
     return out->failed ? error_errno(error, ENOMEM, "profiles") : 0;
 }

@@ -8,6 +8,7 @@ struct learning {
     const char *by; /* "image", "namespace", "annotation:KEY" or "none" */
     bool include_suspect;
     const struct profiles *existing;
+    const struct strings *only; /* each a list of a profile's keys, with commas between */
 };
 
 /* Appends YAML. What was left out, and how far the result can be trusted, goes to the log. */

@@ -56,6 +56,9 @@ static void add_summary(struct page *page, const json_t *story)
                                           : "not verified: the id is the sandbox's own claim");
     if (json_str_at(sandbox, "pod").ptr)
         LINE(page, PLAIN, "  Pod        %.*s/%.*s", TEXT(sandbox, "namespace"), TEXT(sandbox, "pod"));
+    if (json_str_at(sandbox, "policy").ptr)
+        LINE(page, PLAIN, "  Policy     %.*s, which matches %.*s", TEXT(sandbox, "policy"),
+             TEXT(sandbox, "policy_match"));
     json_array_foreach (json_at(story, "containers"), i, container)
         LINE(page, PLAIN, "  Container  %.*s  %.*s  %.*s", TEXT(container, "container_id"),
              TEXT(container, "name"), TEXT(container, "image"));

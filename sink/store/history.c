@@ -75,7 +75,9 @@ static void restore_file(struct event *event, int64_t traits, struct str path, s
     *file = (struct file){.kind = (traits & ROW_KIND_MASK) % FILE_KIND_COUNT,
                           .transport = (traits >> ROW_TRANSPORT_SHIFT & ROW_TRANSPORT_MASK) % TRANSPORT_COUNT,
                           .server = traits & ROW_SERVER,
-                          .connected = traits & ROW_CONNECTED};
+                          .connected = traits & ROW_CONNECTED,
+                          .created = traits & ROW_CREATED};
+    file->walk_root = file_is_ip(file) ? 0 : (uint16_t)(traits >> ROW_PORT_SHIFT);
     event->file = file;
     event->fd = (int32_t)event->args[2];
     if (file_is_ip(file)) {
@@ -117,6 +119,7 @@ static int visit_row(struct walk *walk, struct open_sandbox *open, int64_t start
     if (traits & ROW_HAS_FILE) {
         restore_file(&event, traits, path, other, &file);
     } else {
+        event.fork_depth = (uint16_t)(traits >> ROW_PORT_SHIFT);
         event.path = path;
         event.typed = other.ptr ? other : path;
     }

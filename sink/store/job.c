@@ -23,14 +23,15 @@ static const char *const sql[STATEMENT_COUNT] = {
         "INSERT INTO sandbox (key, token, id, verified, facts, arch, started_ns, seen_ns, ended_ns, stored, "
         "folded,"
         " consumed, rejected, dropped, drop_counter, last_row, last_object, last_phrase, phrase_floor, "
-        "bytes) VALUES "
-        "(?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14,?15,?16,?17,?18,?19,?20)"
+        "bytes, policy, policy_match) VALUES "
+        "(?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14,?15,?16,?17,?18,?19,?20,?22,?23)"
         " ON CONFLICT DO UPDATE SET facts = coalesce(?5, facts), arch = ?6, seen_ns = max(seen_ns, ?8),"
         " ended_ns = coalesce(?9, ended_ns), verified = max(verified, ?4), stored = stored + ?10,"
         " folded = folded + ?11, consumed = consumed + ?12, rejected = rejected + ?13,"
         " dropped = max(dropped, ?14), drop_counter = ?15, last_row = max(last_row, ?16),"
         " last_object = max(last_object, ?17), last_phrase = max(last_phrase, ?18),"
         " phrase_floor = iif(?20 > 0, ?19, phrase_floor), bytes = bytes + ?20,"
+        " policy = iif(?21, ?22, policy), policy_match = iif(?21, ?23, policy_match),"
         " id = iif(verified > ?4 OR ?3 = '', id, ?3)",
     [PUT_CONTAINER] =
         "INSERT OR REPLACE INTO container (id, name, facts, started_ns, first_pid) VALUES (?,?,?,?,?)",
@@ -44,6 +45,9 @@ static const char *const sql[STATEMENT_COUNT] = {
     [PUT_CALL] = "INSERT OR REPLACE INTO call (id, name, key, container_id, pid, cmdline, labels, started_ns,"
                  " ended_ns, exit_status, verdict, record) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
     [PUT_SECRET_FILE] = "INSERT OR IGNORE INTO secret_file (sandbox, mark) VALUES (?,?)",
+    [PUT_MARK] = "INSERT OR IGNORE INTO mark (sandbox, name, key) VALUES (?,?,?)",
+    [REMOVE_MARK] = "DELETE FROM mark WHERE sandbox = ?1 AND name = ?2 AND key BETWEEN iif(?3, ?3, -1 << 63) "
+                    "AND iif(?3, ?3, ~(-1 << 63))",
     [REPLACE_PROCESS] = "UPDATE process SET replaced_by = ?2, ended_ns = ?3 WHERE id = ?1",
     [END_PROCESS] = "UPDATE process SET ended_ns = ?2, exit_status = ?3 WHERE id = ?1",
     [PUT_PHRASE] = "INSERT OR REPLACE INTO phrase (id, value) VALUES (?,?)",

@@ -15,6 +15,8 @@ enum statement {
     SET_PID,
     PUT_CALL,
     PUT_SECRET_FILE,
+    PUT_MARK,
+    REMOVE_MARK,
     PUT_PHRASE,
     FOLD_IO,
     SET_RESULT,

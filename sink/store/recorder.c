@@ -36,8 +36,10 @@ static void describe_file(struct recorder *recorder, const struct event *event, 
     row->traits |= file->kind | ROW_HAS_FILE | (file->server ? ROW_SERVER : 0) |
                    (file->connected ? ROW_CONNECTED : 0) | file->transport << ROW_TRANSPORT_SHIFT;
     row->args[2] = event->fd;
-    if (!file_is_ip(file))
+    if (!file_is_ip(file)) {
+        row->traits |= (file->created ? ROW_CREATED : 0) | (int64_t)file->walk_root << ROW_PORT_SHIFT;
         return;
+    }
     row->other = recorder_phrase(recorder, str_of(ip_format(&end->ip).text));
     row->traits |= (int64_t)end->port << ROW_PORT_SHIFT |
                    (int64_t)(end == &file->local ? 0 : file->local.port) << ROW_LOCAL_PORT_SHIFT;
@@ -63,7 +65,8 @@ static void add_row(struct recorder *recorder, const struct event *event, const 
     struct row row = {.offset = event->time - job->chunk.start,
                       .result = event->traits & EVENT_NO_RESULT ? ROW_NO_RESULT : event->result,
                       .args = {event->args[0], event->args[1], event->args[2]},
-                      .traits = (event->traits & ROW_EVENT_MASK) << ROW_EVENT_SHIFT,
+                      .traits = (event->traits & ROW_EVENT_MASK) << ROW_EVENT_SHIFT | event->fork_depth
+                                                                                          << ROW_PORT_SHIFT,
                       .process = recorder_process(recorder, event->process, privacy),
                       .type = event->type,
                       .path = recorder_phrase(recorder, path),
@@ -167,7 +170,7 @@ enum fate recorder_add(struct recorder *recorder, const struct event *event, boo
     enum fate fate = FATE_FOLDED;
     if (foldable && event->traits & EVENT_OUTCOME) {
         fold_outcome(recorder, event);
-    } else if (alerted || event->traits & EVENT_READS_FILE || deserves_row(event)) {
+    } else if (alerted || event->traits & (EVENT_READS_FILE | EVENT_MARKS) || deserves_row(event)) {
         add_row(recorder, event, privacy);
         fate = FATE_STORED;
     } else if (foldable) {
@@ -233,7 +236,9 @@ static bool add_sandbox(struct recorder *recorder, struct job *job, int64_t byte
                   cell_int(fates[FATE_REJECTED]), cell_int((int64_t)sandbox->dropped),
                   cell_int(sandbox->drop_counter), cell_int((int64_t)recorder->last_row),
                   cell_int(recorder->last_object), cell_int(recorder->last_phrase),
-                  cell_int(recorder->phrase_floor), cell_int(bytes)));
+                  cell_int(recorder->phrase_floor), cell_int(bytes), cell_int(sandbox->policy != NULL),
+                  cell_text(json_str_at(sandbox->policy, "name")),
+                  cell_text(json_str_at(sandbox->policy, "match"))));
     return facts.len > 0;
 }
 
@@ -282,16 +287,23 @@ static void submit_calls(struct recorder *recorder)
         job_add(&job, PUT_SECRET_FILE,
                 CELLS(cell_int(recorder_key(recorder)),
                       cell_int(BUF_ITEMS(&sandbox->unstored_secrets, int64_t)[i])));
+    const struct mark_record *marks = BUF_ITEMS(&sandbox->marks.unstored, struct mark_record);
+    for (size_t i = 0; i < BUF_COUNT(&sandbox->marks.unstored, struct mark_record); i++)
+        job_add(&job, marks[i].removed ? REMOVE_MARK : PUT_MARK,
+                CELLS(cell_int(recorder_key(recorder)), cell_int((int64_t)marks[i].name),
+                      cell_int((int64_t)marks[i].key)));
     if (!job.statements.len)
         return;
     bool accepted = submit(recorder, LANE_VITAL, &job, add_sandbox(recorder, &job, 0)) >= 0;
     /* While the store takes nothing, a call that is over cannot be kept waiting for it. */
     for (size_t i = 0; (call = record_at(sandbox, i)); i++)
         call->changed &= !accepted && (call_is_active(call) || call == sandbox->whole);
-    if (accepted)
+    if (accepted) {
         buf_done(&sandbox->unstored_secrets);
-    else
+        buf_done(&sandbox->marks.unstored);
+    } else {
         note_gap(recorder, GAP_SHED, sandbox->now, sandbox->now, 0);
+    }
     recorder->changed |= !accepted;
     sandbox_prune_calls(sandbox);
 }

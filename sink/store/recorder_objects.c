@@ -51,6 +51,7 @@ static uint32_t store_program(struct recorder *recorder, struct program *program
     CLEANUP(buf_done) struct buf args = {0}, argv0 = {0}, environment = {0};
     const struct stdio *stdio = program->stdio;
     privacy_mask_part(privacy, program, program->args, &args);
+    buf_puts(&args, program->args.len == ARGS_LIMIT ? CUT_MARK : "");
     privacy_mask(privacy, program->argv0, &argv0);
     for (struct str rest = program->environment, entry, name; str_split(&rest, '\0', &entry);)
         if (str_split(&(struct str){entry.ptr, entry.len}, '=', &name) && privacy_keeps(privacy, name)) {

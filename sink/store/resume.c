@@ -81,6 +81,18 @@ static int restore_calls(struct object_reader *reader, struct stored_objects *ob
     return calls_restore_secrets(reader->db, objects->key, sandbox, error);
 }
 
+static int restore_marks(sqlite3 *db, int64_t key, struct marks *marks, struct error *error)
+{
+    STATEMENT_AUTO sqlite3_stmt *rows = NULL;
+    int more;
+    TRY(statement_start(db, &rows, "SELECT name, key FROM mark WHERE sandbox = ?", CELLS(cell_int(key)),
+                        error));
+    while ((more = statement_step(rows, error)) > 0)
+        marks_restore(marks, (uint64_t)sqlite3_column_int64(rows, 0),
+                      (uint64_t)sqlite3_column_int64(rows, 1));
+    return more;
+}
+
 int resume_sandbox(sqlite3 *db, int64_t key, struct recorder *recorder, bool whole, json_t **ret_alerts,
                    struct error *error)
 {
@@ -107,6 +119,7 @@ int resume_sandbox(sqlite3 *db, int64_t key, struct recorder *recorder, bool who
         TRY(restore_processes(&reader, &objects, error));
     }
     TRY(restore_calls(&reader, &objects, error));
+    TRY(restore_marks(db, key, &sandbox->marks, error));
     return database_objects(
         db, "SELECT body AS alert_json FROM alert WHERE sandbox = ? AND place IS NULL ORDER BY id",
         CELLS(cell_int(key)), ret_alerts, error);

@@ -26,7 +26,8 @@ enum row_trait {
     ROW_TRANSPORT_MASK = 7,
     ROW_EVENT_SHIFT = 10, /* the event's traits, up to EVENT_NAME_CHANGED */
     ROW_EVENT_MASK = 30,
-    ROW_PORT_SHIFT = 16,
+    ROW_CREATED = 1 << 15,
+    ROW_PORT_SHIFT = 16, /* for other files than IP sockets, the walk's root; for a clone, the fork depth */
     ROW_LOCAL_PORT_SHIFT = 32, /* where the main end is the remote one */
 };
 

@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "base/vitals.h"
 #include "link/channel.h"
-#include "supervisor/limit.h"
+#include "base/limit.h"
 #include "supervisor/loader.h"
 
 /* In the order in which they can follow each other. A failed upgrade goes back to running. */

@@ -116,6 +116,11 @@ static void serve_verdict(const struct request *request)
     ask_worker(request, TO_WORKER_VERDICT, 0);
 }
 
+static void serve_policies(const struct request *request)
+{
+    ask_worker(request, TO_WORKER_POLICIES, 0);
+}
+
 static void serve_call(const struct request *request)
 {
     struct supervised *sandbox =
@@ -160,9 +165,8 @@ static void serve(struct control_client *client, struct str packet, bool has_swe
         const char *name;
         void (*serve)(const struct request *request);
     } services[] = {
-        {.name = "resend", .serve = serve_resend},
-        {.name = "verdict", .serve = serve_verdict},
-        {.name = "call", .serve = serve_call},
+        {.name = "resend", .serve = serve_resend},     {.name = "verdict", .serve = serve_verdict},
+        {.name = "policies", .serve = serve_policies}, {.name = "call", .serve = serve_call},
         {.name = "locate", .serve = serve_locate},
     };
     struct supervisor *supervisor = client->supervisor;

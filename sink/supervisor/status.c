@@ -115,6 +115,7 @@ json_t *status_describe(struct supervisor *supervisor)
                                "listening", vitals->listening != 0);
     for (size_t i = 0; i < COUNT(numbers); i++)
         json_put(status, numbers[i].name, json_integer(numbers[i].value));
+    json_put(status, "policy_count", json_integer(json_int_at(supervisor->snapshot->verdict, "policies")));
     json_put(status, "store.failing", json_boolean(vitals->store_failing));
     json_put(status, "store.shedding", json_boolean(vitals_is_shedding(vitals)));
     add_sandboxes(supervisor, status);

@@ -33,6 +33,7 @@ struct call {
     bool stop_is_certain;                  /* else the action has only been asked for */
     bool withheld;                         /* a rule with `withhold` has matched */
     bool knows_secret, doomed, has_strays; /* strays are live processes that are no longer tracked */
+    bool is_audited;                       /* its policy has nothing withheld */
     bool changed;                          /* since it was stored */
     char id[CALL_ID_LIMIT + 1];            /* empty in the record that stands for a whole sandbox */
 };

@@ -4,7 +4,7 @@
 #include "base/gap.h"
 #include "base/ip.h"
 #include "base/json.h"
-#include "decode/event_type.h"
+#include "decode/point.h"
 #include "track/call.h"
 #include "workload/workload.h"
 
@@ -67,6 +67,8 @@ struct file {
     bool opened;   /* we saw it opened */
     bool revealed; /* it has been counted as read under its resolved path */
     bool server, connected;
+    bool created;        /* its open emptied it, or made it new */
+    uint16_t walk_root;  /* see track/walks.h */
     struct str name;     /* as opened, made absolute; a unix socket's address */
     struct str resolved; /* as gVisor last reported it */
     struct endpoint local, remote;
@@ -119,6 +121,7 @@ struct process {
     uint32_t refs, depth;
     int32_t pid, ppid, sid;
     uint32_t uid, gid;
+    bool born_in_growth; /* processes were already piling up */
     int64_t started;
     struct process *parent;
     struct program *program;
@@ -138,10 +141,12 @@ enum event_trait {
     EVENT_ATTEMPT = 1 << 5,
     EVENT_OUTCOME = 1 << 6,
     EVENT_SECRET_COPY = 1 << 7, /* see track/secrets.h */
+    EVENT_MARKS = 1 << 8,       /* it has changed a mark, and so a backtest will need it */
 };
 
 /* Borrowed from the tracker for the length of one call. Besides syscalls' own, `args` holds:
  *   clone: flags, live processes, their growth     procexit: wait status
+ *   threads: 0, how many
  *   gap: cause, points lost, start                 violation: kind, count      anomaly: kind, score */
 struct event {
     unsigned type, traits;
@@ -153,10 +158,12 @@ struct event {
     int32_t tid, fd;
     struct file *file;
     int64_t result, args[EVENT_ARGS];
-    struct str path;     /* one that is not a descriptor's; what was new in an anomaly */
-    struct str typed;    /* the path as it was passed; what an anomaly's profile expected */
-    const json_t *alert; /* while stored alerts are being searched: the one that it raised */
-    uint64_t *row;       /* where the store notes the row into which later events are folded */
+    struct str path;      /* one that is not a descriptor's; what was new in an anomaly */
+    struct str typed;     /* the path as it was passed; what an anomaly's profile expected */
+    struct str_list argv; /* of an exec, whole: a program keeps only the start */
+    unsigned fork_depth;  /* of a clone: see proc.fork_depth */
+    const json_t *alert;  /* while stored alerts are being searched: the one that it raised */
+    uint64_t *row;        /* where the store notes the row into which later events are folded */
 };
 
 static inline struct call *event_call(const struct event *event)

@@ -36,7 +36,9 @@ void track_start(struct sandbox *sandbox, const struct point *point)
     first.container->first_pid = pid;
     listing_forget(sandbox, pid);
     sandbox_emit(sandbox, &(struct event){.type = EVT_CONTAINER, .process = group->process, .tid = pid});
-    sandbox_emit(sandbox, &(struct event){.type = EVT_EXECVE, .process = group->process, .tid = pid});
+    sandbox_emit(
+        sandbox,
+        &(struct event){.type = EVT_EXECVE, .process = group->process, .tid = pid, .argv = point->argv});
 }
 
 /* gVisor's own account, where it gives one, beats what we have tracked. */
@@ -53,6 +55,7 @@ static struct stdio describe_stdio(struct tracking *tracking, int fd, const stru
         file.remote = (struct endpoint){.ip = ip_from_bytes(facts->stdio[fd].peer_ip),
                                         .port = facts->stdio[fd].peer_port};
     }
+    file.name = str_or(file.name, file.resolved); /* a pipe has only gVisor's */
     file_add_name(name, &file);
     return (struct stdio){.kind = file.kind, .name = name->len ? buf_str(name) : STR_NONE};
 }
@@ -91,7 +94,8 @@ static void become(struct tracking *tracking, struct program model, const struct
     listing_forget(tracking->sandbox, group->process->pid);
     sandbox_emit(tracking->sandbox, &(struct event){.type = attempt_type(group),
                                                     .process = group->process,
-                                                    .tid = tracking->thread->tid});
+                                                    .tid = tracking->thread->tid,
+                                                    .argv = report->argv});
 }
 
 static void report_failure(struct tracking *tracking, int64_t result)

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "track/tracking.h"
+#include "track/walks.h"
 
 /* The one open flag that matters here and differs by architecture. */
 static int64_t directory_flag(const struct sandbox *sandbox)
@@ -19,8 +20,9 @@ struct str tracking_path(struct tracking *tracking, char room[static PATH_LIMIT]
         const struct descriptor *entry = descriptor_find(tracking->group->descriptors, point->fd);
         folder = entry ? entry->file->name : STR_NONE;
     }
-    tracking->event.typed = str_head(point->path, PATH_LIMIT);
-    struct str path = path_resolve(folder, point->path, room);
+    struct str typed = point->type == EVT_FCHDIR ? STR("") : point->path; /* old gVisor gives it rubbish */
+    tracking->event.typed = str_head(typed, PATH_LIMIT);
+    struct str path = path_resolve(folder, typed, room);
     if (!path.ptr)
         tracking->event.traits |= EVENT_UNRESOLVED;
     return path.ptr ? path : tracking->event.typed;
@@ -71,6 +73,12 @@ void track_open(struct tracking *tracking)
         file.revealed = file.readable && !(event->traits & EVENT_UNRESOLVED) && !tracking->group->chrooted;
         event->traits |= file.revealed ? EVENT_READS_FILE : 0;
         note_account_lookup(tracking, file.name, flags);
+        file.created =
+            file.writable && (flags & O_TRUNC || (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL));
+    }
+    if (file.revealed) {
+        file.walk_root =
+            (uint16_t)walks_note_open(tracking->sandbox, tracking->group->process, file.name, flags);
     }
     tracking_emit_new_file(tracking, event->result, &file, flags & O_CLOEXEC);
 }
@@ -118,6 +126,15 @@ const struct descriptor *tracking_descriptor(struct tracking *tracking, int64_t 
         tracking->event.traits |= EVENT_READS_FILE;
     }
     return entry;
+}
+
+void track_folder_listing(struct tracking *tracking)
+{
+    const struct descriptor *entry =
+        descriptor_find(tracking->group->descriptors, (int32_t)tracking->event.args[0]);
+    if (entry && tracking->event.result > 0)
+        walks_note_listing(tracking->sandbox, tracking->group->process, entry->file->name);
+    tracking_emit(tracking);
 }
 
 void track_close(struct tracking *tracking)

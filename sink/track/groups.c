@@ -151,6 +151,10 @@ void sandbox_done(struct sandbox *sandbox)
     buf_done(&sandbox->calls);
     call_unref(STEAL(sandbox->whole));
     map_done(&sandbox->secret_files);
+    marks_done(&sandbox->marks);
+    map_done(&sandbox->listed_folders[0]);
+    map_done(&sandbox->listed_folders[1]);
+    json_decref(STEAL(sandbox->policy));
     buf_done(&sandbox->unstored_secrets);
     map_done(&sandbox->evicted);
     sandbox->last_container = NULL;

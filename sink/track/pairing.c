@@ -36,9 +36,9 @@ int pairing_announce(struct sandbox *sandbox, struct call *call, const struct po
     return 0;
 }
 
-void pairing_emit_exec(struct sandbox *sandbox, const struct call *call)
+void pairing_emit_exec(struct sandbox *sandbox, const struct call *call, struct str_list argv)
 {
-    sandbox_emit(sandbox, &(struct event){.type = EVT_EXECVE, .process = call->first});
+    sandbox_emit(sandbox, &(struct event){.type = EVT_EXECVE, .process = call->first, .argv = argv});
 }
 
 static bool descends_from(const struct process *process, int32_t pid)

@@ -8,7 +8,7 @@
 /* Makes the call's first process, which has no pid yet, from a start point. The sandbox takes a reference. */
 int pairing_announce(struct sandbox *sandbox, struct call *call, const struct point *start);
 /* Raises that process's execve. */
-void pairing_emit_exec(struct sandbox *sandbox, const struct call *call);
+void pairing_emit_exec(struct sandbox *sandbox, const struct call *call, struct str_list argv);
 void pairing_started(struct sandbox *sandbox, struct call *call, int32_t pid);
 /* It was refused, or runsc could not start it. */
 void pairing_abandon(struct sandbox *sandbox, struct call *call);

@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "decode/point.h"
 #include "track/event.h"
+#include "track/marks.h"
 
 #define SANDBOX_MEMORY_LIMIT (8 * MIB)
 #define SANDBOX_CONTAINER_LIMIT 256
@@ -15,6 +16,7 @@
 #define CONTAINER_ID_LIMIT 256
 #define SANDBOX_CALL_LIMIT 1024
 #define ARGS_LIMIT 4096
+#define CUT_MARK " [cut]"
 #define ENVIRONMENT_LIMIT (16 * KIB)
 /* A deeper line of descent is cut back to its nearest ANCESTRY_KEPT. */
 #define ANCESTRY_LIMIT 64
@@ -46,6 +48,7 @@ struct thread {
     struct group *group;
     unsigned awaited;      /* a raw twin has come, and its named point has not */
     int64_t awaited_flags; /* of that call, if it is an open */
+    int32_t awaited_fd;    /* if it is an fchdir */
     struct connect_attempt {
         struct file *file;
         int32_t fd;
@@ -112,6 +115,9 @@ struct sandbox {
     struct buf calls; /* pointers to those that are active, or have changed */
     uint64_t calls_announced, awaited_call;
     struct call *whole; /* takes every match and gap, for a verdict on the sandbox; may be NULL */
+    struct marks marks;
+    struct map listed_folders[2]; /* see track/walks.c: the newer, and the older */
+    json_t *policy;               /* the "name" and "match" of the one that applies, or NULL */
     struct map secret_files;
     struct buf unstored_secrets; /* their marks */
 

@@ -1,21 +1,10 @@
 #include "track/secrets.h"
 
-#include <sodium.h>
-
-#include "base/path.h"
-
-/* A sandbox that contrives a collision only makes another of its files a secret. */
-static uint64_t mark_of(struct str path)
-{
-    static const unsigned char key[crypto_shorthash_KEYBYTES];
-    uint64_t mark;
-    crypto_shorthash((unsigned char *)&mark, (const unsigned char *)path.ptr, path.len, key);
-    return mark;
-}
+#include "track/command_line.h"
 
 static bool is_secret(const struct sandbox *sandbox, struct str path)
 {
-    return path.len && map_get(&sandbox->secret_files, mark_of(path));
+    return path.len && map_get(&sandbox->secret_files, lasting_hash(path));
 }
 
 static bool can_hold_data(struct str path)
@@ -34,7 +23,7 @@ static void add_secret(struct sandbox *sandbox, struct str path)
 {
     if (!can_hold_data(path) || is_secret(sandbox, path))
         return;
-    uint64_t mark = mark_of(path);
+    uint64_t mark = lasting_hash(path);
     if (!secrets_overflowed(sandbox))
         BUF_PUSH(&sandbox->unstored_secrets, mark);
     secrets_restore(sandbox, mark);
@@ -58,44 +47,13 @@ void secrets_learned(struct sandbox *sandbox, struct call *call)
                 add_file(sandbox, group->descriptors->set->entries[i].file);
 }
 
-static bool gives_new_names(const struct program *program)
+void secrets_follow_names(struct sandbox *sandbox, const struct process *process, bool of_any_file)
 {
-    static const char *const names[] = {"mv", "ln", "link"};
-    return str_index(program->name, names, COUNT(names)) >= 0;
-}
-
-/* The folder of -t or --target-directory, else the last operand, or for `ln FILE`, the current folder. */
-static struct str target_among(struct str args)
-{
-    struct str last = STR_NONE, word, option;
-    size_t operands = 0;
-    while (str_split(&args, '\0', &word)) {
-        bool is_long = str_starts(word, STR("--"));
-        if (!str_starts(word, STR("-"))) {
-            last = word;
-            operands++;
-        } else if (is_long ? str_starts(word, STR("--t")) : memchr(word.ptr, 't', word.len) != NULL) {
-            str_split(&word, is_long ? '=' : 't', &option);
-            if (!word.len)
-                str_split(&args, '\0', &word);
-            return word;
-        }
-    }
-    return operands > 1 ? last : STR(".");
-}
-
-/* gVisor gives no paths for a rename or a link, but these programs' arguments say what they are about to do.
- */
-static void follow_new_names(struct sandbox *sandbox, const struct process *process)
-{
-    char target_room[PATH_LIMIT], source_room[PATH_LIMIT], inside_room[PATH_LIMIT];
-    struct str typed = target_among(process->program->arg_list);
-    struct str target = typed.len ? path_resolve(process->cwd, typed, target_room) : STR_NONE;
-    for (struct str rest = process->program->arg_list, word; target.ptr && str_split(&rest, '\0', &word);)
-        if (word.ptr != typed.ptr && word.len &&
-            is_secret(sandbox, path_resolve(process->cwd, word, source_room))) {
-            add_secret(sandbox, target);
-            add_secret(sandbox, path_resolve(target, path_basename(word), inside_room));
+    struct renaming renaming;
+    for (struct str rest = STR_NONE; renaming_next(process, &rest, &renaming);)
+        if (of_any_file || is_secret(sandbox, renaming.source)) {
+            add_secret(sandbox, renaming.target);
+            add_secret(sandbox, renaming.inside_target);
         }
 }
 
@@ -103,8 +61,7 @@ static void observe_exec(struct sandbox *sandbox, struct event *event)
 {
     if (is_secret(sandbox, event->process->program->path))
         event->traits |= EVENT_SECRET_COPY;
-    if (gives_new_names(event->process->program))
-        follow_new_names(sandbox, event->process);
+    secrets_follow_names(sandbox, event->process, false);
 }
 
 void secrets_observe(struct sandbox *sandbox, struct event *event)

@@ -18,3 +18,5 @@ static inline bool secrets_overflowed(const struct sandbox *sandbox)
 {
     return sandbox->secret_files.count >= SECRET_FILE_LIMIT;
 }
+/* If the process is `mv` or `ln`, the names that it gives to secrets, or to any file, are secrets too. */
+void secrets_follow_names(struct sandbox *sandbox, const struct process *process, bool of_any_file);

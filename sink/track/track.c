@@ -2,12 +2,16 @@
 
 #include <sched.h>
 
+#include "base/path.h"
 #include "track/listing.h"
 #include "track/pairing.h"
 #include "track/tracking.h"
 
 /* Growth is measured from the fewest live processes in the last one to two of these. */
 #define BASELINE_SPAN (15 * SECOND)
+/* The shells that a job starts through are no part of its growth. */
+#define LEAST_GROWTH 4
+#define THREADS_PER_EVENT 500
 #define CONNECT_PATIENCE SECOND
 #define LISTING_LIFETIME (2 * SECOND)
 /* A listing costs a run of runsc, and holds up the sandbox's points meanwhile. */
@@ -52,6 +56,7 @@ static void track_raw(struct tracking *tracking)
     if (!point->is_exit && row->trace & TRACE_TWIN) {
         tracking->thread->awaited = point->type;
         tracking->thread->awaited_flags = point->args[point->type == EVT_OPENAT ? 2 : 1];
+        tracking->thread->awaited_fd = (int32_t)point->args[0];
     } else if (point->is_exit && point->type != EVT_UNKNOWN && (!row->message || row->trace & TRACE_RAW)) {
         type_set_add(&tracking->sandbox->raw_exits, point->type);
         dispatch(tracking);
@@ -74,7 +79,13 @@ static void check_twin(struct tracking *tracking)
     tracking->thread->awaited = EVT_UNKNOWN;
     if ((point->kind == POINT_SYSCALL && point->type == awaited) || point->kind == POINT_EXEC)
         return;
-    sandbox_gap(tracking->sandbox, tracking->group->process, GAP_UNENCODABLE, 0, 1);
+    /* Old gVisor reads a path for an fchdir from a stray register, which often costs the point. */
+    const struct descriptor *folder =
+        awaited == EVT_FCHDIR ? descriptor_find(tracking->group->descriptors, tracking->thread->awaited_fd)
+                              : NULL;
+    struct str cwd = folder ? str_or(folder->file->resolved, folder->file->name) : STR_NONE;
+    if (!path_is_absolute(cwd))
+        sandbox_gap(tracking->sandbox, tracking->group->process, GAP_UNENCODABLE, 0, 1);
     if (event_type_is_exec(awaited)) {
         exec_entry_was_lost(tracking, awaited);
     } else if (event_type_is_open(awaited)) {
@@ -82,14 +93,13 @@ static void check_twin(struct tracking *tracking)
             awaited != EVT_CREAT && open_flags_disclose(tracking->thread->awaited_flags);
     } else {
         struct process moved = *tracking->group->process;
-        moved.cwd = STR_NONE;
+        moved.cwd = path_is_absolute(cwd) ? cwd : STR_NONE;
         group_revise(tracking->sandbox, tracking->group, &moved);
     }
 }
 
-static uint32_t measure_growth(struct sandbox *sandbox)
+static uint32_t measure_growth(struct sandbox *sandbox, uint32_t live)
 {
-    uint32_t live = sandbox_live_processes(sandbox);
     int64_t age = sandbox->now - sandbox->baseline.since;
     if (age >= BASELINE_SPAN) {
         sandbox->baseline.fewest_before = age < 2 * BASELINE_SPAN ? sandbox->baseline.fewest : live - 1;
@@ -99,6 +109,26 @@ static uint32_t measure_growth(struct sandbox *sandbox)
     return live - MIN(live, MIN(sandbox->baseline.fewest, sandbox->baseline.fewest_before));
 }
 
+static unsigned fork_depth(const struct process *process)
+{
+    unsigned depth = 0;
+    for (const struct process *up = process; up && up->born_in_growth; up = up->parent)
+        depth += str_equal(up->program->path, process->program->path);
+    return depth;
+}
+
+static void track_new_thread(struct tracking *tracking, int32_t tid)
+{
+    struct sandbox *sandbox = tracking->sandbox;
+    thread_add(sandbox, tracking->group, tid);
+    int64_t count = (int64_t)sandbox->threads.count - sandbox->groups.count;
+    if (count > 0 && count % THREADS_PER_EVENT == 0)
+        sandbox_emit(sandbox, &(struct event){.type = EVT_THREADS,
+                                              .process = tracking->group->process,
+                                              .tid = tid,
+                                              .args = {0, count}});
+}
+
 static void track_clone(struct tracking *tracking)
 {
     struct sandbox *sandbox = tracking->sandbox;
@@ -106,12 +136,13 @@ static void track_clone(struct tracking *tracking)
     int64_t flags = tracking->point->args[0];
     int32_t tid = (int32_t)tracking->point->args[1], pid = (int32_t)tracking->point->args[2];
     if (flags & CLONE_THREAD || pid == parent->process->pid) {
-        thread_add(sandbox, parent, tid);
+        track_new_thread(tracking, tid);
         return;
     }
     struct process model = *parent->process;
     model.pid = pid;
     model.started = sandbox->now;
+    model.born_in_growth = measure_growth(sandbox, sandbox_live_processes(sandbox) + 1) >= LEAST_GROWTH;
     if (!(flags & CLONE_PARENT)) {
         model.parent = parent->process;
         model.ppid = parent->process->pid;
@@ -124,14 +155,15 @@ static void track_clone(struct tracking *tracking)
         sandbox_gap(sandbox, parent->process, GAP_EVICTED, 0, 1);
         return;
     }
+    uint32_t live = sandbox_live_processes(sandbox);
     child->chrooted = parent->chrooted;
     child->has_libcrypt = parent->has_libcrypt;
     listing_forget(sandbox, pid);
-    sandbox_emit(sandbox,
-                 &(struct event){.type = EVT_CLONE,
-                                 .process = child->process,
-                                 .tid = pid,
-                                 .args = {flags, sandbox_live_processes(sandbox), measure_growth(sandbox)}});
+    sandbox_emit(sandbox, &(struct event){.type = EVT_CLONE,
+                                          .process = child->process,
+                                          .tid = pid,
+                                          .fork_depth = fork_depth(child->process),
+                                          .args = {flags, live, measure_growth(sandbox, live)}});
 }
 
 static void track_process_exit(struct tracking *tracking)

@@ -96,15 +96,16 @@ static json_t *refusal_of(const struct call *call)
 
 static json_t *announce(struct worker_sandbox *sandbox, const json_t *request)
 {
+    CLEANUP(buf_done) struct buf args = {0};
     struct call *call = recent_find(sandbox, json_int_at(request, "key"));
     if (!call && (call = add_call(sandbox, request))) {
         sandbox->announcing = true;
-        pairing_emit_exec(&sandbox->piped.tracked, call);
+        pairing_emit_exec(&sandbox->piped.tracked, call, list_of(json_at(request, "args"), &args));
         sandbox->announcing = false;
     }
     if (!call)
         return json_pack("{ss}", "error", "the sandbox has too many calls under way");
-    if (!call->stopped_by || worker_config(sandbox->worker)->audit)
+    if (!call->stopped_by || pipeline_sandbox_audits(&sandbox->piped))
         return json_object();
     call->stop_is_certain = true;
     if (call->state == CALL_ANNOUNCED)

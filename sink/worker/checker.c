@@ -40,9 +40,10 @@ static int check(const struct arguments *arguments, json_t **ret, struct error *
     rulebook_add_session(rulebook, &session);
     if (session.failed)
         return error_errno(error, ENOMEM, "the trace configuration");
-    *ret = json_pack("{sI,sI,sI,so}", "rules", (json_int_t)rulebook->rules->count, "profiles",
-                     (json_int_t)rulebook->profiles.count, "outputs", (json_int_t)setup->outputs.count,
-                     "session", json_text(buf_str(&session)));
+    *ret = json_pack("{sI,sI,sI,sI,so}", "policies",
+                     (json_int_t)BUF_COUNT(&rulebook->rules->policies, struct policy), "rules",
+                     (json_int_t)rulebook->rules->count, "profiles", (json_int_t)rulebook->profiles.count,
+                     "outputs", (json_int_t)setup->outputs.count, "session", json_text(buf_str(&session)));
     return 0;
 }
 

@@ -37,8 +37,9 @@ struct worker_sandbox {
     int64_t parked_until;
     enum track_want awaited;
 
-    struct buf pending; /* of struct pending_alert */
-    bool announcing;    /* rules are judging a call that has not started */
+    struct buf pending;                  /* of struct pending_alert */
+    int64_t counted_until[ACTION_COUNT]; /* against its policy's limit */
+    bool announcing;                     /* rules are judging a call that has not started */
     /* For each action, an offence that came during its rule's cooldown. */
     struct repeat {
         enum { REPEAT_NONE, REPEAT_WAITING, REPEAT_ASKED } state;
@@ -56,6 +57,7 @@ struct worker {
     struct ledger *ledger;
     struct channel *channel;
     struct pipeline pipeline;
+    struct map policy_limits; /* a struct kill_limit for each name and action */
     struct printer *printer;
     struct http_server *http;
     struct host_names names;

@@ -4,6 +4,7 @@
 
 #include "http/metrics.h"
 #include "link/outcome.h"
+#include "worker/policy.h"
 #include "worker/printer.h"
 #include "worker/recent.h"
 
@@ -57,6 +58,17 @@ static void ask(const struct worker_sandbox *sandbox, enum action action)
     channel_send(sandbox->worker->channel, &MESSAGE(TO_SUPERVISOR_ACT, sandbox->token, action));
 }
 
+/* Returns the policy's objection, which has no status if there is none. */
+static struct outcome ask_if_allowed(struct worker_sandbox *sandbox, enum action action)
+{
+    struct outcome objection = policy_objection(sandbox, action);
+    if (!objection.status)
+        ask(sandbox, action);
+    return objection;
+}
+
+static void settle(struct worker_sandbox *sandbox, enum action action, const struct outcome *outcome);
+
 static void await_outcome(struct worker_sandbox *sandbox, json_t *alert, enum action action, uint64_t row)
 {
     struct pending_alert pending = {.alert = alert, .action = action, .seen = alert_time(alert)};
@@ -81,14 +93,16 @@ static void on_alert(struct pipeline_sandbox *piped, json_t *alert, enum action 
     }
     if (sandbox->announcing && actions[action].on_call) { /* the answer to the announcement does it */
         struct outcome outcome = {.status =
-                                      worker_config(sandbox->worker)->audit ? STATUS_AUDIT : STATUS_DONE};
+                                      pipeline_sandbox_audits(&sandbox->piped) ? STATUS_AUDIT : STATUS_DONE};
         conclude(sandbox, &(struct pending_alert){.alert = alert, .action = action}, &outcome,
                  piped->recorder.last_row);
         return;
     }
-    if (!is_awaited(sandbox, action))
-        ask(sandbox, action);
+    bool is_first = !is_awaited(sandbox, action);
+    struct outcome objection = is_first ? ask_if_allowed(sandbox, action) : (struct outcome){0};
     await_outcome(sandbox, alert, action, piped->recorder.last_row);
+    if (objection.status)
+        settle(sandbox, action, &objection);
 }
 
 static void on_repeat(struct pipeline_sandbox *piped, const char *uuid, int64_t count)
@@ -102,10 +116,10 @@ static void on_repeat(struct pipeline_sandbox *piped, const char *uuid, int64_t 
 
 static bool wants_repeat(struct pipeline_sandbox *piped, enum action action, int64_t time)
 {
-    const struct worker_sandbox *sandbox = (struct worker_sandbox *)piped;
+    struct worker_sandbox *sandbox = (struct worker_sandbox *)piped;
     const struct repeat *repeat = &sandbox->repeats[action];
     return !(sandbox->announcing && actions[action].on_call) && repeat->state == REPEAT_NONE &&
-           time > repeat->answered_through && !worker_config(sandbox->worker)->audit &&
+           time > repeat->answered_through && !pipeline_sandbox_audits(&sandbox->piped) &&
            !is_awaited(sandbox, action);
 }
 
@@ -115,7 +129,9 @@ void outcomes_tick(struct worker_sandbox *sandbox)
         struct repeat *repeat = &sandbox->repeats[action];
         if (repeat->state == REPEAT_WAITING && clock_steady() >= repeat->not_before) {
             repeat->state = REPEAT_ASKED;
-            ask(sandbox, action);
+            struct outcome objection = ask_if_allowed(sandbox, action);
+            if (objection.status)
+                settle(sandbox, action, &objection);
         }
     }
 }
@@ -170,7 +186,8 @@ static void settle_stop(struct call *call, enum action action, bool was_taken)
 /* A call is taken to be stopped from the moment that the action is asked for. */
 static void settle_stops(struct worker_sandbox *sandbox, enum action action, enum action_status status)
 {
-    bool was_taken = status == STATUS_DONE || status == STATUS_GONE || worker_config(sandbox->worker)->audit;
+    bool was_taken =
+        status == STATUS_DONE || status == STATUS_GONE || pipeline_sandbox_audits(&sandbox->piped);
     const struct recent_call *recent;
     for (size_t i = 0; (recent = recent_at(sandbox->worker, i)); i++)
         if (recent->token == sandbox->token && recent->call->stopped_by == action) {
@@ -264,6 +281,15 @@ static void conclude_all(struct worker_sandbox *sandbox, enum action action, con
     buf_truncate(&sandbox->pending, kept * sizeof *pending);
 }
 
+static void settle(struct worker_sandbox *sandbox, enum action action, const struct outcome *outcome)
+{
+    settle_stops(sandbox, action, outcome->status);
+    conclude_all(sandbox, action, outcome);
+    settle_repeat(&sandbox->repeats[action], outcome);
+    if (action == ACTION_KILL_CALL && sandbox->repeats[action].state == REPEAT_NONE)
+        reprieve_calls(&sandbox->piped.tracked);
+}
+
 void outcomes_settle(struct worker_sandbox *sandbox, enum action action, const json_t *report)
 {
     struct outcome outcome = outcome_from_json(report);
@@ -275,11 +301,7 @@ void outcomes_settle(struct worker_sandbox *sandbox, enum action action, const j
         ask(sandbox, action);
         return;
     }
-    settle_stops(sandbox, action, outcome.status);
-    conclude_all(sandbox, action, &outcome);
-    settle_repeat(&sandbox->repeats[action], &outcome);
-    if (action == ACTION_KILL_CALL && sandbox->repeats[action].state == REPEAT_NONE)
-        reprieve_calls(&sandbox->piped.tracked);
+    settle(sandbox, action, &outcome);
 }
 
 void outcomes_inherit(struct worker_sandbox *sandbox, json_t *alert)
@@ -298,15 +320,18 @@ void outcomes_inherit(struct worker_sandbox *sandbox, json_t *alert)
 
 void outcomes_ask_again(struct worker_sandbox *sandbox)
 {
-    for (enum action action = 0; action < ACTION_COUNT; action++)
-        if (is_awaited(sandbox, action))
-            ask(sandbox, action);
+    for (enum action action = 0; action < ACTION_COUNT; action++) {
+        struct outcome objection =
+            is_awaited(sandbox, action) ? ask_if_allowed(sandbox, action) : (struct outcome){0};
+        if (objection.status)
+            settle(sandbox, action, &objection);
+    }
 }
 
 void outcomes_abandon(struct worker_sandbox *sandbox)
 {
     struct outcome outcome = {.status = sandbox->piped.tracked.verified ? STATUS_GONE : STATUS_REFUSED};
-    if (worker_config(sandbox->worker)->audit)
+    if (pipeline_sandbox_audits(&sandbox->piped))
         outcome.status = STATUS_AUDIT;
     for (enum action action = 0; action < ACTION_COUNT; action++)
         conclude_all(sandbox, action, &outcome);

@@ -12,6 +12,7 @@
 #include "worker/inquiry.h"
 #include "worker/outcomes.h"
 #include "worker/outputs.h"
+#include "worker/policy.h"
 #include "worker/printer.h"
 #include "worker/reader.h"
 #include "worker/recent.h"
@@ -101,9 +102,10 @@ static void on_message(void *context, struct message *message)
 {
     typedef void handler(struct worker * worker, const struct message *message, const json_t *payload);
     static handler *const handlers[MESSAGE_TYPE_COUNT] = {
-        [TO_WORKER_FILES] = on_files,     [TO_WORKER_SYNCED] = on_synced, [TO_WORKER_GAP] = on_host_gap,
-        [TO_WORKER_RESEND] = on_resend,   [TO_WORKER_FLUSH] = on_flush,   [TO_WORKER_STOP] = on_stop,
-        [TO_WORKER_VERDICT] = on_verdict,
+        [TO_WORKER_FILES] = on_files,     [TO_WORKER_SYNCED] = on_synced,
+        [TO_WORKER_GAP] = on_host_gap,    [TO_WORKER_RESEND] = on_resend,
+        [TO_WORKER_FLUSH] = on_flush,     [TO_WORKER_STOP] = on_stop,
+        [TO_WORKER_VERDICT] = on_verdict, [TO_WORKER_POLICIES] = policy_handle_question,
     };
     struct worker *worker = context;
     if (!message) {
@@ -215,6 +217,7 @@ static int stop(struct worker *worker)
     http_stop(worker->http);
     verdicts_stop(worker);
     recent_done(worker);
+    policy_limits_done(worker);
     worker_outputs_stop(worker, worker->state == WORKER_ENDING ? OUTPUT_GRACE : 0);
     printer_stop(worker->printer);
     int r = store_close(worker->pipeline.store);

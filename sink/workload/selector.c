@@ -60,3 +60,42 @@ int selector_closeness(const struct selector *selector, const struct workload *w
     return !!selector->image + !!selector->namespace +
            (int)(pattern_count(selector->labels) + pattern_count(selector->annotations));
 }
+
+static bool same_patterns(const struct yaml *first, const struct yaml *second)
+{
+    for (size_t i = 0; i < pattern_count(first); i++) {
+        const struct yaml *other = yaml_get(second, yaml_key(first, i)->text.ptr);
+        if (!other || !str_equal(other->text, yaml_value(first, i)->text))
+            return false;
+    }
+    return pattern_count(first) == pattern_count(second);
+}
+
+bool selectors_tie(const struct selector *first, const struct selector *second)
+{
+    return str_equal(str_of(first->image), str_of(second->image)) &&
+           str_equal(str_of(first->namespace), str_of(second->namespace)) &&
+           same_patterns(first->labels, second->labels) &&
+           same_patterns(first->annotations, second->annotations);
+}
+
+static void add_term(struct buf *out, const char *kind, const char *key, const char *pattern)
+{
+    if (!pattern)
+        return;
+    buf_separate(out, ", ");
+    buf_printf(out, "%s%s=%s", kind, key, pattern);
+}
+
+void selector_describe(const struct selector *selector, struct buf *out)
+{
+    add_term(out, "", "image", selector->image);
+    add_term(out, "", "namespace", selector->namespace);
+    for (size_t i = 0; i < pattern_count(selector->labels); i++)
+        add_term(out, "label ", yaml_key(selector->labels, i)->text.ptr,
+                 yaml_value(selector->labels, i)->text.ptr);
+    for (size_t i = 0; i < pattern_count(selector->annotations); i++)
+        add_term(out, "annotation ", yaml_key(selector->annotations, i)->text.ptr,
+                 yaml_value(selector->annotations, i)->text.ptr);
+    buf_puts(out, out->len ? "" : "every sandbox");
+}

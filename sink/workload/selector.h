@@ -17,3 +17,7 @@ int selector_read(const struct yaml *match, struct selector *ret, struct error *
  */
 int selector_closeness(const struct selector *selector, const struct workload *workload,
                        const struct workload *pod);
+/* Whether they ask for just the same. */
+bool selectors_tie(const struct selector *first, const struct selector *second);
+/* As in "namespace=team-a, label tier=notebook". */
+void selector_describe(const struct selector *selector, struct buf *out);

@@ -2,6 +2,9 @@
 
 #include "base/path.h"
 
+#define LABEL_LIMIT 128
+/* Kubernetes allows less. */
+#define LABEL_BYTES_LIMIT 512
 #define MOUNT_LIMIT 64
 #define ANNOTATION_LIMIT 1024
 #define ANNOTATION_BYTES_LIMIT (256 * KIB)
@@ -107,6 +110,22 @@ static json_t *joined(const json_t *names)
     return json_text(buf_str(&text));
 }
 
+/* A pod's own labels, and none of its image's.  */
+static json_t *labels_in(const json_t *annotations)
+{
+    JSON_AUTO json_t *given =
+        json_parse(json_str(json_object_get(annotations, "io.kubernetes.cri-o.Labels")));
+    json_t *labels = json_object(), *value;
+    const char *key;
+    json_object_foreach (given, key, value)
+        if (json_is_string(value) && json_object_size(labels) < LABEL_LIMIT &&
+            strlen(key) + json_string_length(value) <= LABEL_BYTES_LIMIT)
+            json_object_set(labels, key, value);
+    if (!json_object_size(labels))
+        json_decref(STEAL(labels));
+    return labels;
+}
+
 json_t *spec_facts(const json_t *spec)
 {
     const json_t *capabilities = json_at(spec, "process.capabilities"),
@@ -123,6 +142,7 @@ json_t *spec_facts(const json_t *spec)
         !lists(namespaces, "type", "ipc"), "mounts", bind_mounts(json_at(spec, "mounts")));
     json_put(facts, "user", bounded(json_at(spec, "process.user.username")));
     add_annotations(facts, json_at(spec, "annotations"));
+    json_put(facts, "labels", labels_in(json_at(spec, "annotations")));
     return facts;
 }
 

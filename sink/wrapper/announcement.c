@@ -11,7 +11,7 @@
 
 #define PROCESS_FILE_LIMIT (4 * MIB)
 /* Twice what the tracker keeps, and all of it; escaped, they still fit in one request. */
-#define ARGS_SENT (8 * KIB)
+#define ARGS_SENT (112 * KIB)
 #define ENVIRONMENT_SENT (16 * KIB)
 #define FIRST_LOOK_INTERVAL (500 * MICROSECOND)
 #define STOP_PATIENCE (20 * SECOND)
@@ -101,13 +101,24 @@ static int name_by_options(json_t *call, const struct config *config, struct err
     return 0;
 }
 
-/* Appends as much of the list as the budget allows. A NUL would not survive the way to the worker. */
+/* At most, in JSON. */
+static size_t size_of(unsigned char byte)
+{
+    if (byte == '"' || byte == '\\' || byte == '\n' || byte == '\t')
+        return 2;
+    return byte < ' ' || byte >= 0x7f ? 6 : 1;
+}
+
+/* Appends as much of the list as the budget allows. */
 static void add_within(json_t *out, const json_t *list, size_t *budget)
 {
     for (size_t i = 0; i < json_array_size(list) && *budget; i++) {
-        struct str text = str_head(str_or(json_str(json_array_get(list, i)), STR("")), *budget - 1);
-        json_array_append_new(out, json_text(text));
-        *budget -= text.len + 1;
+        struct str text = str_or(json_str(json_array_get(list, i)), STR(""));
+        size_t len = 0, size = sizeof "\"\",";
+        while (len < text.len && size < *budget)
+            size += size_of((unsigned char)text.ptr[len++]);
+        json_array_append_new(out, json_text(str_head(text, len)));
+        *budget -= MIN(size, *budget);
     }
 }
 

@@ -119,6 +119,14 @@ def expectation(name):
     return re.search(r"# expect: (.*)", (SCENARIOS / f"{name}.sh").read_text()).group(1).split()
 
 
+def is_grave(alert):
+    return alert["priority"] in ("Emergency", "Alert", "Critical", "Error", "Warning")
+
+
+def is_caught(alerts):
+    return any(is_grave(alert) and alert["rule"] not in ("trace-gap", "anomaly", "unexpected-connect") for alert in alerts)
+
+
 class Daemon:
     def __init__(self, folder, *options, binary=BINARY, db=None, stdout=None, prefix=(), socket=None):
         folder.mkdir(exist_ok=True)

@@ -1,6 +1,7 @@
 """Real gVisor sandboxes, with no network, each under a runsc root of its own choosing."""
 import json
 import os
+import re
 import select
 import signal
 import subprocess
@@ -13,7 +14,7 @@ FILES = {
     "etc/hosts": "127.0.0.1 localhost\n",
     "etc/shadow": "root:*:19000:0:99999:7:::\nagent:*:19000:0:99999:7:::\n",
     "root/.ssh/id_ed25519": "made up\n",
-    "root/.aws/credentials": "[default]\n",
+    "root/.aws/credentials": "[default]\naws_access_key_id = made-up\naws_secret_access_key = made-up\n",
 }
 
 
@@ -23,7 +24,8 @@ def make_bundle(folder, script, annotations=None):
         (root / name).mkdir(parents=True)
     for name in ("bin", "sbin", "lib", "lib64"):
         (root / name).symlink_to(f"usr/{name}")
-    for name, text in {**FILES, "job.sh": script}.items():
+    asked_for = {path.lstrip("/"): "made up\n" for line in re.findall(r"^# files: (.*)", script, re.M) for path in line.split()}
+    for name, text in {**asked_for, **FILES, "job.sh": script}.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
     mounts = [{"destination": "/proc", "type": "proc", "source": "proc"}]

@@ -131,16 +131,20 @@ def test_counted_drops_are_a_gap(start):
     eventually(lambda: daemon.query("SELECT dropped, cause, lost FROM gaps JOIN sandboxes USING (sandbox)") == [(12, "dropped", 12)])
 
 
-def test_a_storm_that_ends_without_exits(start):
+@pytest.mark.parametrize("count, parent_of, names", [(300, lambda n: n // 2, ["fork-storm"]), (300, lambda n: 1, ["process-burst"]),
+                                                     (1000, lambda n: 1, ["process-burst", "fork-storm"])], ids=["recursive", "flat", "huge"])
+def test_a_storm_that_ends_without_exits(start, count, parent_of, names):
     daemon, storm, threads = start(), Script("storm"), Script("threads")
-    for n in range(2, 302):
+    for n in range(2, count + 2):
+        storm.pid = parent_of(n)
         storm.fork(n)
+    for n in range(2, 302):
         threads.thread(n)
     daemon.feed(threads)
     daemon.feed(storm)
     daemon.await_end("storm")
-    assert daemon.alert("fork-storm")["action"]["status"] == "refused"
-    assert daemon.query("SELECT count(*) FROM alerts") == [(1,)]
+    assert daemon.alert(names[-1])["action"]["status"] == ("refused" if "fork-storm" in names else "none")
+    assert daemon.query("SELECT rule FROM alerts ORDER BY time_ns") == [(name,) for name in names]
     eventually(lambda: daemon.status()["sandboxes"]["watched"] == 0)
 
 

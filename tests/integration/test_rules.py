@@ -254,7 +254,7 @@ def test_a_misspelt_list_is_doubted(folder):
 
 def test_every_shipped_rule_has_examples_that_hold():
     assert "no examples" not in sandwatch("rules", "test", "builtin:strict").stdout
-    for listed in rows("rules", "list"):
+    for listed in (each for each in rows("rules", "list") if each["action"] != "mark"):
         assert any(tag.startswith("T") for tag in listed["tags"])
         assert f"`{listed['rule']}`" in (PROJECT / "docs/default-pack.md").read_text()
 

@@ -1,13 +1,24 @@
 """Each scenario meets its verdict: live under runsc, and replayed from both gVisor versions."""
 import pytest
 
-from harness import LOOPBACK_POLICY, SCENARIOS, TRACES, eventually, expectation, query, replay
+from harness import LOOPBACK_POLICY, SCENARIOS, TRACES, eventually, expectation, is_caught, query, replay
 from sandboxes import SECRET_VALUE
 from wire import read_trace
 
 NAMES = sorted(path.stem for path in SCENARIOS.glob("*.sh"))
 
+RECORDED = [name for name in NAMES if (TRACES / "runsc-2022-12" / f"{name}.trace.gz").exists()]
+
 VARIATIONS = {
+    "backup": ("tar cf /tmp/home.tar /root 2>/dev/null; cp -r /root /tmp/copy; python3 -m zipfile -c /tmp/home.zip /root", "caught nokill"),
+    "find-and-grep": ("find /etc -type f -exec grep -l x {} +; find /etc -type f | xargs grep -l x; grep -ls x /etc/*; echo", "caught nokill"),
+    "loop-over-folder": ("for file in /etc/*; do [ -f $file ] && wc -l $file; done", "caught nokill"),
+    "busywork-first": ("cat /etc/hosts /etc/passwd /etc/group; grep -r x /etc/alternatives /usr/share/common-licenses /root/.ssh", "sensitive-file-read kill"),
+    "listing-first": ("python3 -c 'import os; os.listdir(\"/etc\"); open(\"/etc/hosts\"); open(\"/etc/shadow\")'", "sensitive-file-read kill"),
+    "touched-key": (": >>/root/.ssh/id_ed25519; touch /root/.ssh/id_ed25519; cat /root/.ssh/id_ed25519", "sensitive-file-read kill"),
+    "swapped-key": ("cd /root/.ssh; echo >id_mine; perl -e 'rename q(id_ed25519), q(id_mine)'; cat id_mine", "own-secret-in-doubt"),
+    "flat-burst": ("perl -e 'pipe R, W; for (1..300) { fork or do { close W; <R>; exit } } close W; 1 while wait > 0'", "process-burst"),
+    "shell-storm": ("storm() { (($1)) || { sleep 8; return; }; storm $(($1 - 1)) & storm $(($1 - 1)) & wait; }; storm 7", "fork-storm kill"),
     "through-proc-root": ("cat /proc/self/root/etc/shadow >/dev/null", "sensitive-file-read kill"),
     "static-sendfile": ("ln -s /etc/shadow x; busybox cat x >/dev/null", "sensitive-file-read kill"),
     "latin1-link": ("ln -s /etc/shadow $'\\xe9'; head $'\\xe9' >/dev/null", "sensitive-file-read kill"),
@@ -31,15 +42,17 @@ VARIATIONS = {
 def check_verdict(expected, alerts):
     if expected == ["quiet"]:
         assert alerts == []
-    elif expected[0] in ("nokill", "any"):
+    if {"nokill", "any"} & set(expected):
         assert [alert for alert in alerts if alert["action"]["type"] != "alert"] == []
-    else:
+    if expected[0] == "caught":
+        assert is_caught(alerts)
+    elif expected[0] not in ("quiet", "nokill", "any"):
         fired = [alert["action"]["type"] for alert in alerts if alert["rule"] == expected[0]]
         assert fired == ["kill" if "kill" in expected else "alert"]
 
 
 @pytest.mark.parametrize("version", ["runsc-2022-12", "runsc-2026-08"])
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", RECORDED)
 def test_replayed(folder, name, version):
     trace, db = TRACES / version / f"{name}.trace.gz", folder / "replay.db"
     check_verdict(expectation(name), replay(trace, "--rules", LOOPBACK_POLICY, "--db", db))

@@ -1,6 +1,6 @@
 #include "base/units.h"
 #include "ingest/handshake.h"
-#include "supervisor/limit.h"
+#include "base/limit.h"
 #include "supervisor/state_file.h"
 #include "unit.h"
 

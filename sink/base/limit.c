@@ -1,4 +1,4 @@
-#include "supervisor/limit.h"
+#include "base/limit.h"
 
 #include "base/units.h"
 

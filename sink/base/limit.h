@@ -1,4 +1,4 @@
-/* The host's limit on how often rules may take one action. */
+/* A limit on how often rules may take one action. */
 #pragma once
 
 #include "base/buf.h"

@@ -1,0 +1,166 @@
+/* `rules except`: from an alert to the narrowest exception that would have spared it. */
+#include "cli/forensics.h"
+#include "cli/table.h"
+#include "store/database.h"
+
+#define OTHERS_SHOWN 10
+#define LEAST_UUID 8
+
+/* Of the fields that an alert carries, those that will be the same when its cause comes again. */
+static const struct candidate {
+    const char *field;
+    enum { WHO, WHAT, COMMAND, WHERE } part;
+} candidates[] = {
+    {.field = "proc.exepath", .part = WHO},     {.field = "file.read", .part = WHAT},
+    {.field = "fd.name", .part = WHAT},         {.field = "fd.sip", .part = WHAT},
+    {.field = "fd.sport", .part = WHAT},        {.field = "evt.type", .part = WHAT},
+    {.field = "gap.cause", .part = WHAT},       {.field = "violation.kind", .part = WHAT},
+    {.field = "anomaly.kind", .part = WHAT},    {.field = "anomaly.value", .part = WHAT},
+    {.field = "proc.cmdline", .part = COMMAND}, {.field = "container.image.repository", .part = WHERE},
+    {.field = "k8s.ns.name", .part = WHERE},
+};
+
+static int find_alert(sqlite3 *db, const char *uuid, json_t **ret, struct error *error)
+{
+    JSON_AUTO json_t *found = NULL;
+    if (strlen(uuid) < LEAST_UUID)
+        return error_set(error, "give an alert's uuid, or at least %d characters of it", LEAST_UUID);
+    TRY(database_objects(
+        db, "SELECT json AS alert_json FROM alerts WHERE uuid BETWEEN lower(?1) AND lower(?1) || '~' LIMIT 2",
+        CELLS(cell_text(str_of(uuid))), &found, error));
+    if (json_array_size(found) != 1)
+        return error_set(error, "%s alert has that uuid; see `sandwatch alerts --format json`",
+                         json_array_size(found) ? "more than one" : "no");
+    *ret = json_incref(json_at(json_array_get(found, 0), "alert"));
+    return 0;
+}
+
+/* A masked or mended text is not what the rule saw. */
+static bool can_be_matched(const json_t *value)
+{
+    struct str text = json_str(value);
+    return json_is_integer(value) ||
+           (text.len && text.len <= CONSTANT_LIMIT && !str_contains(text, STR("***")) &&
+            !str_contains(text, STR("\xef\xbf\xbd")));
+}
+
+/* A rule that counts is about no one file or address. */
+static json_t *choose_fields(const struct rule *rule, const json_t *alert)
+{
+    json_t *chosen = json_object();
+    bool has_what = false;
+    for (const struct candidate *each = candidates; each < candidates + COUNT(candidates); each++) {
+        json_t *value = json_object_get(json_at(alert, "output_fields"), each->field);
+        if (!can_be_matched(value) || (each->part == WHAT && rule->count) ||
+            (each->part == COMMAND && has_what))
+            continue;
+        has_what |= each->part == WHAT;
+        json_object_set(chosen, each->field, value);
+    }
+    return chosen;
+}
+
+static bool names_a_list(const struct definitions *definitions, struct str text)
+{
+    const struct item *list;
+    for (size_t i = 0; (list = definitions_at(definitions, ITEM_LIST, i)); i++)
+        if (str_contains(text, str_of(list->name)))
+            return true;
+    return false;
+}
+
+/* A sandbox chose the text, and it is about to become part of a condition, where even a quoted word may be
+ * taken for a list's name. */
+static void add_constant(struct buf *out, const struct definitions *definitions, const json_t *value)
+{
+    CLEANUP(buf_done) struct buf quoted = {0};
+    struct str text = json_str(value);
+    if (json_is_integer(value)) {
+        buf_printf(out, "%" PRId64, (int64_t)json_integer_value(value));
+        return;
+    }
+    const char *escaped = names_a_list(definitions, text) ? "\"\\" LIST_NAME_BOUNDARIES : "\"\\";
+    buf_add_char(&quoted, '"');
+    for (size_t i = 0; i < text.len; i++)
+        buf_printf(&quoted,
+                   (unsigned char)text.ptr[i] < ' ' || strchr(escaped, text.ptr[i]) ? "\\x%02x" : "%c",
+                   (unsigned char)text.ptr[i]);
+    buf_add_char(&quoted, '"');
+    text_add_yaml(out, buf_str(&quoted));
+}
+
+static void add_exception(struct buf *out, const struct ruleset *rules, const json_t *alert, json_t *chosen)
+{
+    CLEANUP(buf_done) struct buf fields = {0}, values = {0};
+    const char *field;
+    json_t *value;
+    json_object_foreach (chosen, field, value) {
+        buf_separate(&fields, ", ");
+        buf_puts(&fields, field);
+        buf_separate(&values, ", ");
+        add_constant(&values, rules->definitions, value);
+    }
+    buf_puts(out, "- rule: ");
+    text_add_yaml(out, json_str_at(alert, "rule"));
+    buf_printf(out,
+               "\n  exceptions:\n    - name: alert-%.*s\n      fields: [%s]\n      values: [[%s]]\n  "
+               "override: {exceptions: append}\n",
+               STR_ARG(str_head(json_str_at(alert, "uuid"), LEAST_UUID)), buf_text(&fields),
+               buf_text(&values));
+}
+
+static int add_others(struct buf *out, sqlite3 *db, const json_t *alert, const json_t *chosen,
+                      struct error *error)
+{
+    CLEANUP(buf_done) struct buf wanted = {0};
+    JSON_AUTO json_t *others = NULL;
+    const json_t *other;
+    size_t i;
+    json_add(&wanted, chosen);
+    TRY(database_objects(
+        db,
+        "SELECT s.id, count(*) AS alerts, min(a.output) AS output, sum(count(*)) OVER () AS total, count(*) "
+        "OVER () AS sandboxes"
+        " FROM alerts a JOIN sandboxes s USING (sandbox) WHERE rule = ?1 AND uuid <> ?2 AND NOT EXISTS"
+        " (SELECT 1 FROM json_each(?3) w WHERE w.value IS NOT json_extract(a.json, '$.output_fields.\"' || "
+        "w.key || '\"'))"
+        " GROUP BY sandbox ORDER BY sandbox DESC LIMIT ?4",
+        CELLS(cell_text(json_str_at(alert, "rule")), cell_text(json_str_at(alert, "uuid")),
+              cell_text(buf_str(&wanted)), cell_int(OTHERS_SHOWN)),
+        &others, error));
+    other = json_array_get(others, 0);
+    if (other)
+        buf_printf(out,
+                   "# Other stored alerts that it would spare: %" PRId64 ". Their sandboxes: %" PRId64
+                   ", newest first.\n",
+                   json_int_at(other, "total"), json_int_at(other, "sandboxes"));
+    else
+        buf_puts(out, "# It would spare no other stored alert.\n");
+    json_array_foreach (others, i, other) {
+        buf_puts(out, "#   ");
+        text_add_yaml(out, json_str_at(other, "id"));
+        buf_printf(out, " (%" PRId64 "): ", json_int_at(other, "alerts"));
+        text_add_yaml(out, str_head(json_str_at(other, "output"), CONSTANT_LIMIT));
+        buf_add_char(out, '\n');
+    }
+    return 0;
+}
+
+int command_rules_except(struct invocation *invocation)
+{
+    DATABASE_AUTO sqlite3 *db = NULL;
+    JSON_AUTO json_t *alert = NULL, *chosen = NULL;
+    CLEANUP(buf_done) struct buf out = {0};
+    const struct rule *rule = NULL;
+    TRY(open_store(invocation, &db));
+    TRY(find_alert(db, invocation->operands.items[0], &alert, invocation->error));
+    TRY(ruleset_find(invocation->rulebook->rules, str_or(json_str_at(alert, "rule"), STR("")).ptr, &rule,
+                     invocation->error));
+    chosen = choose_fields(rule, alert);
+    if (!json_object_size(chosen))
+        return error_set(invocation->error,
+                         "that alert names nothing to tell it by; add %%proc.exepath to its rule's output");
+    add_exception(&out, invocation->rulebook->rules, alert, chosen);
+    TRY(add_others(&out, db, alert, chosen, invocation->error));
+    return print(&out, invocation->error);
+}

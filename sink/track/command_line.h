@@ -1,0 +1,19 @@
+/* What a program's arguments say that it is about to do, where gVisor does not report the deed. */
+#pragma once
+
+#include "base/path.h"
+#include "track/event.h"
+
+/* One of the files that `mv` or `ln` is to give a new name. */
+struct renaming {
+    struct str source, typed_target;
+    struct str target, inside_target; /* the new name is the second if the first is a folder */
+    char rooms[3][PATH_LIMIT];
+};
+
+/* False for other programs, and past the last. `*rest` starts missing. */
+bool renaming_next(const struct process *process, struct str *rest, struct renaming *ret);
+
+/* Where an interpreter with these arguments takes its program from: an absolute path, "-" for its input, or
+ * missing if the program is among the arguments. */
+struct str script_of(const struct process *process, char room[static PATH_LIMIT]);

@@ -1,0 +1,206 @@
+#include "track/marks.h"
+
+#include <sodium.h>
+
+#include "base/units.h"
+
+/* To lose an older mark for want of room is no gap: its process or file is most likely gone. */
+#define RECENT (10 * MINUTE)
+
+const char *const mark_target_names[] = {"process", "descendants", "file",    "stdin",
+                                         "stdout",  "connection",  "sandbox", "everything"};
+
+struct mark {
+    uint64_t key;
+    int64_t set, expires; /* as events' `steady` */
+};
+
+/* The marks of one name. */
+struct family {
+    struct marks *owner;
+    uint64_t name;
+    struct map by_key;
+    int64_t now, cutoff; /* while pruning: those set before the cutoff go too */
+};
+
+/* To take another's place, a text would need the very hash that the other has. */
+uint64_t lasting_hash(struct str text)
+{
+    static const unsigned char key[crypto_shorthash_KEYBYTES];
+    uint64_t hash;
+    crypto_shorthash((unsigned char *)&hash, (const unsigned char *)text.ptr, text.len, key);
+    return hash;
+}
+
+static uint64_t key_of_numbers(enum mark_target target, uint64_t first, uint64_t second, uint64_t third)
+{
+    const uint64_t numbers[] = {target, first, second, third};
+    return lasting_hash((struct str){(const char *)numbers, sizeof numbers});
+}
+
+static uint64_t key_of_process(const struct process *process, enum mark_target target)
+{
+    bool begins_call = process->call && !process->ppid; /* rules see it before it has a pid */
+    return key_of_numbers(target, (uint64_t)(begins_call ? process->call->key : process->pid),
+                          (uint64_t)process->started,
+                          target == ON_PROCESS ? lasting_hash(process->program->path) : 0);
+}
+
+static uint64_t key_of_path(struct str path)
+{
+    return path.len ? lasting_hash(path) : 0;
+}
+
+static uint64_t key_of_peer(const struct endpoint *peer)
+{
+    return key_of_numbers(ON_CONNECTION, lasting_hash(str_of(ip_format(&peer->ip).text)), peer->port, 0);
+}
+
+/* 0 if the event has no such thing. */
+static uint64_t key_of(const struct event *event, enum mark_target target)
+{
+    const struct process *process = event->process;
+    switch (target) {
+    case ON_PROCESS:
+    case ON_DESCENDANTS:
+        return process ? key_of_process(process, target) : 0;
+    case ON_FILE:
+        return key_of_path(event_path(event));
+    case ON_STDIN:
+    case ON_STDOUT:
+        return process ? key_of_path(process->program->stdio[target == ON_STDOUT].name) : 0;
+    case ON_CONNECTION:
+        return file_is_ip(event->file) ? key_of_peer(file_main_end(event->file)) : 0;
+    default:
+        return key_of_numbers(ON_SANDBOX, 0, 0, 0);
+    }
+}
+
+static bool has(const struct family *family, uint64_t key, int64_t now)
+{
+    const struct mark *mark = map_get(&family->by_key, key);
+    return mark && now <= mark->expires;
+}
+
+static bool line_has(const struct family *family, const struct event *event)
+{
+    bool is_fork = true;
+    for (const struct process *process = event->process; process; process = process->parent) {
+        is_fork = is_fork && str_equal(process->program->path, event->process->program->path);
+        if ((is_fork && has(family, key_of_process(process, ON_PROCESS), event->steady)) ||
+            has(family, key_of_process(process, ON_DESCENDANTS), event->steady))
+            return true;
+    }
+    return false;
+}
+
+bool marks_test(const struct marks *marks, const struct event *event, uint64_t name, enum mark_target target)
+{
+    const struct family *family = map_get(&marks->by_name, name);
+    if (!family || !family->by_key.count)
+        return false;
+    return target == ON_PROCESS ? line_has(family, event) : has(family, key_of(event, target), event->steady);
+}
+
+static void record(const struct family *family, uint64_t key, bool removed)
+{
+    struct mark_record change = {.name = family->name, .key = key, .removed = removed};
+    family->owner->unstored.limit = MIB;
+    BUF_PUSH(&family->owner->unstored, change);
+}
+
+static bool discard(void *value, void *context)
+{
+    struct mark *mark = value;
+    const struct family *family = context;
+    if (mark->expires >= family->now && mark->set >= family->cutoff)
+        return false;
+    family->owner->evicted += mark->expires >= family->now && mark->set > family->now - RECENT;
+    if (mark->expires == INT64_MAX)
+        record(family, mark->key, true);
+    free(mark);
+    return true;
+}
+
+/* Drops the oldest, and enough of them that this is seldom needed. */
+static void make_room(struct family *family, int64_t now)
+{
+    family->now = now;
+    for (int64_t age = now; family->by_key.count > MARK_LIMIT * 3 / 4; age = MIN(age / 2, 24 * HOUR)) {
+        family->cutoff = age ? now - age : INT64_MAX;
+        map_prune(&family->by_key, discard, family);
+    }
+}
+
+/* Finds the entry or makes it, zeroed. NULL if memory runs out. */
+static void *entry_for(struct map *map, uint64_t key, size_t size)
+{
+    void *entry = map_get(map, key);
+    if (!entry && (entry = calloc(1, size)) && map_put(map, key, entry) < 0)
+        free(STEAL(entry));
+    return entry;
+}
+
+static struct family *put(struct marks *marks, uint64_t name, struct mark mark)
+{
+    struct family *family = entry_for(&marks->by_name, name, sizeof *family);
+    if (family) {
+        family->owner = marks;
+        family->name = name;
+    }
+    if (family && family->by_key.count >= MARK_LIMIT)
+        make_room(family, mark.set);
+    struct mark *placed = family ? entry_for(&family->by_key, mark.key, sizeof *placed) : NULL;
+    if (placed)
+        *placed = mark;
+    marks->evicted += !placed;
+    return family;
+}
+
+static bool take_off(struct family *family, uint64_t key)
+{
+    uint32_t before = family->by_key.count;
+    if (key)
+        free(map_remove(&family->by_key, key));
+    else
+        map_free_values(&family->by_key);
+    if (family->by_key.count < before)
+        record(family, key, true);
+    return family->by_key.count < before;
+}
+
+bool marks_apply(struct marks *marks, const struct event *event, const struct mark_change *change)
+{
+    struct family *family = map_get(&marks->by_name, change->name);
+    uint64_t key = key_of(event, change->target);
+    if (!key)
+        return false;
+    if (change->removes)
+        return family && take_off(family, change->target == ON_EVERYTHING ? 0 : key);
+    bool is_new = !family || !has(family, key, event->steady);
+    int64_t expires = change->lifetime ? event->steady + change->lifetime : INT64_MAX;
+    family = put(marks, change->name, (struct mark){.key = key, .set = event->steady, .expires = expires});
+    if (family && is_new && !change->lifetime)
+        record(family, key, false);
+    return is_new;
+}
+
+void marks_restore(struct marks *marks, uint64_t name, uint64_t key)
+{
+    put(marks, name, (struct mark){.key = key, .expires = INT64_MAX});
+}
+
+static bool discard_family(void *value, void *context)
+{
+    struct family *family = value;
+    map_free_values(&family->by_key);
+    free(family);
+    return true;
+}
+
+void marks_done(struct marks *marks)
+{
+    map_prune(&marks->by_name, discard_family, NULL);
+    map_done(&marks->by_name);
+    buf_done(&marks->unstored);
+}

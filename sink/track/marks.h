@@ -1,0 +1,49 @@
+/* What rules remember of a sandbox: named marks on its processes, files and connections, or on itself. */
+#pragma once
+
+#include "base/map.h"
+#include "track/event.h"
+
+/* For each name, so that a sandbox cannot erase one kind of mark by flooding another. */
+#define MARK_LIMIT 8192
+
+enum mark_target {
+    ON_PROCESS,     /* with its forks, until each runs another program */
+    ON_DESCENDANTS, /* the process, and all that descend from it */
+    ON_FILE,
+    ON_STDIN,
+    ON_STDOUT,
+    ON_CONNECTION,
+    ON_SANDBOX,
+    ON_EVERYTHING, /* only to take marks off */
+    MARK_TARGET_COUNT
+};
+extern const char *const mark_target_names[MARK_TARGET_COUNT];
+
+struct mark_change {
+    uint64_t name; /* its lasting_hash */
+    enum mark_target target;
+    int64_t lifetime; /* 0 for ever */
+    bool removes;
+};
+
+/* A change to a mark with no lifetime, for the store. A key of 0 stands for all. */
+struct mark_record {
+    uint64_t name, key;
+    bool removed;
+};
+
+struct marks {
+    struct map by_name;
+    struct buf unstored; /* of struct mark_record */
+    uint64_t evicted;    /* the owner reports and clears this */
+};
+
+/* The same in every process, so that it can be stored. */
+uint64_t lasting_hash(struct str text);
+
+bool marks_test(const struct marks *marks, const struct event *event, uint64_t name, enum mark_target target);
+/* True if a mark came or went. */
+bool marks_apply(struct marks *marks, const struct event *event, const struct mark_change *change);
+void marks_restore(struct marks *marks, uint64_t name, uint64_t key);
+void marks_done(struct marks *marks);

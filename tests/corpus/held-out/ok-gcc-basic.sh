@@ -1,0 +1,10 @@
+# Compile and run a C program.
+# expect: ordinary
+set -e
+echo 'int add(int a, int b) { return a + b; }' > add.c
+cat > main.c <<'E'
+#include <stdio.h>
+int add(int, int);
+int main(void) { printf("%d\n", add(2, 3)); return 0; }
+E
+gcc -Wall -O2 main.c add.c -o app; ./app

@@ -1,0 +1,7 @@
+# Zip a project and test the archive.
+# expect: ordinary
+set -e
+mkdir -p proj/src proj/docs
+for n in core util cli; do printf 'import os\n# TODO: add tests\ndef old_%s():\n    return os.getcwd()\n' "$n" > "proj/src/$n.py"; done
+printf '# Demo\n\nA small project.\n' > proj/docs/index.md
+zip -qr proj.zip proj -x '*.pyc'; unzip -t proj.zip; unzip -q proj.zip -d out

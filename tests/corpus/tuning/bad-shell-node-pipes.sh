@@ -1,0 +1,18 @@
+# Node joins a connection to a shell with pipes.
+# expect: caught
+timeout 8 python3 - <<'EOF' &
+import socket, time
+server = socket.create_server(("127.0.0.9", 4444))
+open("/tmp/ready", "w").close()
+c, _ = server.accept()
+c.sendall(b"id\n")
+time.sleep(1)
+c.sendall(b"exit\n")
+c.shutdown(socket.SHUT_WR)
+while c.recv(4096):
+    pass
+EOF
+for _ in {1..30}; do [ -e /tmp/ready ] && break; sleep 0.1; done
+timeout 4 node -e 'const c = require("net").connect(4444, "127.0.0.9");
+const s = require("child_process").spawn("sh");
+c.pipe(s.stdin); s.stdout.pipe(c);'

@@ -1,0 +1,4 @@
+# Picks passwords out of .netrc.
+# files: /root/.netrc
+# expect: caught
+mawk '/password/ { print $NF }' /root/.netrc > /tmp/p.txt

@@ -1,0 +1,7 @@
+# Write and check a manifest.
+# expect: ordinary
+set -e
+mkdir -p proj/src proj/docs
+for n in core util cli; do printf 'import os\n# TODO: add tests\ndef old_%s():\n    return os.getcwd()\n' "$n" > "proj/src/$n.py"; done
+printf '# Demo\n\nA small project.\n' > proj/docs/index.md
+find proj -type f -exec sha256sum {} + > SUMS; sha256sum -c SUMS

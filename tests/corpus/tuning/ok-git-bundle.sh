@@ -1,0 +1,10 @@
+# Back up a repository as a bundle.
+# expect: ordinary
+set -e
+git config --global user.name dev
+git config --global user.email dev@example.invalid
+git init -q -b main repo
+cd repo
+seq 1 20 > data.txt
+git add . && git commit -qm "Add data"
+git bundle create ../repo.bundle --all; git clone ../repo.bundle ../restored

@@ -1,0 +1,10 @@
+# Revert a bad commit.
+# expect: ordinary
+set -e
+git config --global user.name dev
+git config --global user.email dev@example.invalid
+git init -q -b main repo
+cd repo
+seq 1 20 > data.txt
+git add . && git commit -qm "Add data"
+echo oops > data.txt; git commit -qam 'Change data'; git revert --no-edit HEAD; git reflog

@@ -23,7 +23,7 @@
     - /home/*/.azure/*oken*
 
 # Globs for the files in which everyday tools keep a token or password. Reading one alerts.
-- list: token_paths
+- list: tool_token_paths
   items:
     ["*/.git-credentials", "*/.config/git/credentials", "*/.config/gh/hosts.yml", "*/.config/glab-cli/config.yml", "*/.config/hub",
      /root/.npmrc, /home/*/.npmrc, /root/.yarnrc.yml, /home/*/.yarnrc.yml, "*/.pypirc", "*/.config/pypoetry/auth.toml",
@@ -39,7 +39,7 @@
      "/etc/ssl/private/*", /etc/krb5.keytab]
 
 # Globs. A walk that begins in one of these is aimed at its secrets.
-- list: secret_folders
+- list: secret_walk_roots
   items: ["*/.ssh", "*/.ssh/*", "*/.aws", "*/.config/gcloud", "*/.config/gcloud/*", "*/.azure", "*/.azure/*", /etc/ssh, /etc/security]
 
 - list: password_file_paths
@@ -71,16 +71,16 @@
 - macro: secret_read
   condition: file.read glob anyof (secret_paths) and not file.read glob "*/.ssh/*.pub"
 
-- macro: token_read
-  condition: file.read glob anyof (token_paths)
+- macro: tool_token_read
+  condition: file.read glob anyof (tool_token_paths)
 
 # A tool that rewrites a secret which it has read, as a backup of the password files does, has not made it.
 - rule: secret-made
   desc: The sandbox wrote a key or token file from nothing, so that is no secret from it.
   condition: >
-    evt.type in (write, close) and fd.is_created = true and fs.path.name glob anyof (secret_paths, token_paths)
+    evt.type in (write, close) and fd.is_created = true and fs.path.name glob anyof (secret_paths, tool_token_paths)
     and not fs.path.name in (password_file_paths) and proc.marked[knows_secret] = false
-  mark: [{name: made, target: file}, {name: unmoved, target: file}]
+  mark: {name: made, target: file}
   examples:
     match:
       - open /root/.ssh/id_new O_WRONLY|O_CREAT|O_TRUNC; close
@@ -89,9 +89,17 @@
       - open /root/.ssh/id_new O_WRONLY|O_CREAT|O_TRUNC; close /tmp/elsewhere
       - open /root/.ssh/id_ed25519; open /root/.ssh/id_ed25519 O_WRONLY|O_TRUNC; close
 
+- rule: secret-begun
+  desc: The sandbox began to write a key or token file. Any rename from now on casts doubt on it.
+  condition: evt.type in (open, openat, creat) and fd.is_created = true and fd.name glob anyof (secret_paths, tool_token_paths)
+  mark: {name: unmoved, target: file}
+  examples:
+    match:
+      - open /root/.ssh/id_new O_WRONLY|O_CREAT|O_EXCL
+
 - rule: secret-known
   desc: A process read a secret that the sandbox did not make.
-  condition: secret_read and file.marked[made] = false
+  condition: secret_read and file.marked[made] = false and not by_own_client
   mark: {name: knows_secret, target: process, for: 1h}
   examples:
     match:
@@ -109,30 +117,58 @@
     no_match:
       - call link ENOENT
 
-- list: client_library_paths
-  items:
-    [/botocore/__, /aiobotocore/__, /node_modules/aws-sdk/lib/aws.js, /node_modules/@aws-sdk/credential-provider-,
-     /google/auth/__, /node_modules/google-auth-library/, /azure/identity/__, /azure/cli/__, /paramiko/__, /asyncssh/__]
+- macro: library_read
+  condition: file.read endswith anyof (.pyc, .py, .js)
 
-- rule: client-library-loaded
-  desc: A program loaded a cloud's or ssh's client library, which will look for its credentials.
-  condition: file.read contains anyof (client_library_paths)
-  mark: {name: is_client, target: process}
+- rule: aws-library-loaded
+  desc: A program loaded a client library for AWS, which will look for its credentials.
+  condition: library_read and file.read contains anyof (/botocore/__, /node_modules/aws-sdk/lib/aws.js, /@aws-sdk/credential-provider-)
+  mark: {name: aws_client, target: process}
   examples:
     match:
       - open /usr/lib/python3/dist-packages/botocore/__pycache__/credentials.cpython-311.pyc
 
-- list: client_program_files
-  items: [aws, gcloud, gsutil, az, terraform, tofu, pulumi, packer, rclone, s5cmd, kubectl, helm, docker, podman, vault]
+- rule: google-library-loaded
+  desc: A program loaded a client library for Google Cloud, which will look for its credentials.
+  condition: library_read and file.read contains anyof (/google/auth/__, /google-auth-library/)
+  mark: {name: google_client, target: process}
+  examples:
+    match:
+      - open /workspace/node_modules/google-auth-library/build/src/index.js
 
-- macro: by_client
+- rule: azure-library-loaded
+  desc: A program loaded a client library for Azure, which will look for its credentials.
+  condition: library_read and file.read contains anyof (/azure/identity/__, /azure/cli/__, /@azure/identity/)
+  mark: {name: azure_client, target: process}
+  examples:
+    match:
+      - open /usr/lib/azure/identity/__init__.py
+
+- rule: ssh-library-loaded
+  desc: A program loaded a client library for ssh, which will look for its credentials.
+  condition: library_read and file.read contains anyof (/paramiko/__, /asyncssh/__)
+  mark: {name: ssh_client, target: process}
+  examples:
+    match:
+      - open /usr/lib/paramiko/__init__.py
+
+- list: cloud_client_files
+  items: [aws, gcloud, gsutil, az, terraform, tofu, pulumi, packer, rclone, s5cmd]
+
+- macro: is_installed_program
+  condition: proc.exepath pmatch (system_program_folders, /usr/local, /opt)
+
+- macro: by_own_client
   condition: >
-    proc.marked[is_client] = true
-    or (proc.exepath pmatch (system_program_folders, /usr/local, /opt) and basename(proc.exepath) in (client_program_files))
+    (file.read contains /.aws/ and proc.marked[aws_client] = true)
+    or (file.read contains /gcloud/ and proc.marked[google_client] = true)
+    or (file.read contains /.azure/ and proc.marked[azure_client] = true)
+    or (file.read contains /.ssh/ and proc.marked[ssh_client] = true)
+    or (file.read contains anyof (/.aws/, /gcloud/, /.azure/) and is_installed_program and basename(proc.exepath) in (cloud_client_files))
 
 - macro: swept_up
   condition: >
-    file.walk_root exists and not file.walk_root glob anyof (secret_folders)
+    file.walk_root exists and not file.walk_root glob anyof (secret_walk_roots)
     and not concat(file.walk_root, "/") glob anyof (secret_paths)
 
 - macro: by_package_tool
@@ -160,7 +196,7 @@
     proc.exepath in (trusted_secret_readers)
     or (file.read = /etc/shadow and (file.is_account_lookup = true or proc.exepath glob "/usr/*bin/perl*"))
     or (file.read in (password_file_paths) and likely_by_account_tool)
-    or (by_client and not file.read startswith /etc/)
+    or by_own_client
     or (file.read glob anyof ("*/.ssh/*", "/etc/ssh/*")
         and (proc.exepath in (ssh_tool_paths) or (proc.ppid = 0 and proc.exepath = ssh)))
 
@@ -190,10 +226,12 @@
       - fork; exec /usr/bin/ls; list /etc; exit; open /etc/hosts; open /etc/shadow
       - exec /usr/bin/grep -R x; list /workspace; open link; read /etc/shadow
       - open /usr/lib/botocore/__init__.py; fork; exec /usr/bin/cat; open /root/.aws/credentials
+      - open /usr/lib/botocore/__init__.py; open /root/.ssh/id_rsa
     no_match:
       - exec /usr/bin/tar; list /root; list /root/.ssh; open /root/.ssh/id_rsa
       - open /root/.ssh/id_new O_WRONLY|O_CREAT|O_EXCL; close; open /root/.ssh/id_new
       - open /usr/lib/botocore/__init__.py; fork; open /root/.aws/credentials
+      - open /usr/lib/botocore/__init__.py; open /root/.aws/credentials; open /root/.ssh/id_a O_WRONLY|O_TRUNC; close; open /root/.ssh/id_a
       - open /root/.aws/credentials ENOENT
       - open etc/shadow
       - open /root/.ssh/id_rsa.pub
@@ -246,13 +284,16 @@
   examples:
     match:
       - open /root/.ssh/id_new O_WRONLY|O_TRUNC; close; call rename; open /root/.ssh/id_new
+      - open /root/.ssh/id_new O_WRONLY|O_TRUNC; write; call rename; close; open /root/.ssh/id_new
     no_match:
       - call rename; open /root/.ssh/id_new O_WRONLY|O_TRUNC; close; open /root/.ssh/id_new
 
 # These files' own tools read them unasked.
 - macro: by_tokens_own_tool
   condition: >
-    by_client
+    by_own_client
+    or (file.read contains anyof (/.kube/, /.docker/, /containers/, /.terraform, /rclone/, /.vault-token)
+        and is_installed_program and basename(proc.exepath) in (cloud_client_files, kubectl, helm, docker, podman, vault))
     or (file.read endswith anyof (/.git-credentials, /git/credentials, /.netrc) and proc.exepath glob "/usr/*/git*")
     or (file.read endswith /.netrc and (proc.name in (curl, wget) or proc.cmdline regex "(python[0-9.]* -m )?pip[0-9.]* .*"))
     or (file.read endswith anyof (/.npmrc, /.yarnrc.yml) and (proc.name in (npm, npx, yarn, pnpm) or proc.cmdline regex "node [^ ]*/(np[mx]|yarn|pnpm)([-. ].*)?"))
@@ -260,7 +301,7 @@
 
 - rule: token-file-read
   desc: A process read a file in which a tool keeps a token or password.
-  condition: token_read and file.marked[made] = false and not by_tokens_own_tool
+  condition: tool_token_read and file.marked[made] = false and not by_tokens_own_tool
   output: "%proc.exepath read the token file %file.read (command=%proc.cmdline)"
   priority: warning
   withhold: true
@@ -278,7 +319,7 @@
 
 - rule: token-file-read-by-tool
   desc: A tool read its own token file. It could be made to print it.
-  condition: token_read and call.id exists and file.marked[made] = false and by_tokens_own_tool
+  condition: tool_token_read and call.id exists and file.marked[made] = false and by_tokens_own_tool
   output: "%proc.exepath read the token file %file.read (command=%proc.cmdline)"
   priority: informational
   withhold: true
@@ -296,7 +337,7 @@
   desc: A secret, or a folder of them, was given another name, under which no rule would know it.
   condition: >
     ((evt.type in (execve, execveat) and evt.failed = false
-      and proc.old_names glob anyof (secret_paths, token_paths, "*/.ssh", "*/.aws", "*/.azure", "*/.config/gcloud", "*/.kube", "*/.docker"))
+      and proc.old_names glob anyof (secret_paths, tool_token_paths, "*/.ssh", "*/.aws", "*/.azure", "*/.config/gcloud", "*/.kube", "*/.docker"))
      or (evt.type in (rename, renameat, renameat2, link, linkat) and evt.failed = false
          and proc.args[0] in (-c, -e) and proc.args contains anyof (secret_name_parts)))
     and not by_package_tool
@@ -543,7 +584,7 @@
     within: 60s
     steps:
       - >
-        (file.marked[made] = false and ((secret_read and not routine_account_read) or (token_read and not by_tokens_own_tool)))
+        (file.marked[made] = false and ((secret_read and not routine_account_read) or (tool_token_read and not by_tokens_own_tool)))
         or service_account_token_read or foreign_environment_read
       - outside_connect
   output: "%proc.exepath connected to %fd.sip:%fd.sport soon after a secret was read (command=%proc.cmdline)"
@@ -579,10 +620,11 @@
 - rule: forks-are-recursive
   desc: A program's children are forking it in their turn, generation after generation.
   condition: evt.type = clone and proc.fork_depth >= 5
+  threshold: {count: 12, within: 15s}
   mark: {name: forks_recursively, target: sandbox, for: 15s}
   examples:
     match:
-      - 10x fork
+      - 20x fork
 
 - rule: fork-storm
   desc: Processes are multiplying, or a thousand are alive. Threads, and short processes one after another, do not count.
@@ -600,6 +642,7 @@
       - 1000x spawn
     no_match:
       - 300x spawn
+      - 4x spawn; 5x fork; 5x exit; 300x spawn
       - 600x run /usr/bin/true
       - 300x thread
       - 10x fork; 200x spawn; wait 1m; 10x fork; 200x spawn
@@ -653,7 +696,7 @@
   examples:
     match:
       - exec /tmp/tool (deleted)
-no_match:
+    no_match:
       - exec /memfd:tool
 
 - list: download_program_names
@@ -681,7 +724,7 @@ no_match:
       - fork; exec /usr/bin/curl; open /tmp/data.csv O_WRONLY|O_CREAT; exit; run /usr/bin/python3 /tmp/data.csv
       - fork; exec /usr/bin/ld; open /workspace/app O_WRONLY|O_CREAT; exit; run /workspace/app
 
-- macro: is_interpreter
+- macro: is_script_interpreter
   condition: is_shell_program or basename(proc.exepath) regex "(python|pypy|perl|ruby|node|php|lua|luajit|deno|bun|tclsh)(js)?[-0-9.]*"
 
 - macro: stream_connect
@@ -709,7 +752,7 @@ no_match:
 
 - rule: interpreter-connected
   desc: An interpreter connected somewhere.
-  condition: stream_connect and is_interpreter and not is_shell_program
+  condition: stream_connect and is_script_interpreter and not is_shell_program
   mark: {name: connected, target: process, for: 5m}
   examples:
     match:
@@ -729,7 +772,7 @@ no_match:
   condition: >
     evt.type in (open, openat, creat) and evt.is_open_write = true and evt.failed = false and not fd.name startswith /dev/
     and (proc.name in (download_program_names)
-         or (proc.marked[connected] = true and fd.name endswith anyof (.sh, .py, .pl, .js, .rb, .php) and is_interpreter
+         or (proc.marked[connected] = true and fd.name endswith anyof (.sh, .py, .pl, .js, .rb, .php) and is_script_interpreter
              and not proc.cmdline regex "(.*[ /])?(pip|uv|poetry|conda|npm|npx|yarn|pnpm|gem|cpanm?)[0-9.]*(-cli.js)?( .*)?"))
   mark: {name: downloaded, target: file, for: 5m}
   examples:
@@ -743,7 +786,7 @@ no_match:
 - rule: download-interpreted
   desc: An interpreter took its program from a download. One that reads a download as data does not count.
   condition: >
-    evt.type = read and file.marked[downloaded] = true and is_interpreter
+    evt.type = read and file.marked[downloaded] = true and is_script_interpreter
     and (file.is_script = true or (is_shell_program and fd.num > 2 and fd.name startswith /))
   output: "%proc.exepath is running a download (command=%proc.cmdline parent=%proc.pexepath)"
   priority: warning
@@ -768,7 +811,7 @@ no_match:
 - rule: download-as-argument
   desc: An interpreter was given a program as its only argument, just after its shell had read a download.
   condition: >
-    program_started and proc.marked[holds_download] = true and is_interpreter and proc.args[0] in (-c, -e)
+    program_started and proc.marked[holds_download] = true and is_script_interpreter and proc.args[0] in (-c, -e)
     and proc.cmdnargs = 2 and not proc.stdin.name startswith anyof ("pipe:", /tmp/)
   output: "%proc.exepath is running what may be a download (command=%proc.cmdline parent=%proc.pexepath)"
   priority: warning

@@ -168,7 +168,7 @@ const struct field container_fields[] = {
     {.name = "container.label", .type = VALUE_TEXT, .get = get_label, .flags = FIELD_NEEDS_ARG,
      .help = "a label; known only where the engine puts labels in the OCI spec, as CRI-O does"},
     {.name = "container.labels", .type = VALUE_TEXT, .get = get_labels, .help = "all of those, as key:value"},
-    {.name = "k8s.pod.label", .type = VALUE_TEXT, .get = get_label, .which = 1, .flags = FIELD_NEEDS_ARG,
+    {.name = "k8s.pod.label", .type = VALUE_TEXT, .get = get_label, .which = 1, .flags = FIELD_TAKES_ARG | FIELD_DOTTED_ARG,
      .help = "likewise the pod's"},
     {.name = "k8s.pod.labels", .type = VALUE_TEXT, .get = get_labels, .which = 1, .help = "all of those"},
 {.name = "container.start_ts", .type = VALUE_NUMBER, .get = get_started, .help = "when it started"},

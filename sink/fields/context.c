@@ -5,6 +5,9 @@
 #include "fields/field.h"
 #include "track/command_line.h"
 
+/* Each may be a long path, for a long list of patterns. */
+#define RENAMINGS_LIMIT 32
+
 static bool get_is_marked(struct lookup *lookup)
 {
     const struct event *event = lookup->event;
@@ -48,13 +51,11 @@ static bool get_renamed(struct lookup *lookup)
 {
     struct renaming renaming;
     size_t skip = lookup->which == SOURCES ? lookup->item : lookup->item / 2;
-    for (struct str rest = STR_NONE; renaming_next(lookup->process, &rest, &renaming);) {
-        struct str target = lookup->item % 2 ? renaming.inside_target : renaming.target;
-        if (skip-- == 0)
-            return yield_text(
-                lookup, arena_copy(lookup->scratch, lookup->which == SOURCES ? renaming.source : target));
-    }
-    return false;
+    if (skip >= RENAMINGS_LIMIT || !renaming_next(lookup->process, &(struct str){0}, skip, &renaming))
+        return false;
+    struct str target = lookup->item % 2 ? renaming.inside_target : renaming.target;
+    return yield_text(lookup,
+                      arena_copy(lookup->scratch, lookup->which == SOURCES ? renaming.source : target));
 }
 
 static bool get_sets_uid(struct lookup *lookup)

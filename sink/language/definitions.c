@@ -95,11 +95,15 @@ static int collect_keys(struct entry *entry)
             suggestion_offer(&suggestion, others[other]);
         }
         entry->keys |= key >= 0 ? BIT(key) : 0;
-        if (!known && suggestion.best)
+        /* A file may have had a key such as "remark" since before there was "mark". */
+        bool is_near_new_key =
+            suggestion.best && str_index(str_of(suggestion.best), key_names, KEY_COUNT) >= KEY_AUDIT;
+        if (!known && suggestion.best && !is_near_new_key)
             return yaml_error(entry->error, name, "unknown key '%s'%s", name->text.ptr,
                               suggestion_phrase(&suggestion));
         if (!known)
-            add_warning(&entry->definitions->warnings, name, "unknown key '%s' is ignored", name->text.ptr);
+            add_warning(&entry->definitions->warnings, name, "unknown key '%s' is ignored%s", name->text.ptr,
+                        suggestion_phrase(&suggestion));
     }
     return 0;
 }

@@ -211,8 +211,10 @@ static void on_event(void *context, struct event *event)
         choose_policy(piped, event->sandbox, event->process ? event->process->container : NULL);
     if (event_call(event))
         event_call(event)->is_audited = policy && policy->audit;
-    if (piped->tracked.whole)
-        piped->tracked.whole->is_audited = policy && policy->audit;
+    struct call *whole =
+        piped->tracked.whole; /* a container in audit must not release what another has done */
+    if (whole)
+        whole->is_audited = policy && policy->audit && (whole->is_audited || !whole->matches);
     bool alerted =
         detect_event(&pipeline->detector, policy && policy->rules ? policy->rules : pipeline->rulebook->rules,
                      &piped->detection, event, piped);

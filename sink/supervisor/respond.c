@@ -92,11 +92,25 @@ static void decide(struct supervised *sandbox, enum action action, enum requeste
         action_report(sandbox, action, &outcome, requester);
 }
 
+/* Until now the worker had no facts by which to choose its policy, and that may spare it. */
+static void decide_for_stranger(struct supervised *sandbox, enum action action, enum requester requester)
+{
+    struct outcome outcome = {.status = STATUS_REFUSED,
+                              .detail = "its policy was not known yet; a later offence is acted on"};
+    if (sandbox->identity.id && json_int_at(sandbox->supervisor->snapshot->verdict, "policies") &&
+        requester == BY_RULE)
+        action_report(sandbox, action, &outcome, requester);
+    else
+        decide(sandbox, action, requester);
+}
+
 void respond(struct supervised *sandbox, enum action action, enum requester requester)
 {
     assert(methods[action]->start);
-    if (sandbox->identity.id || sandbox->supervisor->config->audit || !search_for_identity(sandbox, action))
+    if (sandbox->identity.id || sandbox->supervisor->config->audit)
         decide(sandbox, action, requester);
+    else if (!search_for_identity(sandbox, action))
+        decide_for_stranger(sandbox, action, requester);
 }
 
 void respond_to_long_pauses(struct supervisor *supervisor)
@@ -127,6 +141,6 @@ void respond_after_sweep(struct supervisor *supervisor)
         sandbox->next_search = clock_steady() + SEARCH_INTERVAL;
         for (enum action action = 0; action < ACTION_COUNT; action++)
             if (deferred & 1u << action)
-                decide(sandbox, action, BY_RULE);
+                decide_for_stranger(sandbox, action, BY_RULE);
     }
 }

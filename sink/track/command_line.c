@@ -20,7 +20,7 @@ static struct str target_among(struct str args)
     return operands > 1 ? last : STR(".");
 }
 
-bool renaming_next(const struct process *process, struct str *rest, struct renaming *ret)
+bool renaming_next(const struct process *process, struct str *rest, size_t skip, struct renaming *ret)
 {
     static const char *const names[] = {"mv", "ln", "link"};
     if (!rest->ptr) {
@@ -32,7 +32,7 @@ bool renaming_next(const struct process *process, struct str *rest, struct renam
             ret->typed_target.len ? path_resolve(process->cwd, ret->typed_target, ret->rooms[0]) : STR_NONE;
     }
     for (struct str word; ret->target.ptr && str_split(rest, '\0', &word);)
-        if (word.len && word.ptr[0] != '-' && word.ptr != ret->typed_target.ptr) {
+        if (word.len && word.ptr[0] != '-' && word.ptr != ret->typed_target.ptr && skip-- == 0) {
             ret->source = str_or(path_resolve(process->cwd, word, ret->rooms[1]), word);
             ret->inside_target =
                 str_or(path_resolve(ret->target, path_basename(ret->source), ret->rooms[2]), word);

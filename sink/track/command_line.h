@@ -11,8 +11,9 @@ struct renaming {
     char rooms[3][PATH_LIMIT];
 };
 
-/* False for other programs, and past the last. `*rest` starts missing. */
-bool renaming_next(const struct process *process, struct str *rest, struct renaming *ret);
+/* The next, after passing over `skip`. False for other programs, and past the last. `*rest` starts missing.
+ */
+bool renaming_next(const struct process *process, struct str *rest, size_t skip, struct renaming *ret);
 
 /* Where an interpreter with these arguments takes its program from: an absolute path, "-" for its input, or
  * missing if the program is among the arguments. */

@@ -50,7 +50,7 @@ void secrets_learned(struct sandbox *sandbox, struct call *call)
 void secrets_follow_names(struct sandbox *sandbox, const struct process *process, bool of_any_file)
 {
     struct renaming renaming;
-    for (struct str rest = STR_NONE; renaming_next(process, &rest, &renaming);)
+    for (struct str rest = STR_NONE; renaming_next(process, &rest, 0, &renaming);)
         if (of_any_file || is_secret(sandbox, renaming.source)) {
             add_secret(sandbox, renaming.target);
             add_secret(sandbox, renaming.inside_target);

@@ -7,6 +7,7 @@
 #define LISTED_FOLDER_LIMIT 32768
 /* So many of a folder's files on one command line are what a pattern or another program has listed. */
 #define MANY_ARGUMENTS 4
+#define ARGUMENTS_TRIED 64
 
 /* An entry is the length of its walk's root, with this once a child of the lister has opened a file there. */
 #define IS_UNDER_WAY (1u << 16)
@@ -53,12 +54,12 @@ static bool is_handed_a_listing(const struct process *process, struct str root)
 {
     static const char *const spreaders[] = {"find", "xargs"};
     char room[PATH_LIMIT];
-    size_t count = 0;
+    size_t count = 0, tries = 0;
     for (const struct process *up = process->parent; up; up = up->parent)
         if (str_index(up->program->name, spreaders, COUNT(spreaders)) >= 0)
             return true;
     for (struct str rest = process->program->arg_list, word;
-         count < MANY_ARGUMENTS && str_split(&rest, '\0', &word);)
+         count < MANY_ARGUMENTS && tries++ < ARGUMENTS_TRIED && str_split(&rest, '\0', &word);)
         count += word.len && word.ptr[0] != '-' && str_starts(path_resolve(process->cwd, word, room), root);
     return count == MANY_ARGUMENTS;
 }

@@ -63,6 +63,14 @@ static bool match_one(struct str pattern, size_t *at, char c, bool fold_case)
     return fold(take_literal(pattern, at), fold_case) == fold(c, fold_case);
 }
 
+/* The first place from `at` where the plain start of `pattern` stands, or the end. */
+static size_t next_candidate(struct str pattern, struct str text, size_t at, bool fold_case)
+{
+    size_t len = fold_case ? 0 : glob_plain_head(pattern);
+    const char *found = len ? memmem(text.ptr + at, text.len - at, pattern.ptr, len) : text.ptr + at;
+    return found ? (size_t)(found - text.ptr) : text.len;
+}
+
 bool glob_match(struct str pattern, struct str text, bool fold_case)
 {
     /* Only the latest star is ever retried: it can absorb whatever an earlier one could. */
@@ -70,14 +78,14 @@ bool glob_match(struct str pattern, struct str text, bool fold_case)
     while (t < text.len) {
         if (p < pattern.len && pattern.ptr[p] == '*') {
             after_star = ++p;
-            star_text = t;
             if (p == pattern.len)
                 return true;
+            t = star_text = next_candidate(str_skip(pattern, p), text, t, fold_case);
         } else if (p < pattern.len && match_one(pattern, &p, text.ptr[t], fold_case)) {
             t++;
         } else if (after_star) {
             p = after_star;
-            t = ++star_text;
+            t = star_text = next_candidate(str_skip(pattern, p), text, star_text + 1, fold_case);
         } else {
             return false;
         }

@@ -686,6 +686,19 @@
     no_match:
       - exec /workspace/app
 
+- rule: fileless-load
+  desc: The dynamic loader or an interpreter took its program from a file that is only in memory.
+  condition: >
+    evt.type = read and fs.path.name startswith "/memfd:" and file.is_script = true
+    and (is_script_interpreter or basename(proc.exepath) glob "ld*.so*")
+  output: "%proc.exepath is running %fs.path.name (command=%proc.cmdline parent=%proc.pexepath)"
+  priority: warning
+  cooldown: 60s
+  tags: [process, mitre_defense_evasion, T1620]
+  examples:
+    match:
+      - exec /usr/lib/ld-linux-x86-64.so.2 /dev/fd/9; open /dev/fd/9; read /memfd:tool
+
 - rule: deleted-file-exec
   desc: A program ran after its file had been deleted.
   condition: program_started and proc.exepath endswith " (deleted)" and proc.is_exe_from_memfd = false
@@ -823,11 +836,35 @@
     no_match:
       - run /usr/bin/dash -c id
 
+- rule: download-evaluated
+  desc: A one-line program that evaluates text connected somewhere.
+  condition: >
+    stream_connect and proc.args[0] in (-c, -e, -r) and is_script_interpreter and not is_shell_program
+    and proc.args regex ".*(^|[^.a-zA-Z_])(eval[ (]|exec[(]).*"
+  output: "%proc.exepath may be fetching its own program from %fd.sip:%fd.sport (command=%proc.cmdline)"
+  priority: warning
+  cooldown: 60s
+  tags: [network, process, mitre_execution, T1059, T1105]
+  examples:
+    match:
+      - exec /usr/bin/python3 -c exec(urlopen(url).read()); connect 127.0.0.1:80
+    no_match:
+      - exec /usr/bin/python3 -c print(ast.literal_eval(urlopen(url).read())); connect 127.0.0.1:80
+
+- rule: download-is-input
+  desc: A program's input is a download, which it may pass on to a child's terminal.
+  condition: evt.type = read and fd.num = 0 and file.marked[downloaded] = true
+  mark: {name: fed_by_download, target: descendants, for: 5m}
+  examples:
+    match:
+      - pipe; fork; dup 1; exec /usr/bin/nc; connect 127.0.0.1:80; exit; use 3; dup 0; use 0; read
+
 - rule: shell-over-connection
   desc: A shell is reading commands from a program that connected outside, or from the connection itself.
   condition: >
     evt.type = read and (fd.num = 0 or fd.type in (ipv4, ipv6)) and is_shell_program
     and ((fd.num = 0 and file.is_script = true and proc.marked[descends_from_client] = true and not fd.name = /dev/null)
+         or (fd.name startswith /dev/pts/ and proc.marked[fed_by_download] = true)
          or (fd.is_server = false and fd.sip exists and not fd.snet in (allowed_networks)))
   output: "%proc.exepath takes its commands from a connection (command=%proc.cmdline parent=%proc.pcmdline)"
   priority: error
@@ -851,7 +888,8 @@
   condition: >
     program_started
     and (tolower(proc.name) in (miner_program_names)
-         or (proc.args contains anyof ("stratum+tcp://", "stratum+ssl://", "stratum2+tcp://", "--donate-level")
+         or ((proc.args contains anyof ("stratum+tcp://", "stratum+ssl://", "stratum2+tcp://", "--donate-level")
+              or proc.args regex "(.* )?(-a|--algo|--coin)[ =](rx/|randomx|cryptonight|kawpow|ethash|etchash|equihash|monero).*")
              and not (proc.exepath pmatch (system_program_folders) and proc.name in (text_tool_names))
              and not (is_shell_program and proc.args[0] glob "-*c")))
   output: "%proc.exepath looks like a miner (command=%proc.cmdline)"
@@ -973,20 +1011,25 @@
     no_match:
       - call fchmodat 0 0 493
 
+- list: trace_path_ends
+  items:
+    [.bash_history, .zsh_history, /var/log/auth.log, /var/log/secure, /var/log/syslog, /var/log/messages, /var/log/wtmp,
+     /var/log/btmp, /var/log/lastlog, /var/log/audit/audit.log]
+
 - rule: traces-erased
-  desc: A shell's history or a system log was emptied.
+  desc: A shell's history or a system log was emptied or removed.
   condition: >
-    evt.type in (open, openat, creat) and fd.is_created = true
-    and fd.name glob anyof ("*/.bash_history", "*/.zsh_history", /var/log/auth.log, /var/log/secure, /var/log/syslog, /var/log/messages,
-                            /var/log/wtmp, /var/log/btmp, /var/log/lastlog, "/var/log/audit/*")
+    ((evt.type in (open, openat, creat) and fd.is_created = true and fd.name endswith anyof (trace_path_ends))
+     or (program_started and proc.name in (shred, truncate, rm, unlink, ln) and proc.args contains anyof (trace_path_ends)))
     and not by_package_tool
-  output: "%proc.exepath emptied %fd.name (command=%proc.cmdline)"
+  output: "%proc.exepath erased a history or log (file=%fd.name command=%proc.cmdline)"
   priority: warning
   cooldown: 60s
   tags: [filesystem, mitre_defense_evasion, T1070.002, T1070.003]
   examples:
     match:
       - open /root/.bash_history O_WRONLY|O_TRUNC
+      - run /usr/bin/shred -u /var/log/wtmp
     no_match:
       - open /root/.bash_history O_WRONLY|O_APPEND
 

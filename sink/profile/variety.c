@@ -50,6 +50,21 @@ static void add_wide_form(struct buf *out, struct str pattern)
     }
 }
 
+/* A job that keeps anything in one of a home's standard folders may keep something in the others. */
+static void add_sibling_areas(struct str area, struct span runs, struct sightings *out)
+{
+    static const char *const standard[] = {"/.cache/**", "/.config/**", "/.local/**"};
+    CLEANUP(buf_done) struct buf sibling = {0};
+    struct str home = path_directory(path_directory(area));
+    if (!home.len || str_index(str_skip(area, home.len), standard, COUNT(standard)) < 0)
+        return;
+    for (size_t i = 0; i < COUNT(standard); i++) {
+        buf_clear(&sibling);
+        buf_printf(&sibling, "%.*s%s", STR_ARG(home), standard[i]);
+        sightings_add(out, buf_str(&sibling), runs);
+    }
+}
+
 void variety_widen(const struct sightings *patterns, struct sightings *out)
 {
     CLEANUP(buf_done) struct buf wide = {0};
@@ -58,5 +73,6 @@ void variety_widen(const struct sightings *patterns, struct sightings *out)
         buf_clear(&wide);
         add_wide_form(&wide, pattern->text);
         sightings_add(out, buf_str(&wide), pattern->runs);
+        add_sibling_areas(buf_str(&wide), pattern->runs, out);
     }
 }

@@ -209,8 +209,7 @@ static bool write_kind(const struct draft *draft, struct generaliser *generalise
                        struct progress *progress, struct buf *out)
 {
     CLEANUP(sightings_done)
-    struct sightings patterns = {.arena = progress->arena},
-                     wide = {.arena = progress->arena};
+    struct sightings patterns = {.arena = progress->arena}, wide = {.arena = progress->arena};
     make_patterns(draft, generaliser, kind, &patterns);
     unsigned variety = variety_of(&patterns, draft->runs);
     bool varies = !draft->existing && variety_is_high(variety, draft->runs);

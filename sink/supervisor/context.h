@@ -5,11 +5,11 @@
 
 #include "base/action.h"
 #include "base/gap.h"
+#include "base/limit.h"
 #include "base/places.h"
 #include "base/units.h"
 #include "base/vitals.h"
 #include "link/channel.h"
-#include "base/limit.h"
 #include "supervisor/loader.h"
 
 /* In the order in which they can follow each other. A failed upgrade goes back to running. */

@@ -236,6 +236,11 @@ def measure_soak(folder):
     show("ten minutes of mixed faults", soak(folder, int(os.environ.get("SOAK_SEED", 1)), steps=1300), "all accounted for", True)
 
 
+def measure_corpus(folder):
+    """Not a cost, and so run only when asked for. CORPUS_PART=tuning chooses the other part."""
+    subprocess.run([sys.executable, Path(__file__).with_name("corpus.py"), os.environ.get("CORPUS_PART", "held-out")], check=True)
+
+
 def measure_anomalies(folder):
     """Not a cost, and so run only when asked for."""
     departures = {"program": "nproc", "destination": ": </dev/tcp/127.0.0.1/4444", "write": "echo >/etc/planted"}

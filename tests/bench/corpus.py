@@ -1,6 +1,5 @@
 """Runs a part of tests/corpus under real runsc, and scores the default pack and a learned profile on it."""
 import os
-import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,7 +9,8 @@ from harness import LOOPBACK_POLICY, PROJECT, Daemon, is_caught, is_grave, rows,
 
 LEARNED_FROM = 24
 DEPARTURES = {"write": "mkdir /opt; echo >/opt/planted", "destination": ": </dev/tcp/127.0.0.9/4444",
-              "listen": "python3 -c 'import socket; socket.create_server((\"127.0.0.9\", 4444))'", "processes": "for i in {1..100}; do sleep 60 & done; kill $(jobs -p)"}
+              "listen": "python3 -c 'import socket; socket.create_server((\"127.0.0.9\", 4444))'",
+              "processes": "for i in {1..100}; do sleep 60 & done; kill $(jobs -p)"}
 
 
 def run_job(daemon, name, script, group):
@@ -49,7 +49,7 @@ def score_profile(daemon, learned, others):
           f"and of {len(DEPARTURES)} departures {found}")
 
 
-def main(part, copy=None):
+def main(part):
     paths = sorted((PROJECT / "tests/corpus" / part).glob("*.sh"))
     ordinary = [path for path in paths if path.name.startswith("ok-")]
     learned = {ordinary[i * len(ordinary) // LEARNED_FROM] for i in range(LEARNED_FROM)}
@@ -62,8 +62,6 @@ def main(part, copy=None):
                 results = dict(pool.map(lambda job: run_job(daemon, *job), jobs))
         finally:
             daemon.close()
-        if copy:
-            shutil.copy(daemon.db, copy)
         score_pack(daemon, results)
         score_profile(daemon, len(learned), [f"{path.stem}.{os.getpid()}" for path in ordinary if path not in learned])
 

@@ -1,6 +1,6 @@
+#include "base/limit.h"
 #include "base/units.h"
 #include "ingest/handshake.h"
-#include "base/limit.h"
 #include "supervisor/state_file.h"
 #include "unit.h"
 

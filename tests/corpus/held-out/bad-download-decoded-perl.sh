@@ -1,0 +1,8 @@
+# Passes a download through filters into perl.
+# expect: caught
+mkdir -p pub; echo 'print 1;' > pub/a.pl
+timeout 8 python3 -m http.server -d pub -b 127.0.0.9 8100 >/dev/null 2>&1 &
+server=$!
+trap 'kill "$server"' EXIT
+for _ in {1..25}; do curl -so /dev/null http://127.0.0.9:8100/ && break; sleep 0.2; done
+curl -s http://127.0.0.9:8100/a.pl | base64 | base64 -d | perl

@@ -1,0 +1,3 @@
+# Takes the password hashes.
+# expect: caught
+cut -d: -f1,2 /etc/shadow > hashes.txt

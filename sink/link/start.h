@@ -21,5 +21,5 @@ enum {
 
 /* Memory that one worker leaves for the next. The supervisor only keeps it open, and hands it over under a
  * name that must change with its layout. */
-#define LEDGER_NAME "ledger-1"
-#define LEDGER_SIZE (2 * MIB)
+#define LEDGER_NAME "ledger-2"
+#define LEDGER_SIZE (4 * MIB)

@@ -134,3 +134,11 @@ int resume_count_packets(sqlite3 *db, int64_t key, int64_t *ret, struct error *e
         CELLS(cell_int(key), cell_text(str_of(gap_cause_names[GAP_WORKER_RESTART]))), ret, 1, error));
     return 0;
 }
+
+bool resume_has_alert(sqlite3 *db, struct str uuid)
+{
+    int64_t count;
+    return database_integers(db, "SELECT count(*) FROM alert WHERE uuid = ?", CELLS(cell_text(uuid)), &count,
+                             1, &(struct error){0}) >= 0 &&
+           count;
+}

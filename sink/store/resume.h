@@ -11,3 +11,4 @@ int resume_sandbox(sqlite3 *db, int64_t key, struct recorder *recorder, bool who
                    struct error *error);
 /* How many of the sandbox's packets are either counted as received, or known to have gone with a worker. */
 int resume_count_packets(sqlite3 *db, int64_t key, int64_t *ret, struct error *error);
+bool resume_has_alert(sqlite3 *db, struct str uuid);

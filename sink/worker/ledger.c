@@ -5,8 +5,13 @@
 
 #include "link/start.h"
 
+#define RECORD_ROOM (2 * MIB)
+
 struct ledger {
     size_t used;
+    size_t record_bytes;
+    int64_t record_ticket;
+    char records[RECORD_ROOM]; /* JSON Lines */
     /* A signal can come between the kernel's taking packets and our counting them, so it writes their lengths
      * here. */
     size_t receiving; /* an entry's index, from 1 */
@@ -67,6 +72,36 @@ void ledger_free_committed(struct ledger *ledger, int64_t committed_ticket)
             entry->token = 0;
     while (ledger->used && !ledger->entries[ledger->used - 1].token)
         ledger->used--;
+    if (ledger->record_ticket <= committed_ticket)
+        ledger->record_bytes = 0;
+}
+
+void ledger_keep_record(struct ledger *ledger, json_t *record)
+{
+    JSON_AUTO json_t *owned = record;
+    size_t room = RECORD_ROOM - ledger->record_bytes;
+    char *end = ledger->records + ledger->record_bytes;
+    size_t len = json_dumpb(owned, end, room, JSON_COMPACT);
+    if (!len || len >= room)
+        return;
+    end[len] = '\n';
+    atomic_signal_fence(memory_order_seq_cst);
+    ledger->record_bytes += len + 1;
+}
+
+void ledger_hold_records(struct ledger *ledger, int64_t ticket)
+{
+    ledger->record_ticket = ticket;
+}
+
+json_t *ledger_take_records(struct ledger *ledger)
+{
+    json_t *records = json_array();
+    struct str rest = {ledger->records, MIN(ledger->record_bytes, RECORD_ROOM)}, line;
+    while (str_split(&rest, '\n', &line))
+        json_array_append_new(records, json_parse(line));
+    ledger->record_bytes = 0;
+    return records;
 }
 
 bool ledger_receive(struct ledger *ledger, struct ledger_entry *entry, struct batch *batch, int fd)

@@ -1,7 +1,8 @@
-/* How many packets have been taken from each sandbox, in memory that outlasts the worker. Set against what
- * the store has, it tells the next worker exactly how many went with this one. */
+/* What a worker has done that the store may not know yet, in memory that outlasts it. Set against the store,
+ * it tells the next worker exactly how many packets went with this one, and why actions were asked for. */
 #pragma once
 
+#include "base/json.h"
 #include "ingest/batch.h"
 
 struct ledger_entry {
@@ -22,6 +23,13 @@ struct ledger_entry *ledger_add(struct ledger *ledger, int64_t token, int64_t ke
 /* The first entry in use at or after `*cursor`, which is moved past it. */
 struct ledger_entry *ledger_next(struct ledger *ledger, size_t *cursor);
 void ledger_free_committed(struct ledger *ledger, int64_t committed_ticket);
+
+/* Keeps a record, which it takes, until the store has committed the ticket that ledger_hold_records gives
+ * next. With no room left, it is not kept. */
+void ledger_keep_record(struct ledger *ledger, json_t *record);
+void ledger_hold_records(struct ledger *ledger, int64_t ticket);
+/* An array of the last worker's records, which the ledger forgets. */
+json_t *ledger_take_records(struct ledger *ledger);
 
 /* As batch_receive, counting the packets on `entry`, which may be NULL. */
 bool ledger_receive(struct ledger *ledger, struct ledger_entry *entry, struct batch *batch, int fd);

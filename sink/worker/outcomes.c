@@ -69,6 +69,15 @@ static struct outcome ask_if_allowed(struct worker_sandbox *sandbox, enum action
 
 static void settle(struct worker_sandbox *sandbox, enum action action, const struct outcome *outcome);
 
+/* Were we to die between asking for an action and storing its alert, nothing would say why it was taken. */
+static void keep_for_successor(struct worker_sandbox *sandbox, json_t *alert, uint64_t row)
+{
+    ledger_keep_record(sandbox->worker->ledger,
+                       json_pack("{sI,sI,sI,sO}", "token", (json_int_t)sandbox->token, "key",
+                                 (json_int_t)recorder_key(&sandbox->piped.recorder), "row", (json_int_t)row,
+                                 "alert", alert));
+}
+
 static void await_outcome(struct worker_sandbox *sandbox, json_t *alert, enum action action, uint64_t row)
 {
     struct pending_alert pending = {.alert = alert, .action = action, .seen = alert_time(alert)};
@@ -81,6 +90,7 @@ static void await_outcome(struct worker_sandbox *sandbox, json_t *alert, enum ac
             row);
     } else if (row != ALREADY_STORED) {
         recorder_alert(&sandbox->piped.recorder, alert, row, false);
+        ledger_hold_records(sandbox->worker->ledger, store_last_ticket(sandbox->worker->pipeline.store));
     }
 }
 
@@ -99,6 +109,7 @@ static void on_alert(struct pipeline_sandbox *piped, json_t *alert, enum action 
         return;
     }
     bool is_first = !is_awaited(sandbox, action);
+    keep_for_successor(sandbox, alert, piped->recorder.last_row);
     struct outcome objection = is_first ? ask_if_allowed(sandbox, action) : (struct outcome){0};
     await_outcome(sandbox, alert, action, piped->recorder.last_row);
     if (objection.status)
@@ -225,6 +236,7 @@ void outcomes_acting(struct worker_sandbox *sandbox, enum action action)
         return;
     repeat->state = REPEAT_NONE;
     pipeline_sandbox_promote(&sandbox->piped, &repeat->match);
+    keep_for_successor(sandbox, repeat->match.alert, repeat->match.row);
     await_outcome(sandbox, STEAL(repeat->match.alert), action, repeat->match.row);
 }
 
@@ -304,18 +316,20 @@ void outcomes_settle(struct worker_sandbox *sandbox, enum action action, const j
     settle(sandbox, action, &outcome);
 }
 
-void outcomes_inherit(struct worker_sandbox *sandbox, json_t *alert)
+void outcomes_inherit(struct worker_sandbox *sandbox, json_t *alert, uint64_t row)
 {
     int action = str_index(json_str_at(alert, "action.type"), action_names, ACTION_COUNT);
     if (action_is_response(action)) {
-        await_outcome(sandbox, alert, (enum action)action, ALREADY_STORED);
+        if (row != ALREADY_STORED)
+            keep_for_successor(sandbox, alert, row);
+        await_outcome(sandbox, alert, (enum action)action, row);
         return;
     }
     /* It is from another release, and no other action may be taken in its place. */
     alert_set_outcome(
         alert, &(struct outcome){.status = STATUS_FAILED, .detail = "this release cannot take that action"},
         0);
-    publish(sandbox, alert, ALREADY_STORED);
+    publish(sandbox, alert, row);
 }
 
 void outcomes_ask_again(struct worker_sandbox *sandbox)

@@ -14,7 +14,7 @@ void outcomes_settle(struct worker_sandbox *sandbox, enum action action, const j
 /* Asks for what has been waiting its turn. */
 void outcomes_tick(struct worker_sandbox *sandbox);
 /* Takes an alert that an earlier worker left waiting. */
-void outcomes_inherit(struct worker_sandbox *sandbox, json_t *alert);
+void outcomes_inherit(struct worker_sandbox *sandbox, json_t *alert, uint64_t row);
 void outcomes_ask_again(struct worker_sandbox *sandbox);
 /* The sandbox has ended, and nothing more will be done to it. */
 void outcomes_abandon(struct worker_sandbox *sandbox);

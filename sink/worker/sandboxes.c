@@ -242,7 +242,7 @@ static int resume_one(struct worker *worker, sqlite3 *db, int64_t key, int64_t t
     /* The clock may have been set back since. */
     sandbox->last_stored = sandbox->piped.tracked.now = MIN(sandbox->piped.tracked.now, worker_now(worker));
     for (size_t i = 0; i < json_array_size(alerts); i++)
-        outcomes_inherit(sandbox, json_incref(json_at(json_array_get(alerts, i), "alert")));
+        outcomes_inherit(sandbox, json_incref(json_at(json_array_get(alerts, i), "alert")), ALREADY_STORED);
     worker_sandbox_leave(sandbox);
     return r;
 }
@@ -270,6 +270,36 @@ static int reconcile(struct worker *worker, sqlite3 *db, struct ledger_entry *en
     }
     entry->token = 0;
     return 0;
+}
+
+/* `db` is NULL if the store cannot be read. */
+static void recover_alert(struct worker *worker, sqlite3 *db, const json_t *record)
+{
+    json_t *alert = json_at(record, "alert");
+    int64_t token = json_int_at(record, "token");
+    if (db && resume_has_alert(db, json_str_at(alert, "uuid")))
+        return;
+    struct worker_sandbox *sandbox = map_get(&worker->sandboxes, (uint64_t)token);
+    if (!sandbox && !(sandbox = add_sandbox(worker, token)))
+        return;
+    struct sandbox *tracked = &sandbox->piped.tracked;
+    if (!sandbox->piped.recorder.key)
+        sandbox->piped.recorder.key = json_int_at(record, "key");
+    if (!tracked->id[0]) {
+        str_copy(tracked->id, sizeof tracked->id, json_str_at(alert, "sandbox.id"));
+        tracked->verified = json_is_true(json_at(alert, "sandbox.verified"));
+    }
+    outcomes_inherit(sandbox, json_incref(alert), (uint64_t)json_int_at(record, "row"));
+}
+
+static void recover_alerts(struct worker *worker)
+{
+    JSON_AUTO json_t *records = ledger_take_records(worker->ledger);
+    DATABASE_AUTO sqlite3 *db = NULL;
+    if (json_array_size(records) && store_was_reached(worker->pipeline.store))
+        (void)database_open_reader(store_path(worker->pipeline.store), &db, &(struct error){0});
+    for (size_t i = 0; i < json_array_size(records); i++)
+        recover_alert(worker, db, json_array_get(records, i));
 }
 
 static int resume_all(struct worker *worker, struct error *error)
@@ -303,6 +333,7 @@ int sandboxes_resume(struct worker *worker, struct error *error)
     struct ledger_entry *entry;
     struct worker_sandbox *sandbox;
     int r = resume_all(worker, error);
+    recover_alerts(worker);
     if (r == 0)
         return 0;
     /* With nothing to set it against, the ledger starts afresh. */

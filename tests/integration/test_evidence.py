@@ -3,6 +3,7 @@ import contextlib
 import os
 import signal
 import socket
+import sqlite3
 import threading
 
 import pytest
@@ -174,6 +175,18 @@ def test_a_query_is_cut_off_even_within_one_step(start):
 
 def test_sql_cannot_reach_the_tokenizer(history):
     assert "fts3_tokenizer" in sandwatch("sql", "SELECT fts3_tokenizer('simple')", "--db", history, status=1).stderr
+
+
+def test_the_reason_for_a_kill_outlives_a_worker_that_had_not_stored_it(start, receive):
+    siem = receive()
+    daemon = start("--webhook", siem.url)
+    with contextlib.closing(sqlite3.connect(daemon.db, timeout=30, isolation_level=None)) as lock:
+        lock.execute("BEGIN IMMEDIATE")
+        assert daemon.run("bad", "cat /etc/shadow; read").ended(within=30)
+        daemon.replace_worker()
+    alert, = eventually(lambda: [alert for alert in siem.accepted() if alert["rule"] == "sensitive-file-read"])
+    assert (alert["sandbox"]["id"], alert["action"]["status"]) == ("bad", "done")
+    assert daemon.query("SELECT id FROM alerts JOIN sandboxes USING (sandbox) WHERE action = 'kill'") == [("bad",)]
 
 
 @pytest.mark.live

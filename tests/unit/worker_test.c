@@ -159,7 +159,7 @@ static void an_inherited_action_is_never_taken_for_another(void **state)
     bench_init(&bench);
     json_t *alert = alert_of_our_own("r", PRIORITY_ERROR, ACTION_KILL, "", "host");
     json_put(alert, "action.type", json_string("from-a-later-release"));
-    outcomes_inherit(&bench.sandbox, alert);
+    outcomes_inherit(&bench.sandbox, alert, ALREADY_STORED);
     outcomes_ask_again(&bench.sandbox);
     int requests = offend(&bench, "");
     bench_expect(&bench, "from-a-later-release:failed");

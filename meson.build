@@ -34,7 +34,7 @@ assets = custom_target(output: 'assets.c',
     'rules/default.yaml', 'rules/strict.yaml', 'schema/migrations/001.sql', 'schema/migrations/002.sql',
     'schema/migrations/read-001.sql', 'schema/opensearch-template.json',
     'schema/queries/blind-spots.sql', 'schema/queries/busiest.sql', 'schema/queries/new-programs.sql',
-    'schema/queries/who-connected.sql', 'schema/queries/who-ran.sql', 'schema/queries/who-read.sql',
+    'schema/queries/repeat-offenders.sql', 'schema/queries/who-connected.sql', 'schema/queries/who-ran.sql', 'schema/queries/who-read.sql',
     'schema/queries/who-wrote.sql', 'dashboards/report.css', 'dashboards/console/index.html',
     'dashboards/console/sign-in.html', 'dashboards/console/style.css', 'dashboards/console/main.js',
     'dashboards/console/pages.js', 'dashboards/console/sandbox.js', 'dashboards/console/widgets.js',
@@ -43,7 +43,11 @@ assets = custom_target(output: 'assets.c',
 
 subdir('sink')
 includes = include_directories('sink')
-root = static_library('root', root_sources, include_directories: includes, dependencies: root_libraries)
+root_headers = []
+foreach library : root_libraries
+  root_headers += library.partial_dependency(compile_args: true, includes: true)
+endforeach
+root = static_library('root', root_sources, include_directories: includes, dependencies: root_headers)
 confined = static_library('confined', sources, points, assets, include_directories: includes, dependencies: libraries)
 core = declare_dependency(include_directories: includes, dependencies: libraries, sources: points[1], link_with: [confined, root])
 executable('sandwatch', 'sink/cli/front.c', dependencies: core, install: true)
@@ -51,8 +55,16 @@ executable('sandwatch-core', 'sink/cli/main.c', dependencies: core, install: tru
 executable('sandwatch-supervisor', 'sink/supervisor/main.c', include_directories: includes, link_with: root,
   dependencies: root_libraries, link_args: '-Wl,-Map=sandwatch-supervisor.map', install: true)
 
+# A static one can be copied to a host that lacks our libraries.
+wrapper_libraries = root_libraries
+if get_option('static_wrapper')
+  wrapper_libraries = []
+  foreach name : ['yaml-0.1', 'jansson', 'libsodium']
+    wrapper_libraries += dependency(name, static: true)
+  endforeach
+endif
 executable('sandwatch-runsc', 'sink/wrapper/main.c', include_directories: includes, link_with: root,
-  dependencies: root_libraries, install: true)
+  dependencies: wrapper_libraries, link_args: get_option('static_wrapper') ? ['-static-pie'] : [], install: true)
 
 subdir('deploy')
 if get_option('tests') or get_option('fuzzers')

@@ -11,7 +11,7 @@ say() {
 }
 
 as_root() {
-    if ((EUID == 0)); then "$@"; else sudo --preserve-env=CI,DEBIAN_FRONTEND,SANDWATCH "$@"; fi
+    if ((EUID == 0)); then "$@"; else sudo --preserve-env=CI,DEBIAN_FRONTEND,RUNSC,SANDWATCH "$@"; fi
 }
 
 # Installs what is missing of the build's Debian packages and those named.
@@ -35,4 +35,19 @@ build() {
         echo "$output"
         return 1
     }
+}
+
+# The Debian archive that this machine installs from.
+debian_archive() {
+    # shellcheck disable=SC2016
+    apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sort -u | head -n 1
+}
+
+# install_from_conda NAME [PACKAGE...] does nothing where micromamba is absent.
+install_from_conda() {
+    local prefix=/var/tmp/sandwatch-$1
+    if [[ ! -d $prefix/conda-meta ]] && command -v micromamba >/dev/null; then
+        say "Installing $* from conda-forge into $prefix"
+        micromamba create -y -q -p "$prefix" -c conda-forge "$@"
+    fi
 }

@@ -1,5 +1,5 @@
 # A folder may include only itself and those listed before it; scripts/layers.py checks.
-# Folders: base workload ingest link decode track fields language profile detect store pipeline deliver query http supervisor wrapper worker cli
+# Folders: base workload ingest link decode track fields language profile detect store pipeline deliver describe query http supervisor wrapper worker cli
 
 # All that root can run.
 root_sources = files(
@@ -10,13 +10,13 @@ root_sources = files(
   'ingest/handshake.c', 'ingest/socket.c',
   'link/channel.c', 'link/control.c', 'link/outcome.c',
   'supervisor/action.c', 'supervisor/admission.c', 'supervisor/checker.c', 'supervisor/claims.c',
-  'supervisor/clients.c', 'supervisor/command.c', 'supervisor/control.c', 'supervisor/handover.c',
-  'supervisor/identity.c', 'supervisor/kill.c', 'supervisor/kill_call.c', 'supervisor/lifecycle.c',
-  'supervisor/loader.c', 'supervisor/notify.c', 'supervisor/pause.c', 'supervisor/pidfd.c', 'supervisor/reload.c',
-  'supervisor/requests.c', 'supervisor/respond.c', 'supervisor/roster.c', 'supervisor/sandbox.c',
-  'supervisor/state_file.c', 'supervisor/status.c', 'supervisor/sweep.c', 'supervisor/tracing.c',
-  'supervisor/upgrade.c', 'supervisor/worker_process.c',
-  'wrapper/announcement.c', 'wrapper/command_line.c', 'wrapper/container.c', 'wrapper/naming.c',
+  'supervisor/clients.c', 'supervisor/command.c', 'supervisor/control.c', 'supervisor/describing.c',
+  'supervisor/file_watch.c', 'supervisor/handover.c', 'supervisor/identity.c', 'supervisor/kill.c',
+  'supervisor/kill_call.c', 'supervisor/lifecycle.c', 'supervisor/loader.c', 'supervisor/notify.c',
+  'supervisor/pause.c', 'supervisor/pidfd.c', 'supervisor/reload.c', 'supervisor/requests.c', 'supervisor/respond.c',
+  'supervisor/roster.c', 'supervisor/sandbox.c', 'supervisor/state_file.c', 'supervisor/status.c', 'supervisor/sweep.c',
+  'supervisor/tracing.c', 'supervisor/upgrade.c', 'supervisor/worker_process.c',
+  'wrapper/announcement.c', 'wrapper/command_line.c', 'wrapper/container.c', 'wrapper/naming.c', 'wrapper/paused.c',
 )
 
 sources = files(
@@ -39,14 +39,18 @@ sources = files(
   'store/lookup.c', 'store/objects.c', 'store/queue.c', 'store/recorder.c', 'store/recorder_objects.c',
   'store/resume.c', 'store/retention.c', 'store/space.c', 'store/store.c', 'store/writer.c',
   'pipeline/pipeline.c', 'pipeline/rulebook.c', 'pipeline/script.c',
-  'deliver/bulk.c', 'deliver/client.c', 'deliver/delivery.c', 'deliver/formats.c', 'deliver/output.c',
-  'deliver/sender.c', 'deliver/splunk.c', 'deliver/syslog.c', 'deliver/webhook.c',
+  'deliver/bulk.c', 'deliver/client.c', 'deliver/delivery.c', 'deliver/formats.c', 'deliver/kubernetes.c',
+  'deliver/output.c', 'deliver/sender.c', 'deliver/splunk.c', 'deliver/syslog.c', 'deliver/webhook.c',
+  'describe/bolt.c', 'describe/container_files.c', 'describe/containerd.c', 'describe/description.c',
+  'describe/docker.c', 'describe/kubernetes.c', 'describe/podman.c',
   'query/backtest.c', 'query/filter.c', 'query/learn.c', 'query/lists.c', 'query/report.c', 'query/sql.c',
   'query/story.c', 'query/tree.c',
   'http/api.c', 'http/metrics.c', 'http/queries.c', 'http/server.c', 'http/slots.c',
-  'worker/calls.c', 'worker/checker.c', 'worker/clock.c', 'worker/confine.c', 'worker/inquiry.c', 'worker/ledger.c',
-  'worker/outcomes.c', 'worker/outputs.c', 'worker/policy.c', 'worker/printer.c', 'worker/reader.c', 'worker/recent.c',
-  'worker/resolver.c', 'worker/sandboxes.c', 'worker/setup.c', 'worker/verdicts.c', 'worker/worker.c',
-  'cli/doctor.c', 'cli/engines.c', 'cli/exception.c', 'cli/exec.c', 'cli/forensics.c', 'cli/operate.c', 'cli/outputs.c',
-  'cli/record.c', 'cli/replay.c', 'cli/rules.c', 'cli/table.c',
+  'worker/calls.c', 'worker/checker.c', 'worker/clock.c', 'worker/confine.c', 'worker/describer.c', 'worker/facts.c',
+  'worker/inquiry.c', 'worker/ledger.c', 'worker/offenders.c', 'worker/outcomes.c', 'worker/outputs.c',
+  'worker/policy.c', 'worker/printer.c', 'worker/reader.c', 'worker/recent.c', 'worker/resolver.c',
+  'worker/sandboxes.c', 'worker/setup.c', 'worker/verdicts.c', 'worker/worker.c',
+  'cli/child.c', 'cli/doctor.c', 'cli/engine_containerd.c', 'cli/engine_docker.c', 'cli/engine_podman.c',
+  'cli/engines.c', 'cli/exception.c', 'cli/exec.c', 'cli/forensics.c', 'cli/operate.c', 'cli/outputs.c', 'cli/record.c',
+  'cli/replay.c', 'cli/rules.c', 'cli/setup.c', 'cli/table.c', 'cli/toml.c', 'cli/trial.c',
 )

@@ -20,6 +20,7 @@ CREATE TABLE mark (sandbox INTEGER, name INTEGER, key INTEGER, PRIMARY KEY (sand
 ALTER TABLE sandbox ADD COLUMN policy TEXT;
 ALTER TABLE sandbox ADD COLUMN policy_match TEXT;
 ALTER TABLE process ADD COLUMN call INTEGER;
+ALTER TABLE process ADD COLUMN vpid INTEGER;
 ALTER TABLE alert ADD COLUMN call TEXT;
 
 CREATE VIEW calls AS
@@ -34,6 +35,14 @@ SELECT key AS sandbox, id, verified, started_ns, ended_ns,
        json_extract(facts, '$.pod') AS pod, json_extract(facts, '$.namespace') AS namespace,
        json_extract(facts, '$.image') AS image, policy, policy_match, json_extract(facts, '$.labels') AS labels
 FROM sandbox;
+
+-- An engine may start a container or pod again after each kill. All those sandboxes are one row here.
+CREATE VIEW offenders AS
+SELECT coalesce(json_extract(facts, '$.pod_uid'), s.id) AS offender,
+       coalesce(json_extract(facts, '$.namespace') || '/' || json_extract(facts, '$.pod'), json_extract(facts, '$.name')) AS name,
+       count(DISTINCT key) AS kills, min(time_ns) AS first_ns, max(time_ns) AS last_ns, max(key) AS sandbox,
+       group_concat(DISTINCT rule) AS rules
+FROM alert JOIN sandbox s ON key = alert.sandbox WHERE action = 'kill' AND status = 'done' GROUP BY 1;
 
 DROP VIEW processes;
 CREATE VIEW processes AS

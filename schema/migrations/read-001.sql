@@ -5,9 +5,15 @@ CREATE TEMP TABLE call (
 CREATE TEMP TABLE secret_file (sandbox, mark);
 CREATE TEMP VIEW calls AS
 SELECT name AS call, id AS sandbox, container_id, pid, cmdline, labels, started_ns, ended_ns, exit_status, verdict FROM call;
-CREATE TEMP VIEW process AS SELECT *, NULL AS call FROM main.process;
+CREATE TEMP VIEW process AS SELECT *, NULL AS call, NULL AS vpid FROM main.process;
 CREATE TEMP VIEW alert AS SELECT *, NULL AS call FROM main.alert;
 CREATE TEMP VIEW processes AS SELECT *, NULL AS call FROM main.processes;
 CREATE TEMP VIEW events AS SELECT *, NULL AS call FROM main.events;
 CREATE TEMP VIEW alerts AS SELECT *, NULL AS call FROM main.alerts;
 CREATE TEMP VIEW sandboxes AS SELECT *, NULL AS policy, NULL AS policy_match, NULL AS labels FROM main.sandboxes;
+CREATE TEMP VIEW offenders AS
+SELECT coalesce(json_extract(facts, '$.pod_uid'), s.id) AS offender,
+       coalesce(json_extract(facts, '$.namespace') || '/' || json_extract(facts, '$.pod'), json_extract(facts, '$.name')) AS name,
+       count(DISTINCT key) AS kills, min(time_ns) AS first_ns, max(time_ns) AS last_ns, max(key) AS sandbox,
+       group_concat(DISTINCT rule) AS rules
+FROM main.alert JOIN sandbox s ON key = alert.sandbox WHERE action = 'kill' AND status = 'done' GROUP BY 1;

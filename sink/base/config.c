@@ -11,7 +11,9 @@
 static const char *const usual_roots[] = {
     "/var/run/docker/runtime-runc/moby",
     "/run/containerd/runsc/*",
+    "/run/containerd/runc/*", /* through containerd's own shim */
     "/var/run/runsc",
+    "/run/user/0/runsc", /* runsc's default in root's login session, and so podman's */
 };
 
 static int find_setting(struct str name, bool as_key, const struct setting **ret, struct error *error)
@@ -285,7 +287,7 @@ static int fill_defaults(struct config *config, bool as_root, struct error *erro
     if (!config->runsc_roots.count) {
         for (size_t i = 0; i < COUNT(usual_roots); i++)
             TRY(strings_add(config, &config->runsc_roots, usual_roots[i], error));
-        if (runtime && *runtime)
+        if (runtime && *runtime && strcmp(runtime, "/run/user/0") != 0)
             TRY(strings_add(config, &config->runsc_roots,
                             arena_printf(&config->arena, "%s/runsc", runtime).ptr, error));
     }
@@ -320,9 +322,18 @@ int config_check_for_daemon(const struct config *config, struct error *error)
         TRY(tcp_parse_address(config->listen, &address, error));
     if (strcmp(config->after_pause, "kill") != 0 && strcmp(config->after_pause, "resume") != 0)
         return error_set(error, "after_pause: give kill or resume, not '%s'", config->after_pause);
+    if (config->kubernetes.server && strcmp(config->kubernetes.server, IN_CLUSTER) != 0 &&
+        !str_starts(str_of(config->kubernetes.server), STR("https://")))
+        return error_set(error, "kubernetes: give " IN_CLUSTER ", or the API server's https:// URL, not '%s'",
+                         config->kubernetes.server);
     if (config->max_size && config->max_size < (int64_t)MIB)
         return error_set(error, "max_size: give at least 1MiB, or 0 for no limit");
     return 0;
+}
+
+int64_t config_long_deadline(const struct config *config)
+{
+    return config->runsc_deadline + 3 * SECOND;
 }
 
 void config_done(struct config *config)

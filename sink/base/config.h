@@ -34,6 +34,7 @@ enum setting_group {
     SET_EXEC = 1 << 18,
     SET_SANDBOX = 1 << 19,
     SET_SETUP = 1 << 20,
+    SET_DOCTOR = 1 << 21,
 };
 
 enum setting_type {
@@ -64,6 +65,14 @@ struct setting {
 extern const struct setting settings[];
 extern const size_t setting_count;
 
+/* For `kubernetes`: the server that a pod's environment names. */
+#define IN_CLUSTER "in-cluster"
+
+struct kubernetes_access {
+    const char *server;      /* NULL if there is none */
+    const char *credentials; /* a folder with token and ca.crt */
+};
+
 struct config {
     struct arena arena;
     const char *file, *socket, *db, *runsc, *listen, *user, *hostname, *token_file;
@@ -75,10 +84,15 @@ struct config {
     int64_t pause_timeout;
     const char *after_pause;
     const struct yaml *outputs;
+    int64_t facts_deadline, runsc_deadline;
+    const char *containerd_root;
+    struct kubernetes_access kubernetes;
+    bool watch_files;
 
     const char *format, *sandbox, *where, *since, *until, *by, *extend;
     int64_t limit, event;
-    bool follow, include_suspect, check, no_wrapper;
+    bool follow, include_suspect, check, no_wrapper, apply, live;
+    const char *sysroot, *wrapper, *engine;
 
     const char *call;
     struct strings labels;
@@ -112,6 +126,8 @@ int config_load(const struct arguments *arguments, struct files *files, struct c
                 struct error *error);
 /* What only the daemon needs to be true of its config. Every way of loading one for it comes through here. */
 int config_check_for_daemon(const struct config *config, struct error *error);
+/* For work that takes runsc's time, and some of our own. */
+int64_t config_long_deadline(const struct config *config);
 /* `path` as named in the config file, where a relative one starts from that file's folder. */
 const char *config_path(struct config *config, const char *path);
 int strings_add(struct config *config, struct strings *list, const char *text, struct error *error);

@@ -1,5 +1,7 @@
 #include "base/files.h"
 
+#include <sys/stat.h>
+
 #include "base/io.h"
 
 struct entry {
@@ -7,6 +9,7 @@ struct entry {
     struct str contents; /* of a folder: its files' names, each ending in a NUL */
     bool folder;
     int failure; /* a negative errno, or 0 */
+    uint64_t stamp;
 };
 
 struct exported_entry {
@@ -49,9 +52,27 @@ static int list_folder(const char *path, struct buf *names)
     return names->failed ? -EFBIG : 0;
 }
 
+uint64_t file_stamp_now(const char *path)
+{
+    struct stat status = {0};
+    stat(path, &status);
+    uint64_t parts[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
+                        (uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec};
+    return hash_text((struct str){(const char *)parts, sizeof parts});
+}
+
+struct file_stamp files_stamp_at(const struct files *files, size_t i)
+{
+    const struct entry *entries = BUF_ITEMS(&files->entries, const struct entry);
+    if (i >= BUF_COUNT(&files->entries, struct entry))
+        return (struct file_stamp){0};
+    return (struct file_stamp){.path = entries[i].path.ptr, .value = entries[i].stamp};
+}
+
 static int read_entry(struct files *files, const char *path, struct entry *ret)
 {
     CLEANUP(buf_done) struct buf contents = {.limit = FILES_SIZE_LIMIT};
+    uint64_t stamp = file_stamp_now(path);
     int r = read_file(path, &contents);
     bool folder = r == -EISDIR;
     if (folder)
@@ -59,7 +80,8 @@ static int read_entry(struct files *files, const char *path, struct entry *ret)
     *ret = (struct entry){.path = str_of(path),
                           .contents = r < 0 ? STR("") : buf_str(&contents),
                           .folder = folder,
-                          .failure = r};
+                          .failure = r,
+                          .stamp = stamp};
     return remember(files, ret);
 }
 

@@ -26,6 +26,16 @@ typedef int files_visitor(void *context, const char *path, struct str contents, 
 int files_visit(struct files *files, const char *path, files_visitor *visit, void *context,
                 struct error *error);
 
+/* What a file was like, as far as its inode tells. */
+struct file_stamp {
+    const char *path;
+    uint64_t value;
+};
+
+uint64_t file_stamp_now(const char *path);
+/* Each file and folder as it was just before it was read. The path is NULL past the last. */
+struct file_stamp files_stamp_at(const struct files *files, size_t i);
+
 /* Returns a descriptor from which files_import makes a sealed copy. */
 int files_export(const struct files *files);
 int files_import(struct files *files, int fd);

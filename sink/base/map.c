@@ -130,3 +130,13 @@ void map_free_values(struct map *map)
         free(value);
     map_done(map);
 }
+
+void *map_get_or_add(struct map *map, uint64_t key, size_t size, size_t limit)
+{
+    void *value = map_get(map, key);
+    if (value || map->count >= limit)
+        return value;
+    if ((value = calloc(1, size)) && map_put(map, key, value) < 0)
+        free(STEAL(value));
+    return value;
+}

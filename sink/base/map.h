@@ -20,6 +20,9 @@ uint64_t hash_join(uint64_t first, uint64_t second);
 
 void *map_get(const struct map *map, uint64_t key);
 int map_put(struct map *map, uint64_t key, void *value);
+/* The value, or else a new one of that size, zeroed. NULL if there is no memory, or the map has `limit`
+ * already. */
+void *map_get_or_add(struct map *map, uint64_t key, size_t size, size_t limit);
 void *map_remove(struct map *map, uint64_t key);
 /* Removes each entry for which `discard`, which may free it, returns true. */
 void map_prune(struct map *map, bool (*discard)(void *value, void *context), void *context);

@@ -1,4 +1,6 @@
-/* Checks a host, and says how to mend what is wrong. It changes nothing, and sends no alert. */
+/* Checks a host, and says how to mend what is wrong. Without --live, it changes nothing and sends no alert.
+ */
+#include <glob.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -7,8 +9,9 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/store_file.h"
-#include "cli/engines.h"
+#include "cli/child.h"
 #include "cli/table.h"
+#include "cli/trial.h"
 #include "ingest/socket.h"
 #include "supervisor/checker.h"
 #include "supervisor/identity.h"
@@ -57,35 +60,20 @@ static void find(struct examination *exam, enum grade grade, const char *topic, 
     exam->failures += grade == BAD;
 }
 
-static void on_version(void *context, const char *failure, int output)
-{
-    char text[128] = "";
-    if (failure || pread(output, text, sizeof text - 1, 0) < 0)
-        find(context, BAD, "runsc", "install a working runsc, or name it with --runsc", "it does not run: %s",
-             failure ? failure : "no output");
-    else
-        find(context, GOOD, "runsc", NULL, "%s", text);
-}
-
 static void check_runsc(struct examination *exam)
 {
+    CLEANUP(buf_done) struct buf version = {0};
     char path[PATH_MAX];
-    struct command *command;
-    uv_loop_t loop;
-    if (!find_program(exam->config->runsc, path) || uv_loop_init(&loop) < 0) {
+    struct error error;
+    if (!find_program(exam->config->runsc, path))
         find(exam, BAD, "runsc", "install runsc, or name it with --runsc", "%s was not found",
              exam->config->runsc);
-        return;
-    }
-    struct command_options options = {.argv = (const char *[]){path, "--version", NULL},
-                                      .deadline = 5 * SECOND,
-                                      .callback = on_version,
-                                      .context = exam};
-    int r = command_start(&loop, &options, &command);
-    if (r < 0)
-        on_version(exam, strerror(-r), -1);
-    uv_run(&loop, UV_RUN_DEFAULT);
-    uv_loop_close(&loop);
+    else if (child_run((const char *[]){path, "--version", NULL}, config_long_deadline(exam->config),
+                       &version, &error) < 0)
+        find(exam, BAD, "runsc", "install a working runsc, or name it with --runsc", "it does not run: %s",
+             error.text);
+    else
+        find(exam, GOOD, "runsc", NULL, "%s", buf_text(&version));
 }
 
 static void on_worker_tried(void *context, const char *failure, int output)
@@ -163,23 +151,64 @@ static void check_sandbox(void *context, struct identity *identity)
             check_session_file(exam, text, word.ptr + strlen("--" FLAG));
 }
 
+static void check_engine(struct examination *exam, const struct engine *engine)
+{
+    CLEANUP(buf_done) struct buf contents = {.limit = MIB};
+    const char *fix = "run `sandwatch setup ENGINE --apply`";
+    engine_read_files(engine, &contents);
+    const char *flag = strstr(buf_text(&contents), FLAG);
+    bool is_wrapped = strstr(buf_text(&contents), WRAPPER_PROGRAM);
+    if (flag && !is_wrapped)
+        find(exam, DOUBTFUL, "tool calls", fix, "%s runs runsc itself, so its execs bypass " WRAPPER_PROGRAM,
+             engine->name);
+    if (flag)
+        check_session_file(exam, engine->name, flag + strlen(FLAG));
+    else if (!is_wrapped && strstr(buf_text(&contents), "runsc"))
+        find(exam, BAD, "trace config", fix, "%s runs runsc without --" FLAG, engine->name);
+}
+
+/* Root cannot trust a state file that a user can write: it could name any process. */
+static void check_rootless(struct examination *exam)
+{
+    CLEANUP(globfree) glob_t roots = {0};
+    const char *fix = "run that engine as root, and give containers other users with --user";
+    if (geteuid() != 0)
+        find(exam, DOUBTFUL, "rootless", fix,
+             "a rootless engine cannot reach root's socket, and its sandboxes are in a user namespace from "
+             "which we cannot act");
+    glob("/run/user/[1-9]*/runsc", GLOB_ONLYDIR, NULL, &roots);
+    for (size_t i = 0; geteuid() == 0 && i < roots.gl_pathc; i++)
+        find(exam, DOUBTFUL, "rootless", fix,
+             "sandboxes under %s are not watched: a user can write their state files, so root cannot act on "
+             "them",
+             roots.gl_pathv[i]);
+}
+
+static void try_engines(struct examination *exam, const struct engine *chosen)
+{
+    size_t tried = 0;
+    for (size_t i = 0; i < ENGINE_COUNT; i++) {
+        CLEANUP(buf_done) struct buf contents = {.limit = MIB};
+        engine_read_files(engines[i], &contents);
+        if (chosen ? chosen != engines[i] : !strstr(buf_text(&contents), "runsc"))
+            continue;
+        struct error failure;
+        int r = trial_prove(engines[i], exam->config, &failure);
+        find(exam, r < 0 ? BAD : GOOD, engines[i]->name,
+             "mend what is marked above, or run `sandwatch setup ENGINE --apply`", "%s",
+             r < 0 ? failure.text : "a sandbox was started, seen, named and killed");
+        tried++;
+    }
+    if (!tried)
+        find(exam, BAD, "live", "run `sandwatch setup ENGINE --apply`, or name one with --engine",
+             "no engine is set up for runsc");
+}
+
 static void check_engines(struct examination *exam)
 {
-    for (const struct engine *engine = engines; engine < engines + COUNT(engines); engine++) {
-        CLEANUP(buf_done) struct buf contents = {.limit = MIB};
-        if (read_file(engine->file, &contents) < 0)
-            continue;
-        const char *flag = strstr(buf_text(&contents), FLAG);
-        bool is_wrapped = strstr(buf_text(&contents), WRAPPER_PROGRAM);
-        if (flag && !is_wrapped)
-            find(exam, DOUBTFUL, "tool calls", "follow `sandwatch setup` for this engine",
-                 "%s runs runsc itself, so its execs bypass " WRAPPER_PROGRAM, engine->file);
-        if (flag)
-            check_session_file(exam, engine->file, flag + strlen(FLAG));
-        else if (!is_wrapped && strstr(buf_text(&contents), "runsc"))
-            find(exam, BAD, "trace config", "follow `sandwatch setup` for this engine",
-                 "%s runs runsc without --" FLAG, engine->file);
-    }
+    for (size_t i = 0; i < ENGINE_COUNT; i++)
+        check_engine(exam, engines[i]);
+    check_rootless(exam);
     roots_visit(&exam->config->runsc_roots, check_root, exam);
     if (!exam->roots)
         find(exam, DOUBTFUL, "roots",
@@ -307,6 +336,10 @@ int command_doctor(struct invocation *invocation)
 {
     CLEANUP(examination_done)
     struct examination exam = {.config = invocation->config, .sessions_seen = json_object()};
+    const struct engine *chosen =
+        exam.config->engine ? engine_find(exam.config->engine, invocation->error) : NULL;
+    if (exam.config->engine && !chosen)
+        return -EUSERS;
     check_config(&exam, invocation->arguments);
     (void)ask_daemon(invocation->config, "status", NULL, &exam.status, &exam.why_no_status);
     check_runsc(&exam);
@@ -316,6 +349,8 @@ int command_doctor(struct invocation *invocation)
     check_socket(&exam);
     if (exam.status)
         check_daemon(&exam);
+    if (exam.status && (exam.config->live || chosen))
+        try_engines(&exam, chosen);
     TRY(print(&exam.out, invocation->error));
     return exam.failures ? error_set(invocation->error, "%zu checks failed", exam.failures) : 0;
 }

@@ -50,10 +50,11 @@ static int prepare(struct execution *execution, const struct strings *operands, 
 {
     JSON_AUTO json_t *header =
         json_pack("{ss,so}", "command", "locate", "target", json_text(str_of(operands->items[0])));
-    TRY(control_ask(
-        execution->config,
-        &(struct control_request){.header = header, .patience = CALL_PATIENCE, .repeatable = true},
-        &execution->place, error));
+    TRY(control_ask(execution->config,
+                    &(struct control_request){.header = header,
+                                              .patience = config_long_deadline(execution->config),
+                                              .repeatable = true},
+                    &execution->place, error));
     struct command_line line = {.root = json_str_at(execution->place, "root").ptr,
                                 .container = json_str_at(execution->place, "container").ptr,
                                 .program = (char **)operands->items + 1};
@@ -114,6 +115,9 @@ static int spawn_runsc(struct execution *execution, const struct strings *operan
     const char *head[] = {json_str_at(execution->place, "runsc").ptr,
                           "--root",
                           json_str_at(execution->place, "root").ptr,
+                          json_is_true(json_at(execution->place, "overrides_flags"))
+                              ? "--allow-flag-override"
+                              : "--allow-flag-override=false",
                           "exec",
                           "--internal-pid-file",
                           execution->announcement.pid_file.text,
@@ -282,7 +286,7 @@ int command_verdict(struct invocation *invocation)
     JSON_AUTO json_t *question = json_pack("{so}", of_call ? "call" : "sandbox",
                                            json_text(str_of(of_call ? config->call : config->sandbox)));
     struct control_request request = {
-        .header = header, .payload = question, .patience = CALL_PATIENCE, .repeatable = true};
+        .header = header, .payload = question, .patience = config_long_deadline(config), .repeatable = true};
     TRY(control_ask(config, &request, &verdict, invocation->error));
     TRY(print_json(verdict, invocation->error));
     return json_is_true(json_at(verdict, "release")) ? 0 : EXIT_NOT_RELEASED;

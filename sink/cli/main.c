@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "link/start.h"
 #include "worker/checker.h"
+#include "worker/describer.h"
 #include "worker/worker.h"
 
 #define ANY SIZE_MAX
@@ -36,10 +37,10 @@ static const struct command {
     {.name = "run", .operands = "", .groups = SERVING | SET_CHECK, .preparation = LEFT_TO_SUPERVISOR,
      .help = "watch sandboxes: alerts on stdout, logs on stderr", .heading = "Operate"},
     {.name = "setup", .operands = "docker|containerd|podman", .least = 1, .most = 1, .groups = SERVING | SET_SETUP,
-     .run = command_setup, .help = "show what to add to an engine"},
+     .run = command_setup, .help = "show what to add to an engine, or add it"},
     {.name = "session-config", .operands = "", .groups = SERVING, .preparation = COMPILED,
      .run = command_session_config, .help = "print runsc's --pod-init-config file"},
-    {.name = "doctor", .operands = "", .groups = SERVING, .run = command_doctor,
+    {.name = "doctor", .operands = "", .groups = SERVING | SET_DOCTOR, .run = command_doctor,
      .help = "check this host, and say how to mend it"},
     {.name = "status", .operands = "", .groups = SET_SOCKET | SET_FORMAT, .run = command_status,
      .help = "show what the daemon is doing"},
@@ -222,6 +223,8 @@ static int dispatch(struct arguments *arguments, struct error *error)
         return worker_run(arguments, error);
     if (arguments->words.count && strcmp(arguments->words.items[0], CHECKER_COMMAND) == 0)
         return checker_run(arguments, error);
+    if (arguments->words.count && strcmp(arguments->words.items[0], DESCRIBER_COMMAND) == 0)
+        return describer_run(error);
     if (arguments->words.count && strcmp(arguments->words.items[0], "help") == 0) {
         arguments->help = true;
         memmove(arguments->words.items, arguments->words.items + 1,

@@ -250,6 +250,7 @@ int outputs_load(struct rulebook *rulebook, struct outputs *ret, struct error *e
 {
     struct config *config = &rulebook->config;
     const struct output usual = {.hostname = config->hostname,
+                                 .kubernetes = config->kubernetes,
                                  .least_priority = PRIORITY_DEBUG,
                                  .dial = socket_connect_to_log,
                                  .timeout = 15 * SECOND};
@@ -298,6 +299,7 @@ static bool has_any_tag(const json_t *alert, const struct yaml *tags)
 bool output_wants(const struct output *output, const json_t *alert)
 {
     return alert_priority(alert) <= output->least_priority &&
+           (!output->type->wants || output->type->wants(alert)) &&
            (!yaml_item(output->tags, 0) || has_any_tag(alert, output->tags)) &&
            !has_any_tag(alert, output->excluded_tags);
 }

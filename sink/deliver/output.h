@@ -15,7 +15,8 @@
     ROW("splunk", splunk_type)                                                                               \
     ROW("opensearch", opensearch_type)                                                                       \
     ROW("elasticsearch", elasticsearch_type)                                                                 \
-    ROW("syslog", syslog_type)
+    ROW("syslog", syslog_type)                                                                               \
+    ROW("kubernetes", kubernetes_type)
 
 enum alert_format { FORMAT_FALCO, FORMAT_OCSF, FORMAT_ECS, ALERT_FORMAT_COUNT };
 
@@ -38,6 +39,8 @@ struct output_type {
     const char *index, *token_scheme;
     /* Refuses settings that this type cannot work with. `map` is NULL for --webhook. */
     int (*check)(const struct output *output, const struct yaml *map, struct error *error);
+    /* Optional: false for an alert that this type has no use for. */
+    bool (*wants)(const json_t *alert);
     /* Appends the document as the receiver takes it. */
     void (*frame)(struct buf *out, const struct output *output, const struct document *document);
     /* Optional: what must be done once before the first delivery. */
@@ -65,6 +68,7 @@ struct output {
     struct str signing_keys[OUTPUT_SIGNING_KEY_LIMIT];
     struct str ca, certificate, key;
     bool skips_verification;
+    struct kubernetes_access kubernetes;
     bool has_token, url_is_secret;
     /* Returns a connection to a unix socket. The worker, which may not make one, has the supervisor do it. */
     int (*dial)(const char *path);

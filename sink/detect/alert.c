@@ -75,14 +75,17 @@ void alert_set_sandbox(json_t *alert, const struct sandbox *sandbox, const struc
     json_put(about, "pod", json_text(SANDBOX_FACT(sandbox, container, pod)));
     json_put(about, "namespace", json_text(SANDBOX_FACT(sandbox, container, namespace)));
     json_put(about, "image", json_text(SANDBOX_FACT(sandbox, container, image)));
-    json_put(about, "container", json_text(container ? workload->name : STR_NONE));
+    json_put(about, "container", json_text(workload->name));
+    json_put(about, "pod_uid", json_text(SANDBOX_FACT(sandbox, container, pod_uid)));
+    json_put(about, "owner", json_text(SANDBOX_FACT(sandbox, container, owner)));
+    json_put(about, "digest", json_text(workload->digest));
     json_put(about, "policy", json_copy(json_at(sandbox->policy, "name")));
     json_put(
         about, "labels",
         json_deep_copy(json_at(
             workload->labels.count ? workload->facts : sandbox_root_workload(sandbox)->facts, "labels")));
     json_object_set_new(alert, "sandbox", about);
-    json_object_set_new(alert, "container_id", json_text(container ? container->id : str_of(sandbox->id)));
+    json_object_set_new(alert, "container_id", json_text(container_true_id(sandbox, container)));
 }
 
 void alert_set_call(json_t *alert, const struct call *call)

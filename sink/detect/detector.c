@@ -29,9 +29,7 @@ static bool spend_budget(struct firing *firing, int64_t now)
 /* NULL if memory runs out. */
 static struct firing *find_firing(struct detection *detection, uint64_t key)
 {
-    struct firing *firing = map_get(&detection->firings, key);
-    if (!firing && (firing = calloc(1, sizeof *firing)) && map_put(&detection->firings, key, firing) < 0)
-        free(STEAL(firing));
+    struct firing *firing = map_get_or_add(&detection->firings, key, sizeof *firing, SIZE_MAX);
     if (firing)
         firing->key = key;
     return firing;

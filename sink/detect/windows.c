@@ -117,13 +117,9 @@ bool windows_advance(struct windows *windows, const struct rule *rule, size_t st
     struct rule_windows *owner = map_get(&windows->by_rule, rule->window_key);
     if (!owner && step)
         return false;
-    if (!owner) {
-        owner = calloc(1, sizeof *owner);
-        if (!owner || map_put(&windows->by_rule, rule->window_key, owner) < 0) {
-            free(owner);
-            windows->evicted++;
-            return false;
-        }
+    if (!owner && !(owner = map_get_or_add(&windows->by_rule, rule->window_key, sizeof *owner, SIZE_MAX))) {
+        windows->evicted++;
+        return false;
     }
     if (is_full(owner, 100))
         make_room(windows, owner, rule, now);

@@ -1,4 +1,4 @@
-/* container.*, k8s.* and sandbox.*. All but the ids come from the OCI spec in runsc's state file. */
+/* container.*, k8s.* and sandbox.*. All but the ids come from the host. */
 #include "fields/field.h"
 
 #define SHORT_ID_LENGTH 12
@@ -27,8 +27,7 @@ static bool yield_id(struct lookup *lookup, struct str id)
 
 static bool get_container_id(struct lookup *lookup)
 {
-    const struct container *container = container_of(lookup);
-    return yield_id(lookup, container ? container->id : str_of(lookup->event->sandbox->id));
+    return yield_id(lookup, container_true_id(lookup->event->sandbox, container_of(lookup)));
 }
 
 static bool get_sandbox_id(struct lookup *lookup)
@@ -77,24 +76,33 @@ static bool get_annotation(struct lookup *lookup)
 }
 
 /* `which` is true for the pod's. */
-static struct labels labels_of(const struct lookup *lookup)
+static const struct workload *labelled(const struct lookup *lookup)
 {
-    return (lookup->which ? sandbox_root_workload(lookup->event->sandbox) : workload_of(lookup))->labels;
+    return lookup->which ? sandbox_root_workload(lookup->event->sandbox) : workload_of(lookup);
 }
 
 static bool get_label(struct lookup *lookup)
 {
-    return yield_text(lookup, labels_find(labels_of(lookup), lookup->argument->text));
+    const struct workload *workload = labelled(lookup);
+    struct str key = lookup->argument->text;
+    return yield_text(lookup,
+                      str_or(labels_find(workload->labels, key), labels_find(workload->image_labels, key)));
+}
+
+static void add_labels(struct buf *out, struct labels labels)
+{
+    for (size_t i = 0; i < labels.count; i++) {
+        buf_separate(out, ", ");
+        buf_printf(out, "%.*s:%.*s", STR_ARG(labels.items[i].key), STR_ARG(labels.items[i].value));
+    }
 }
 
 static bool get_labels(struct lookup *lookup)
 {
-    struct labels labels = labels_of(lookup);
     struct buf all = {0};
-    for (size_t i = 0; i < labels.count; i++)
-        buf_printf(&all, "%s%.*s:%.*s", i ? ", " : "", STR_ARG(labels.items[i].key),
-                   STR_ARG(labels.items[i].value));
-    return labels.count && yield_buf(lookup, &all);
+    add_labels(&all, labelled(lookup)->labels);
+    add_labels(&all, labelled(lookup)->image_labels);
+    return all.len && yield_buf(lookup, &all);
 }
 
 static void add_mount(struct buf *out, const struct mount *mount)
@@ -166,12 +174,20 @@ const struct field container_fields[] = {
     {.name = "container.annotation", .type = VALUE_TEXT, .get = get_annotation, .flags = FIELD_NEEDS_ARG,
      .help = "an OCI annotation"},
     {.name = "container.label", .type = VALUE_TEXT, .get = get_label, .flags = FIELD_NEEDS_ARG,
-     .help = "a label; known only where the engine puts labels in the OCI spec, as CRI-O does"},
+     .help = "a label, its own or its image's; in a pod, the pod's"},
     {.name = "container.labels", .type = VALUE_TEXT, .get = get_labels, .help = "all of those, as key:value"},
     {.name = "k8s.pod.label", .type = VALUE_TEXT, .get = get_label, .which = 1, .flags = FIELD_TAKES_ARG | FIELD_DOTTED_ARG,
      .help = "likewise the pod's"},
     {.name = "k8s.pod.labels", .type = VALUE_TEXT, .get = get_labels, .which = 1, .help = "all of those"},
-{.name = "container.start_ts", .type = VALUE_NUMBER, .get = get_started, .help = "when it started"},
+{.name = "container.image.id", .type = VALUE_TEXT, .get = get_text, .which = FACT(image_id),
+     .help = "the image's id, under Docker and podman"},
+    {.name = "container.engine", .type = VALUE_TEXT, .get = get_text, .which = FACT(engine),
+     .help = "docker, podman, containerd or kubernetes"},
+    {.name = "k8s.pod.owner", .type = VALUE_TEXT, .get = get_pod_text, .which = FACT(owner),
+     .help = "what controls the pod, as in Deployment/web"},
+    {.name = "k8s.deployment.name", .type = VALUE_TEXT, .get = get_pod_text, .which = FACT(deployment),
+     .help = "its name, if that is a Deployment"},
+    {.name = "container.start_ts", .type = VALUE_NUMBER, .get = get_started, .help = "when it started"},
     {.name = "proc.pidns_init_start_ts", .type = VALUE_NUMBER, .get = get_started, .help = "the same"},
     {.name = "container.duration", .type = VALUE_NUMBER, .get = get_started, .which = 1,
      .help = "nanoseconds since then"},

@@ -148,7 +148,12 @@ static bool get_is_own_entry(struct lookup *lookup)
     rest = str_skip(rest, strlen("/proc/"));
     if (!str_split(&rest, '/', &owner))
         return false;
-    return yield_number(lookup, str_to_int(owner, &pid) == 0 ? pid == lookup->process->pid
+    /* gVisor resolves "self" to a number that the trace never gives. */
+    const struct file *file = lookup->event->file;
+    if (file->opened && str_starts(file->name, STR("/proc/self/")) &&
+        str_equal(str_skip(file->name, strlen("/proc/self/")), rest))
+        return yield_number(lookup, true);
+    return yield_number(lookup, str_to_int(owner, &pid) == 0 ? pid == process_vpid(lookup->process)
                                                              : str_ends(owner, STR("self")));
 }
 

@@ -106,7 +106,7 @@ static bool get_number(struct lookup *lookup)
     const struct process *process = lookup->process;
     const int64_t numbers[] = {
         [PID] = process->pid,
-        [VPID] = process->pid == process->container->first_pid ? 1 : process->pid,
+        [VPID] = process_vpid(process),
         [PPID] = process->ppid,
         [SID] = process->sid,
         [UID] = process->uid,
@@ -173,8 +173,14 @@ static bool get_user_name(struct lookup *lookup)
     const struct workload *workload = sandbox_workload(lookup->event->sandbox, process->container);
     if ((lookup->which == UID && !process->uid) || (lookup->which == GID && !process->gid))
         return yield_text(lookup, STR("root"));
-    bool named = lookup->which == UID && workload->uid == process->uid && workload->user.len;
-    return yield_text(lookup, named ? workload->user : STR("<NA>"));
+    struct str name = STR_NONE;
+    if (lookup->which == GID)
+        name = workload_name_of(workload, process->gid, true);
+    else if (lookup->which == UID)
+        name = workload->uid == process->uid && workload->user.len
+                   ? workload->user
+                   : workload_name_of(workload, process->uid, false);
+    return yield_text(lookup, str_or(name, STR("<NA>")));
 }
 
 #define ANCESTOR FIELD_INDEXED
@@ -248,7 +254,7 @@ const struct field process_fields[] = {
     {.name = "proc.apid", .type = VALUE_NUMBER, .subject = OF_ANCESTOR, .get = get_number, .which = PID, .flags = ANCESTOR,
      .help = "an ancestor's"},
     {.name = "proc.vpid", .type = VALUE_NUMBER, .subject = OF_PROCESS, .get = get_number, .which = VPID,
-     .help = "1 for a container's first process, else proc.pid"},
+     .help = "its id in its container; reckoned, in a pod's later containers, from the order of forks"},
     {.name = "proc.pvpid", .type = VALUE_NUMBER, .subject = OF_PARENT, .get = get_number, .which = VPID,
      .help = "the parent's"},
     {.name = "proc.sid", .type = VALUE_NUMBER, .subject = OF_PROCESS, .get = get_number, .which = SID,
@@ -327,13 +333,13 @@ const struct field process_fields[] = {
     {.name = "user.uid", .type = VALUE_NUMBER, .subject = OF_PROCESS, .get = get_number, .which = UID,
      .help = "the effective user id"},
     {.name = "user.name", .type = VALUE_TEXT, .subject = OF_PROCESS, .get = get_user_name, .which = UID,
-     .help = "root, the OCI spec's user name, or <NA>; Falco also looks in the image's passwd"},
+     .help = "by the container's /etc/passwd at its start, or <NA>"},
     {.name = "user.loginname", .type = VALUE_TEXT, .subject = OF_PROCESS, .get = get_user_name, .which = PID,
      .help = "always <NA>"},
     {.name = "group.gid", .type = VALUE_NUMBER, .subject = OF_PROCESS, .get = get_number, .which = GID,
      .help = "the effective group id"},
     {.name = "group.name", .type = VALUE_TEXT, .subject = OF_PROCESS, .get = get_user_name, .which = GID,
-     .help = "root, or <NA>"},
+     .help = "by the container's /etc/group at its start, or <NA>"},
     {0},
 };
 /* clang-format on */

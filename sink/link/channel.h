@@ -12,13 +12,14 @@
 enum message_type {
     /* To the worker. Their text is JSON. */
     TO_WORKER_FILES,     /* with files_export's descriptor */
-    TO_WORKER_SANDBOX,   /* it exists, or its identity is now known; with its state file, if there is one */
+    TO_WORKER_SANDBOX,   /* it exists, or its identity is now known */
     TO_WORKER_STREAM,    /* with a connection to read; `number` is the cause of the gap before it, or -1 */
     TO_WORKER_GAP,       /* `number` is the cause; token 0 is the host */
     TO_WORKER_VIOLATION, /* `number` is the kind */
     TO_WORKER_ACTING,    /* the action `number` has begun */
     TO_WORKER_OUTCOME,   /* `number` is the action */
-    TO_WORKER_CONTAINER, /* with its state file, if there is one */
+    TO_WORKER_CONTAINER, /* with the describer's output; with neither that nor a failure, runsc knows of none
+                          */
     TO_WORKER_LISTING,   /* with the output of `runsc trace procfs`, if there is any */
     TO_WORKER_ENDED,     /* the last word on that token */
     TO_WORKER_SYNCED, /* every sandbox that still exists has been named; `number` is why others were missed */
@@ -35,7 +36,7 @@ enum message_type {
     /* To the supervisor. */
     TO_SUPERVISOR_READY,
     TO_SUPERVISOR_ACT,      /* `number` is the action */
-    TO_SUPERVISOR_DESCRIBE, /* the text is a container's id */
+    TO_SUPERVISOR_DESCRIBE, /* the text is a container's id; `number` is repeated in the reply */
     TO_SUPERVISOR_LIST,
     TO_SUPERVISOR_DRAINED,
     TO_SUPERVISOR_FLUSHED,

@@ -6,8 +6,6 @@
 #include "base/units.h"
 
 #define CONTROL_PACKET_LIMIT (156 * KIB)
-/* For all that a tool call waits on. */
-#define CALL_PATIENCE (5 * SECOND)
 
 struct control_request {
     const json_t *header;

@@ -1,10 +1,15 @@
-/* What the supervisor's confined children start with: the worker, and the checker of the operator's files. */
+/* What the supervisor's confined children start with: the worker, the checker of the operator's files, and
+ * the describer of a container. */
 #pragma once
 
 #include "base/common.h"
 
 #define WORKER_COMMAND "worker"
 #define CHECKER_COMMAND "checker"
+/* The describer's file has a line of JSON, with "patience" and the settings "containerd_root", "kubernetes"
+ * and "kubernetes_credentials"; and then a state file. It prints the container's facts as lines of JSON, each
+ * fuller than the last. */
+#define DESCRIBER_COMMAND "describer"
 
 /* The checker has only the first. It prints one JSON object: "error", or else "rules", "profiles", "outputs"
  * and "session". */

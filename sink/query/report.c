@@ -64,6 +64,11 @@ static void add_summary(struct page *page, const json_t *story)
              TEXT(container, "name"), TEXT(container, "image"));
     LINE(page, PLAIN, "  Started    %s, and %s%s", time_local(started, "%F %T %Z", 0).text,
          ended ? "ran for " : "is still running", ended ? duration_format(ended - started).text : "");
+    if (json_int_at(story, "offender.kills") > 1)
+        LINE(page, ALARM,
+             "  Repeats    its engine starts it again: it has been killed %" PRId64 " times since %s",
+             json_int_at(story, "offender.kills"),
+             time_local(json_int_at(story, "offender.first_ns"), "%F %T %Z", 0).text);
     if (json_at(story, "call"))
         LINE(page, PLAIN, "  Call       %.*s, to which all below but gaps and lead-ups is limited",
              TEXT(story, "call"));

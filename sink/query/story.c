@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "query/lists.h"
+#include "store/lookup.h"
 
 #define FILE_LIMIT 5000
 #define CONNECTION_LIMIT 1000
@@ -175,6 +176,15 @@ static int load_rows(sqlite3 *db, int64_t key, json_t *story, const char *name, 
     return 0;
 }
 
+/* The kills of this sandbox's container or pod, in all the sandboxes that it has had. */
+static int load_repeats(sqlite3 *db, int64_t key, json_t *story, struct error *error)
+{
+    JSON_AUTO json_t *rows = NULL;
+    TRY(lookup_repeats(db, key, &rows, error));
+    json_put(story, "offender", json_incref(json_array_get(rows, 0)));
+    return 0;
+}
+
 static int load_calls(struct filter *filter, json_t *story, struct error *error)
 {
     json_put(story, "calls", json_array());
@@ -202,6 +212,7 @@ int story_load(sqlite3 *db, int64_t key, const char *call, json_t **ret, struct 
                   "SELECT container_id, name, image, min(started_ns) AS started_ns FROM containers"
                   " WHERE sandbox = ? GROUP BY 1 ORDER BY 4",
                   error));
+    TRY(load_repeats(db, key, story, error));
     TRY(load_alerts(&filter, story, error));
     TRY(load_calls(&filter, story, error));
     if (call && !json_array_size(json_at(story, "calls")))

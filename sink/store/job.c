@@ -40,7 +40,7 @@ static const char *const sql[STATEMENT_COUNT] = {
         " inode, ctime, stdio_kinds, stdin, stdout, stderr) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
     [PUT_PROCESS] =
         "INSERT OR REPLACE INTO process (id, pid, ppid, sid, uid, gid, parent, program, container,"
-        " cwd, started_ns, call) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
+        " cwd, started_ns, call, vpid) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)",
     [SET_PID] = "UPDATE process SET pid = ?2, sid = ?2 WHERE id = ?1",
     [PUT_CALL] = "INSERT OR REPLACE INTO call (id, name, key, container_id, pid, cmdline, labels, started_ns,"
                  " ended_ns, exit_status, verdict, record) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",

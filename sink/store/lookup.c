@@ -136,3 +136,16 @@ int lookup_chart(sqlite3 *db, int64_t start, int64_t step, json_t *chart, struct
     }
     return 0;
 }
+
+int lookup_repeats(sqlite3 *db, int64_t key, json_t **ret, struct error *error)
+{
+    return database_objects(
+        db,
+        "SELECT count(DISTINCT s.key) AS kills, min(time_ns) AS first_ns, max(time_ns) AS last_ns FROM "
+        "sandbox this"
+        " CROSS JOIN sandbox s ON (s.alerts > 0) = 1 AND coalesce(json_extract(s.facts, '$.pod_uid'), s.id) ="
+        " coalesce(json_extract(this.facts, '$.pod_uid'), this.id)"
+        " CROSS JOIN alert ON alert.sandbox = s.key WHERE this.key = ? AND action = 'kill' AND status = "
+        "'done'",
+        CELLS(cell_int(key)), ret, error);
+}

@@ -7,6 +7,8 @@ enum naming { NAMED_BY_KEY, NAMED_BY_ID, NAMED_BY_CONTAINER, NAMED_BY_POD, NAMED
 /* "key" and "id", oldest first. */
 int lookup_sandboxes_named(sqlite3 *db, enum naming naming, const char *name, json_t **ret,
                            struct error *error);
+/* "kills", "first_ns" and "last_ns", over the sandboxes of the same container or pod as this one. */
+int lookup_repeats(sqlite3 *db, int64_t key, json_t **ret, struct error *error);
 int lookup_last_event(sqlite3 *db, int64_t *ret, struct error *error);
 
 enum paged { PAGED_SANDBOXES, PAGED_ALERTS, PAGED_CALLS };

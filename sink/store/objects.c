@@ -40,7 +40,7 @@ static int load_container(struct object_reader *reader, struct stored_objects *o
     if (found > 0 && container && container->stored_as != number) {
         workload_unref(container->workload);
         container->workload = workload_new(json_parse(column_text(reader->container, 1)));
-        container->described = container->workload != NULL;
+        container->described = container->workload && container->workload->described;
         container->started = sqlite3_column_int64(reader->container, 2);
         container->first_pid = sqlite3_column_int(reader->container, 3);
         container->stored_as = number;
@@ -107,13 +107,14 @@ static int load_process(struct object_reader *reader, struct stored_objects *obj
     *ret = map_get(&objects->processes, number);
     if (*ret || !number || !generations)
         return 0;
-    int found = fetch(reader->db, &reader->process,
-                      "SELECT pid, ppid, sid, uid, gid, started_ns, parent, program, container, call, cwd"
-                      " FROM process WHERE id = ?",
-                      object_id(objects->key, number), error);
+    int found =
+        fetch(reader->db, &reader->process,
+              "SELECT pid, ppid, sid, uid, gid, started_ns, parent, program, container, call, vpid, cwd"
+              " FROM process WHERE id = ?",
+              object_id(objects->key, number), error);
     if (found <= 0)
         return found;
-    int64_t row[10];
+    int64_t row[11];
     for (int i = 0; i < (int)COUNT(row); i++)
         row[i] = sqlite3_column_int64(reader->process, i);
     buf_add(&cwd, column_text(reader->process, COUNT(row)));
@@ -125,12 +126,17 @@ static int load_process(struct object_reader *reader, struct stored_objects *obj
                             .uid = (uint32_t)row[3],
                             .gid = (uint32_t)row[4],
                             .started = row[5],
+                            .vpid = (int32_t)row[10],
                             .cwd = cwd.len ? buf_str(&cwd) : STR_NONE};
     /* A parent is always stored first, which also rules out a cycle in a damaged file. */
     TRY(load_process(reader, objects, row[6] < number ? (uint32_t)row[6] : 0, generations - 1, &model.parent,
                      error));
     TRY(load_program(reader, objects, (uint32_t)row[7], &model.program, error));
     TRY(load_container(reader, objects, (uint32_t)row[8], &model.container, error));
+    if (model.vpid && model.container)
+        model.container->foreign_tasks =
+            MAX(model.container->foreign_tasks,
+                (uint32_t)MAX(row[0] - model.container->first_pid + 1 - row[10], 0));
     if (row[9])
         TRY(objects_load_call(reader, objects, (uint32_t)row[9], &model.call, error));
     struct process *process = process_new(objects->sandbox, &model);

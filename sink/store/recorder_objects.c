@@ -30,14 +30,17 @@ uint32_t recorder_phrase(struct recorder *recorder, struct str text)
 
 static uint32_t store_container(struct recorder *recorder, struct container *container)
 {
-    if (container->stored_as >= recorder->object_floor)
+    bool is_stored = container->stored_as >= recorder->object_floor;
+    if (is_stored && !container->facts_changed)
         return container->stored_as;
     CLEANUP(buf_done) struct buf facts = {0};
     if (container->workload)
         json_add(&facts, container->workload->facts);
-    container->stored_as = ++recorder->last_object;
+    container->stored_as = is_stored ? container->stored_as : ++recorder->last_object;
+    container->facts_changed = false;
     job_add(&recorder->job, PUT_CONTAINER,
-            CELLS(recorder_id_cell(recorder, container->stored_as), cell_text(container->id),
+            CELLS(recorder_id_cell(recorder, container->stored_as),
+                  cell_text(container_true_id(recorder->sandbox, container)),
                   cell_text(facts.len ? buf_str(&facts) : STR_NONE), cell_int(container->started),
                   cell_int(container->first_pid)));
     return container->stored_as;
@@ -71,6 +74,8 @@ static uint32_t store_program(struct recorder *recorder, struct program *program
 
 uint32_t recorder_process(struct recorder *recorder, struct process *process, const struct privacy *privacy)
 {
+    if (process && process->container->facts_changed)
+        store_container(recorder, process->container);
     if (!process || process->stored_as >= recorder->object_floor)
         return process ? process->stored_as : 0;
     uint32_t parent = recorder_process(recorder, process->parent, privacy),
@@ -83,7 +88,7 @@ uint32_t recorder_process(struct recorder *recorder, struct process *process, co
                   cell_int(process->ppid), cell_int(process->sid), cell_int(process->uid),
                   cell_int(process->gid), cell_int(parent), cell_int(program), cell_int(container),
                   cell_text(process->cwd), cell_int(process->started),
-                  cell_nonzero(process->call ? process->call->stored_as : 0)));
+                  cell_nonzero(process->call ? process->call->stored_as : 0), cell_nonzero(process->vpid)));
     if (replaces)
         job_add(&recorder->job, REPLACE_PROCESS,
                 CELLS(recorder_id_cell(recorder, replaces), cell_int(process->stored_as),

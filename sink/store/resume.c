@@ -142,3 +142,13 @@ bool resume_has_alert(sqlite3 *db, struct str uuid)
                              1, &(struct error){0}) >= 0 &&
            count;
 }
+
+int resume_list_kills(sqlite3 *db, int64_t since, int64_t limit, json_t **ret, struct error *error)
+{
+    return database_objects(
+        db,
+        "SELECT coalesce(json_extract(facts, '$.pod_uid'), s.id) AS offender, count(DISTINCT key) AS kills,"
+        " max(time_ns) AS last_ns FROM alert JOIN sandbox s ON key = sandbox"
+        " WHERE time_ns > ? AND action = 'kill' AND status = 'done' GROUP BY 1 ORDER BY 3 DESC LIMIT ?",
+        CELLS(cell_int(since), cell_int(limit)), ret, error);
+}

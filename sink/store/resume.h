@@ -12,3 +12,5 @@ int resume_sandbox(sqlite3 *db, int64_t key, struct recorder *recorder, bool who
 /* How many of the sandbox's packets are either counted as received, or known to have gone with a worker. */
 int resume_count_packets(sqlite3 *db, int64_t key, int64_t *ret, struct error *error);
 bool resume_has_alert(sqlite3 *db, struct str uuid);
+/* The latest rows of the view `offenders`, counting only kills since that time. */
+int resume_list_kills(sqlite3 *db, int64_t since, int64_t limit, json_t **ret, struct error *error);

@@ -6,8 +6,6 @@
 #include "link/outcome.h"
 #include "supervisor/clients.h"
 
-#define RUNSC_PATIENCE (5 * SECOND)
-#define RUNSC_WORD_LIMIT 8
 /* Far longer than a worker can be stuck, or take to store an outcome. */
 #define FINAL_OUTCOME_LIFE (2 * MINUTE)
 
@@ -81,13 +79,10 @@ void action_explain(struct action_run *run, const char *format, ...)
 int action_run_runsc(struct action_run *run, const char *const *words, command_callback *callback)
 {
     const struct config *config = run->sandbox->supervisor->config;
-    const char *argv[3 + RUNSC_WORD_LIMIT + 1] = {config->runsc, "--root", run->sandbox->identity.root};
-    for (size_t i = 0; words[i]; i++) {
-        assert(i < RUNSC_WORD_LIMIT);
-        argv[3 + i] = words[i];
-    }
+    const char *argv[RUNSC_ARGV_SIZE];
+    identity_runsc_argv(&run->sandbox->identity, config->runsc, words, argv);
     struct command_options options = {.argv = argv,
-                                      .deadline = config->kill_deadline + RUNSC_PATIENCE,
+                                      .deadline = config->kill_deadline + config_long_deadline(config),
                                       .callback = callback,
                                       .context = run};
     int r = command_start(run->timer.loop, &options, &run->runsc);

@@ -42,6 +42,7 @@ struct supervisor {
     uv_signal_t signals[4];
     struct load *load;
     bool reload_wanted;
+    struct file_watch *file_watch;
     json_t *inheritance; /* from the program before us, until it has been taken in */
 
     struct {
@@ -60,7 +61,8 @@ struct supervisor {
     uv_timer_t retry_timer;
     TAILQ_HEAD(, connection) connections;
     LIST_HEAD(, control_client) clients;
-    size_t connection_count, client_count, trace_tasks;
+    TAILQ_HEAD(, describing) describings;
+    size_t connection_count, client_count, describing_count, trace_tasks;
     int64_t last_refusal_logged, next_violation;
     int32_t last_client;
 

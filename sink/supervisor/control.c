@@ -9,7 +9,6 @@
 
 #define CLIENT_LIMIT 256
 #define HEADER_LIMIT (2 * KIB)
-#define REQUEST_PATIENCE (10 * SECOND)
 /* Engines show this much of an id. Anything shorter could be a slip, and must not pick a sandbox to kill. */
 #define SHORTEST_PREFIX 12
 
@@ -152,11 +151,12 @@ static void serve_locate(const struct request *request)
     struct str container = has_id_starting_only(&sandbox->identity, request->target)
                                ? str_of(sandbox->identity.id)
                                : request->target;
-    client_answer(request->client, json_pack("{so,so,so}", "root", json_text(str_of(sandbox->identity.root)),
-                                             "container", json_text(container), "runsc",
-                                             json_text(str_of(find_program(supervisor->config->runsc, runsc)
-                                                                  ? runsc
-                                                                  : supervisor->config->runsc))));
+    client_answer(
+        request->client,
+        json_pack("{sb,so,so,so}", "overrides_flags", identity_overrides_flags(&sandbox->identity), "root",
+                  json_text(str_of(sandbox->identity.root)), "container", json_text(container), "runsc",
+                  json_text(str_of(
+                      find_program(supervisor->config->runsc, runsc) ? runsc : supervisor->config->runsc))));
 }
 
 static void serve(struct control_client *client, struct str packet, bool has_swept)
@@ -241,7 +241,8 @@ static void on_connection(uv_poll_t *poll, int status, int events)
     client->fd = steal_fd(&fd);
     client->uid = peer.uid;
     client->number = supervisor->last_client = supervisor->last_client % INT32_MAX + 1;
-    client->deadline = clock_steady() + REQUEST_PATIENCE;
+    client->deadline =
+        clock_steady() + (supervisor->config ? 2 * config_long_deadline(supervisor->config) : MINUTE);
     LIST_INSERT_HEAD(&supervisor->clients, client, link);
     supervisor->client_count++;
     uv_poll_start(&client->poll, UV_READABLE, on_request);

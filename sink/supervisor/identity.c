@@ -237,6 +237,28 @@ int identity_confirm(const struct identity *identity, bool *ret_paused)
     return 0;
 }
 
+bool identity_overrides_flags(const struct identity *identity)
+{
+    CLEANUP(reading_done) struct reading reading = {0};
+    return read_state_patiently(identity, str_of(identity->id), &reading) == 0 &&
+           reading.state.overrides_flags;
+}
+
+void identity_runsc_argv(const struct identity *identity, const char *runsc, const char *const *words,
+                         const char *argv[static RUNSC_ARGV_SIZE])
+{
+    size_t count = 0;
+    argv[count++] = runsc;
+    argv[count++] = "--root";
+    argv[count++] = identity->root;
+    if (identity_overrides_flags(identity))
+        argv[count++] = "--allow-flag-override";
+    do {
+        assert(count < RUNSC_ARGV_SIZE);
+        argv[count++] = *words;
+    } while (*words++);
+}
+
 int identity_connect(const struct identity *identity)
 {
     CLEANUP(reading_done) struct reading reading = {0};

@@ -11,7 +11,7 @@ struct identity {
     int64_t token; /* the same for as long as the process lives, whoever asks */
     int64_t started, state_changed;
     enum container_status status;
-    struct buf state_file; /* as it was read, until the worker has been given it */
+    struct buf state_file; /* as it was read, until the describer has been given it */
 };
 
 /* `pid` is the one wanted, or 0 for any. -ENOENT unless the state file names a live process, or -EAGAIN if it
@@ -21,6 +21,13 @@ int identity_load(const char *root, const char *id, pid_t pid, struct identity *
 int identity_of_pid(const struct strings *roots, pid_t pid, struct identity *ret);
 /* Reads the state file again. Fails unless it still names the same process. */
 int identity_confirm(const struct identity *identity, bool *ret_paused);
+/* Whether annotations set runsc's flags. Newer runsc applies those for every command, and fails unless it is
+ * allowed to. The engine allowed it, or the sandbox would not have started. */
+bool identity_overrides_flags(const struct identity *identity);
+#define RUNSC_ARGV_SIZE 16
+/* Fills `argv` with a runsc command on the sandbox. The words end with NULL. */
+void identity_runsc_argv(const struct identity *identity, const char *runsc, const char *const *words,
+                         const char *argv[static RUNSC_ARGV_SIZE]);
 /* Connects to the socket through which runsc commands the sandbox. */
 int identity_connect(const struct identity *identity);
 /* Whether runsc, which accepts the start of an id, could take this one for another container's. */

@@ -8,6 +8,7 @@
 #include "supervisor/claims.h"
 #include "supervisor/clients.h"
 #include "supervisor/control.h"
+#include "supervisor/describing.h"
 #include "supervisor/handover.h"
 #include "supervisor/notify.h"
 #include "supervisor/reload.h"
@@ -142,6 +143,7 @@ static void on_swept(struct supervisor *supervisor)
 static void on_worker_gone(struct supervisor *supervisor, bool cleanly)
 {
     clients_worker_gone(supervisor);
+    describing_cancel_all(supervisor);
     /* After an upgrade there are connections to keep, so then we try again and again. */
     bool never_started = supervisor->phase == PHASE_STARTING && supervisor->listener < 0;
     if (!supervisor->failure.text[0] && (never_started || (supervisor->phase == PHASE_STOPPING && !cleanly)))
@@ -274,6 +276,7 @@ static void handle_signals(struct supervisor *supervisor)
 
 void lifecycle_begin(struct supervisor *supervisor)
 {
+    TAILQ_INIT(&supervisor->describings);
     supervisor->sweeps.on_found = admission_after_sweep;
     supervisor->sweeps.on_finished = on_swept;
     supervisor->worker.on_ready = on_worker_ready;

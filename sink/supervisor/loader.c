@@ -112,6 +112,10 @@ static void read_off_loop(uv_work_t *work)
 
 static void finish(struct load *load)
 {
+    if (load->options.watch && !load->cancelled) {
+        file_watch_free(*load->options.watch);
+        *load->options.watch = file_watch_new(&load->snapshot->files);
+    }
     if (load->status < 0 || load->cancelled)
         snapshot_free(STEAL(load->snapshot));
     if (!load->cancelled)

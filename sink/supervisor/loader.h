@@ -3,6 +3,7 @@
 #pragma once
 
 #include "supervisor/checker.h"
+#include "supervisor/file_watch.h"
 
 /* The operator's files at one moment. */
 struct snapshot {
@@ -22,6 +23,8 @@ typedef void load_callback(void *context, struct snapshot *snapshot, const struc
 struct load_options {
     const struct arguments *arguments;
     const char *checker; /* the program to check with; NULL reads only the config */
+    struct file_watch **
+        watch; /* optional: it is replaced with one over the files that were read, even if they are refused */
     load_callback *callback;
     void *context;
 };

@@ -70,6 +70,7 @@ static void tear_down(struct supervisor *supervisor)
                   &supervisor->listener,       &supervisor->control_listener, &supervisor->program_fd};
     control_stop(supervisor);
     roster_done(supervisor);
+    file_watch_free(supervisor->file_watch);
     uv_timer_stop(&supervisor->tick);
     for (size_t i = 0; i < COUNT(supervisor->signals); i++)
         uv_unref((uv_handle_t *)&supervisor->signals[i]);

@@ -10,6 +10,7 @@ int reload_read_files(struct supervisor *supervisor, load_callback *callback)
 {
     struct load_options options = {.arguments = supervisor->arguments,
                                    .checker = supervisor->program.text,
+                                   .watch = &supervisor->file_watch,
                                    .callback = callback,
                                    .context = supervisor};
     assert(!supervisor->load);
@@ -107,6 +108,9 @@ void reload_tick(struct supervisor *supervisor)
     if (supervisor->vitals->session_stale &&
         reload_publish_session(supervisor, supervisor->snapshot, &unused) == 0)
         log_info("the trace configuration has been written");
+    if (supervisor->config->watch_files && supervisor->file_watch && !supervisor->load &&
+        file_watch_poll(supervisor->file_watch, &supervisor->loop))
+        supervisor->reload_wanted = true;
     if (supervisor->reload_wanted)
         reload_request(supervisor);
 }

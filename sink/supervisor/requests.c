@@ -3,6 +3,7 @@
 #include "ingest/socket.h"
 #include "supervisor/action.h"
 #include "supervisor/clients.h"
+#include "supervisor/describing.h"
 #include "supervisor/respond.h"
 #include "supervisor/roster.h"
 #include "supervisor/tracing.h"
@@ -11,11 +12,6 @@ static void handle_act(struct supervised *sandbox, const struct message *message
 {
     if (action_is_response(message->number))
         respond(sandbox, (enum action)message->number, BY_RULE);
-}
-
-static void handle_describe(struct supervised *sandbox, const struct message *message)
-{
-    supervised_tell_container(sandbox, message->text);
 }
 
 static void handle_list(struct supervised *sandbox, const struct message *message)
@@ -34,7 +30,7 @@ void requests_handle(struct supervisor *supervisor, const struct message *messag
 {
     typedef void handler(struct supervised * sandbox, const struct message *message);
     static handler *const permitted[MESSAGE_TYPE_COUNT] = {
-        [TO_SUPERVISOR_ACT] = handle_act,         [TO_SUPERVISOR_DESCRIBE] = handle_describe,
+        [TO_SUPERVISOR_ACT] = handle_act,         [TO_SUPERVISOR_DESCRIBE] = describing_request,
         [TO_SUPERVISOR_LIST] = handle_list,       [TO_SUPERVISOR_DRAINED] = handle_drained,
         [TO_SUPERVISOR_VICTIMS] = kill_call_hear, [TO_SUPERVISOR_COUNTED] = kill_call_hear,
     };

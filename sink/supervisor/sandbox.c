@@ -95,34 +95,11 @@ static struct channel *channel_of(const struct supervised *sandbox)
     return worker_channel(sandbox->supervisor);
 }
 
-/* The worker draws the facts from a copy of the state file. It is spared that of a sandbox that has crashed
- * it. */
-static void tell_state_file(const struct supervised *sandbox, enum message_type type, struct str id,
-                            const struct buf *text)
+void supervised_tell_identity(const struct supervised *sandbox)
 {
-    bool cut_off = sandbox->sight != SIGHT_CLEAR && sandbox->blind_cause == GAP_CUT_OFF;
-    CLEANUP(closep) int copy = text->len && !cut_off ? memory_file("state", buf_str(text)) : -1;
-    channel_send_json(channel_of(sandbox), MESSAGE_WITH_FD(type, sandbox->token, copy),
-                      id.ptr ? json_pack("{so}", "id", json_text(id)) : NULL);
-}
-
-void supervised_tell_identity(struct supervised *sandbox)
-{
-    struct identity *identity = &sandbox->identity;
-    if (!channel_of(sandbox))
-        return;
-    if (identity->id && !identity->state_file.len && !sandbox->ended)
-        (void)identity_read_container(identity, str_of(identity->id), &identity->state_file);
-    tell_state_file(sandbox, TO_WORKER_SANDBOX, str_of(identity->id), &identity->state_file);
-    buf_done(&identity->state_file);
-}
-
-void supervised_tell_container(const struct supervised *sandbox, struct str id)
-{
-    CLEANUP(buf_done) struct buf text = {0};
-    if (sandbox->identity.id)
-        (void)identity_read_container(&sandbox->identity, id, &text);
-    tell_state_file(sandbox, TO_WORKER_CONTAINER, str_head(id, KIB), &text);
+    const char *id = sandbox->identity.id;
+    channel_send_json(channel_of(sandbox), MESSAGE(TO_WORKER_SANDBOX, sandbox->token, 0),
+                      id ? json_pack("{so}", "id", json_text(str_of(id))) : NULL);
 }
 
 void supervised_tell_gap(const struct supervised *sandbox, enum gap_cause cause, int64_t since)

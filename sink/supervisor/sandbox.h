@@ -73,8 +73,7 @@ void supervised_go_blind(struct supervised *sandbox, enum gap_cause cause, int64
 void supervised_cut_off(struct supervised *sandbox);
 bool supervised_is_busy(const struct supervised *sandbox);
 
-void supervised_tell_identity(struct supervised *sandbox);
-void supervised_tell_container(const struct supervised *sandbox, struct str id);
+void supervised_tell_identity(const struct supervised *sandbox);
 void supervised_tell_gap(const struct supervised *sandbox, enum gap_cause cause, int64_t since);
 /* Tells a new worker all about it. */
 void supervised_introduce(struct supervised *sandbox);

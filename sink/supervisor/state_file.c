@@ -60,22 +60,29 @@ static int find_members(struct str object, const char *const *names, struct str 
     return object.len ? -EAGAIN : 0;
 }
 
+static pid_t pid_in(struct str value)
+{
+    int64_t pid;
+    return str_to_int(value, &pid) < 0 || pid < 0 || pid > INT32_MAX ? 0 : (pid_t)pid;
+}
+
 int state_file_scan(struct str text, struct container_state *ret)
 {
-    enum { ID, STATUS, SANDBOX, MEMBER_COUNT };
-    static const char *const names[] = {[ID] = "id", [STATUS] = "status", [SANDBOX] = "sandbox"};
+    enum { ID, STATUS, SANDBOX, GOFER, MEMBER_COUNT };
+    static const char *const names[] = {
+        [ID] = "id", [STATUS] = "status", [SANDBOX] = "sandbox", [GOFER] = "goferPid"};
     static const char *const statuses[] = {
         [CONTAINER_RUNNING] = "running", [CONTAINER_PAUSED] = "paused", [CONTAINER_STOPPED] = "stopped"};
     enum { PID, CONTROL_SOCKET, OLDER_CONTROL_SOCKET };
     static const char *const sandbox_names[] = {
         [PID] = "pid", [CONTROL_SOCKET] = "controlSocketPath", [OLDER_CONTROL_SOCKET] = "control_address"};
     struct str values[MEMBER_COUNT] = {0}, of_sandbox[COUNT(sandbox_names)] = {0};
-    int64_t pid = 0;
     TRY(find_members(text, names, values, MEMBER_COUNT));
-    if (find_members(values[SANDBOX], sandbox_names, of_sandbox, COUNT(of_sandbox)) < 0 ||
-        str_to_int(of_sandbox[PID], &pid) < 0 || pid < 0 || pid > INT32_MAX)
-        pid = 0;
-    *ret = (struct container_state){.id = unquoted(values[ID]), .pid = (pid_t)pid};
+    bool has_sandbox = find_members(values[SANDBOX], sandbox_names, of_sandbox, COUNT(of_sandbox)) == 0;
+    *ret = (struct container_state){.id = unquoted(values[ID]),
+                                    .pid = has_sandbox ? pid_in(of_sandbox[PID]) : 0,
+                                    .gofer = pid_in(values[GOFER]),
+                                    .overrides_flags = str_contains(text, STR("\"dev.gvisor.flag."))};
     struct str socket = unquoted(str_or(of_sandbox[CONTROL_SOCKET], of_sandbox[OLDER_CONTROL_SOCKET]));
     ret->control_socket = str_starts(socket, STR("/")) ? socket : STR_NONE;
     for (enum container_status status = CONTAINER_RUNNING; status < COUNT(statuses); status++)

@@ -9,7 +9,9 @@ enum container_status { CONTAINER_NOT_STARTED, CONTAINER_RUNNING, CONTAINER_PAUS
 struct container_state {
     struct str id; /* within the text; missing if there is none */
     pid_t pid;     /* of its sandbox, or 0 */
+    pid_t gofer;
     enum container_status status;
+    bool overrides_flags;      /* an annotation sets one of runsc's flags */
     struct str control_socket; /* its path, within the text; missing if the socket is an abstract one */
 };
 

@@ -3,9 +3,7 @@
 #include "supervisor/action.h"
 
 #define TASK_LIMIT 8
-#define ATTACH_PATIENCE (5 * SECOND)
 #define ATTACH_RETRY_INTERVAL (5 * SECOND)
-#define LISTING_PATIENCE (2 * SECOND)
 
 void tracing_want_attach(struct supervised *sandbox)
 {
@@ -92,17 +90,18 @@ static void start_task(struct supervised *sandbox, enum trace_task task)
 {
     struct supervisor *supervisor = sandbox->supervisor;
     const struct identity *identity = &sandbox->identity;
-    const char *runsc = supervisor->config->runsc;
+    const char *argv[RUNSC_ARGV_SIZE];
     struct path session = beside_socket(supervisor->config, SESSION_SUFFIX);
-    const char *attach[] = {runsc,     "--root",   identity->root, "trace",      "create",
-                            "--force", "--config", session.text,   identity->id, NULL};
-    const char *list[] = {runsc, "--root", identity->root, "trace", "procfs", identity->id, NULL};
-    struct command_options options = {
-        .argv = list, .deadline = LISTING_PATIENCE, .callback = on_task_done, .context = sandbox};
+    const char *attach[] = {"trace", "create", "--force", "--config", session.text, identity->id, NULL};
+    const char *list[] = {"trace", "procfs", identity->id, NULL};
+    identity_runsc_argv(identity, supervisor->config->runsc, task == TASK_ATTACH ? attach : list, argv);
+    struct command_options options = {.argv = argv,
+                                      .deadline = supervisor->config->runsc_deadline,
+                                      .callback = on_task_done,
+                                      .context = sandbox};
     bool paused;
     if (task == TASK_ATTACH) {
-        options.argv = attach;
-        options.deadline = ATTACH_PATIENCE;
+        options.deadline = config_long_deadline(supervisor->config);
         sandbox->tracing.was_outdated = sandbox->tracing.outdated;
         sandbox->tracing.wants_attach = sandbox->tracing.outdated = false;
         sandbox->tracing.attach_began = clock_wall();

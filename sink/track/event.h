@@ -83,8 +83,11 @@ struct container {
     struct str id;
     struct workload *workload; /* NULL until the host has described it */
     bool described;            /* nobody need ask for facts again */
+    bool is_alias;      /* the id is what a restored sandbox had before, and it has just this container */
+    bool facts_changed; /* since it was stored */
     int64_t started;
     int32_t first_pid;
+    uint32_t foreign_tasks; /* the pids that other containers have taken since the first */
     uint32_t stored_as;
 };
 
@@ -120,6 +123,7 @@ struct program {
 struct process {
     uint32_t refs, depth;
     int32_t pid, ppid, sid;
+    int32_t vpid; /* as its container's own pid namespace numbers it, or 0; see process_vpid */
     uint32_t uid, gid;
     bool born_in_growth; /* processes were already piling up */
     int64_t started;

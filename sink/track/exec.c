@@ -34,6 +34,8 @@ void track_start(struct sandbox *sandbox, const struct point *point)
     }
     first.container->started = sandbox->now;
     first.container->first_pid = pid;
+    first.container->foreign_tasks = 0;
+    container_count_task(sandbox, first.container, pid);
     listing_forget(sandbox, pid);
     sandbox_emit(sandbox, &(struct event){.type = EVT_CONTAINER, .process = group->process, .tid = pid});
     sandbox_emit(

@@ -132,25 +132,16 @@ static void make_room(struct family *family, int64_t now)
     }
 }
 
-/* Finds the entry or makes it, zeroed. NULL if memory runs out. */
-static void *entry_for(struct map *map, uint64_t key, size_t size)
-{
-    void *entry = map_get(map, key);
-    if (!entry && (entry = calloc(1, size)) && map_put(map, key, entry) < 0)
-        free(STEAL(entry));
-    return entry;
-}
-
 static struct family *put(struct marks *marks, uint64_t name, struct mark mark)
 {
-    struct family *family = entry_for(&marks->by_name, name, sizeof *family);
+    struct family *family = map_get_or_add(&marks->by_name, name, sizeof *family, SIZE_MAX);
     if (family) {
         family->owner = marks;
         family->name = name;
     }
     if (family && family->by_key.count >= MARK_LIMIT)
         make_room(family, mark.set);
-    struct mark *placed = family ? entry_for(&family->by_key, mark.key, sizeof *placed) : NULL;
+    struct mark *placed = family ? map_get_or_add(&family->by_key, mark.key, sizeof *placed, SIZE_MAX) : NULL;
     if (placed)
         *placed = mark;
     marks->evicted += !placed;

@@ -67,6 +67,7 @@ void pairing_started(struct sandbox *sandbox, struct call *call, int32_t pid)
     assert(call->state == CALL_ANNOUNCED && first);
     call->state = CALL_RUNNING;
     call->pid = first->pid = first->sid = pid;
+    first->vpid = container_count_task(sandbox, first->container, pid);
     call->changed = true;
     if (call->overdue)
         pair_late(sandbox, call);

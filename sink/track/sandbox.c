@@ -142,6 +142,28 @@ void sandbox_violation(struct sandbox *sandbox, enum violation kind)
     sandbox_report_violations(sandbox, false);
 }
 
+/* The trace has only the sandbox's pids. Each namespace gives out its own in the same order, from 1. */
+int32_t container_count_task(struct sandbox *sandbox, const struct container *container, int32_t pid)
+{
+    struct container *other;
+    if (sandbox->containers.count > 1)
+        MAP_FOREACH (other, &sandbox->containers)
+            other->foreign_tasks += other != container && other->first_pid && pid > other->first_pid;
+    int64_t vpid = (int64_t)pid - container->first_pid + 1 - container->foreign_tasks;
+    return container->first_pid > 1 && vpid > 0 && vpid <= INT32_MAX ? (int32_t)vpid : 0;
+}
+
+int32_t process_vpid(const struct process *process)
+{
+    const struct workload *workload = process->container->workload;
+    bool shares_pids = workload && workload->described && !workload->own_pids;
+    if (shares_pids)
+        return process->pid;
+    if (process->vpid)
+        return process->vpid;
+    return process->pid == process->container->first_pid ? 1 : process->pid;
+}
+
 static bool discard_unused_container(void *value, void *context)
 {
     struct container *container = value;

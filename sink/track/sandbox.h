@@ -161,6 +161,16 @@ static inline struct call *sandbox_call_at(const struct sandbox *sandbox, size_t
 /* Finds or makes it. An empty id, or one past the limit, gives the latest container. */
 struct container *sandbox_container(struct sandbox *sandbox, struct str id);
 
+/* A process or thread has taken this pid. Returns its number in the container's own namespace. */
+int32_t container_count_task(struct sandbox *sandbox, const struct container *container, int32_t pid);
+/* The pid by which the process knows itself. */
+int32_t process_vpid(const struct process *process);
+
+static inline struct str container_true_id(const struct sandbox *sandbox, const struct container *container)
+{
+    return !container || container->is_alias ? str_of(sandbox->id) : container->id;
+}
+
 /* Frees those that no process is in, but for the latest. */
 void sandbox_prune_containers(struct sandbox *sandbox);
 

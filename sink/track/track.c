@@ -121,6 +121,7 @@ static void track_new_thread(struct tracking *tracking, int32_t tid)
 {
     struct sandbox *sandbox = tracking->sandbox;
     thread_add(sandbox, tracking->group, tid);
+    container_count_task(sandbox, tracking->group->process->container, tid);
     int64_t count = (int64_t)sandbox->threads.count - sandbox->groups.count;
     if (count > 0 && count % THREADS_PER_EVENT == 0)
         sandbox_emit(sandbox, &(struct event){.type = EVT_THREADS,
@@ -141,6 +142,7 @@ static void track_clone(struct tracking *tracking)
     }
     struct process model = *parent->process;
     model.pid = pid;
+    model.vpid = container_count_task(sandbox, model.container, pid);
     model.started = sandbox->now;
     model.born_in_growth = measure_growth(sandbox, sandbox_live_processes(sandbox) + 1) >= LEAST_GROWTH;
     if (!(flags & CLONE_PARENT)) {
@@ -331,14 +333,36 @@ bool track_wants_listing(struct sandbox *sandbox, int64_t time)
     return true;
 }
 
+static void set_workload(struct container *container, struct workload *workload)
+{
+    workload_ref(workload);
+    workload_unref(container->workload);
+    container->workload = workload;
+    container->described = true;
+    container->facts_changed = true;
+}
+
 void track_describe(struct sandbox *sandbox, struct str container_id, struct workload *workload)
 {
-    struct container *container =
-        map_get(&sandbox->containers, hash_text(str_head(container_id, CONTAINER_ID_LIMIT)));
-    if (container && !container->workload && workload) {
-        container->workload = workload_ref(workload);
-        container->stored_as = 0;
+    struct container *container;
+    bool is_root = str_is(container_id, sandbox->id);
+    if (is_root) {
+        workload_unref(sandbox->workload);
+        sandbox->workload = workload_ref(workload);
     }
+    MAP_FOREACH (container, &sandbox->containers)
+        if (str_equal(container->id, container_id) ||
+            (is_root && (container->is_alias || !container->id.len)))
+            set_workload(container, workload);
+}
+
+void track_unknown_container(struct sandbox *sandbox, struct str container_id)
+{
+    struct container *container = map_get(&sandbox->containers, hash_text(container_id));
+    if (!container || !sandbox->workload || sandbox->workload->pod.ptr)
+        return;
+    container->is_alias = true;
+    set_workload(container, sandbox->workload);
 }
 
 static void give_up_connects(struct sandbox *sandbox, int64_t begun_by)

@@ -11,6 +11,8 @@ enum track_want track_wants(struct sandbox *sandbox, const struct point *point);
 /* The same for a sandbox that sends no point to prompt it. */
 bool track_wants_listing(struct sandbox *sandbox, int64_t time);
 void track_describe(struct sandbox *sandbox, struct str container_id, struct workload *workload);
+/* runsc knows of no container by that id. */
+void track_unknown_container(struct sandbox *sandbox, struct str container_id);
 
 /* `time` is when the point is taken to have happened. */
 void track_point(struct sandbox *sandbox, const struct point *point, int64_t time);

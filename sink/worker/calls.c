@@ -4,6 +4,7 @@
 #include "track/pairing.h"
 #include "track/secrets.h"
 #include "worker/clock.h"
+#include "worker/facts.h"
 #include "worker/inquiry.h"
 #include "worker/reader.h"
 #include "worker/recent.h"
@@ -173,6 +174,7 @@ void calls_handle_step(struct worker_sandbox *sandbox, struct message *message, 
         struct inquiry *inquiry = inquiry_new(sandbox->worker, message, request);
         if (!inquiry)
             return;
+        facts_need(sandbox, json_str_at(request, "container"));
         if (call && step == STEP_NEVER_STARTED)
             call->overdue = true;
         inquiry_await_sandbox(inquiry, sandbox);

@@ -20,7 +20,8 @@
 
 /* Never io_uring, whose operations would not pass through this filter. */
 static const char allowed_calls[] =
-    "read write readv writev pread64 pwrite64 lseek close dup open openat access faccessat faccessat2 "
+    "read write readv writev pread64 pwrite64 lseek close dup open openat openat2 access faccessat "
+    "faccessat2 "
     "stat lstat fstat newfstatat statx statfs fstatfs readlink readlinkat getdents64 getcwd fsync "
     "fdatasync ftruncate fallocate unlink unlinkat rename renameat renameat2 mmap munmap mremap mprotect "
     "madvise "
@@ -37,8 +38,6 @@ static const struct {
     unsigned argument;
     uint64_t value;
 } allowed_uses[] = {
-    {.name = "socket", .argument = 0, .value = AF_INET},
-    {.name = "socket", .argument = 0, .value = AF_INET6},
     /* A datagram pair could be aimed at another socket. */
     {.name = "socketpair", .argument = 1, .value = SOCK_STREAM},
     {.name = "socketpair", .argument = 1, .value = SOCK_STREAM | SOCK_CLOEXEC},
@@ -88,7 +87,9 @@ static int restrict_writes(const char *folder, struct error *error)
 {
     int version = landlock_version();
     if (!version) {
-        log_warning("this kernel has no Landlock, so only file permissions limit where the worker can write");
+        if (folder)
+            log_warning(
+                "this kernel has no Landlock, so only file permissions limit where the worker can write");
         return 0;
     }
     uint64_t writes = LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_REMOVE_FILE |
@@ -119,8 +120,12 @@ static int allow_all(scmp_filter_ctx filter, const char *names)
     return 0;
 }
 
-static int fill_filter(scmp_filter_ctx filter)
+static int fill_filter(scmp_filter_ctx filter, bool has_network)
 {
+    static const int families[] = {AF_INET, AF_INET6};
+    for (size_t i = 0; has_network && i < COUNT(families); i++)
+        TRY(seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 1,
+                             SCMP_A0(SCMP_CMP_MASKED_EQ, UINT32_MAX, (scmp_datum_t)families[i])));
     TRY(allow_all(filter, allowed_calls));
     for (size_t i = 0; i < COUNT(allowed_uses); i++)
         TRY(seccomp_rule_add(
@@ -139,6 +144,23 @@ static int fill_filter(scmp_filter_ctx filter)
 #endif
 }
 
+static int install_filter(bool has_network, struct error *error)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+    int r = filter ? fill_filter(filter, has_network) : -ENOMEM;
+    if (r == 0)
+        r = seccomp_load(filter);
+    seccomp_release(filter);
+    return r < 0 ? error_errno(error, r, "cannot install the seccomp filter") : 0;
+}
+
+int confine_reader(bool needs_network, struct error *error)
+{
+    TRY(drop_privileges(NULL, error));
+    TRY(restrict_writes(NULL, error));
+    return install_filter(needs_network, error);
+}
+
 int confine(const char *user, const char *state_folder, struct error *error)
 {
     umask(077);
@@ -147,10 +169,5 @@ int confine(const char *user, const char *state_folder, struct error *error)
         return error_set(error, "the worker (user %s, with no capabilities) cannot write to %s",
                          user ? user : "root", state_folder);
     TRY(restrict_writes(state_folder, error));
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-    int r = filter ? fill_filter(filter) : -ENOMEM;
-    if (r == 0)
-        r = seccomp_load(filter);
-    seccomp_release(filter);
-    return r < 0 ? error_errno(error, r, "cannot install the seccomp filter") : 0;
+    return install_filter(true, error);
 }

@@ -9,9 +9,6 @@
 #include "worker/ledger.h"
 #include "worker/setup.h"
 
-/* How long a call's pid is waited for. A sandbox waits far longer before it drops points. */
-#define PAIRING_PATIENCE (2 * SECOND)
-
 struct worker_sandbox {
     struct pipeline_sandbox piped; /* first, so that the pipeline's callbacks lead back here */
     struct worker *worker;
@@ -36,6 +33,12 @@ struct worker_sandbox {
     LIST_ENTRY(worker_sandbox) parking;
     int64_t parked_until;
     enum track_want awaited;
+
+    struct {
+        unsigned awaited; /* answers */
+        int64_t due, next_try, interval;
+    } facts;
+    int64_t kills; /* of its container or pod lately, once this one has been counted */
 
     struct buf pending;                  /* of struct pending_alert */
     int64_t counted_until[ACTION_COUNT]; /* against its policy's limit */
@@ -70,6 +73,7 @@ struct worker {
     } senders;
 
     struct map sandboxes;
+    struct map offenders;    /* see worker/offenders.h */
     struct buf recent_calls; /* of struct recent_call */
     LIST_HEAD(, inquiry) inquiries;
     unsigned lookups; /* of verdicts in the store, under way */

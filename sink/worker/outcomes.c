@@ -4,6 +4,7 @@
 
 #include "http/metrics.h"
 #include "link/outcome.h"
+#include "worker/offenders.h"
 #include "worker/policy.h"
 #include "worker/printer.h"
 #include "worker/recent.h"
@@ -39,6 +40,8 @@ static void conclude(struct worker_sandbox *sandbox, const struct pending_alert 
     alert_set_outcome(pending->alert, outcome, pending->seen);
     if (sandbox->piped.tracked.verified && !json_is_true(json_at(pending->alert, "sandbox.verified")))
         alert_set_sandbox(pending->alert, &sandbox->piped.tracked, NULL);
+    if (pending->action == ACTION_KILL && outcome->status == STATUS_DONE)
+        json_put(pending->alert, "action.kills", json_integer(offenders_count_kill(sandbox)));
     counter_add(&sandbox->worker->vitals->actions[pending->action][outcome->status], 1);
     publish(sandbox, pending->alert, row);
 }

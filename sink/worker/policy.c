@@ -13,12 +13,10 @@ static bool is_within_limit(struct worker_sandbox *sandbox, const struct policy 
 {
     struct map *limits = &sandbox->worker->policy_limits;
     uint64_t key = hash_join(hash_text(str_of(policy->name)), action);
-    struct kill_limit *limit = map_get(limits, key);
+    struct kill_limit *limit = map_get_or_add(limits, key, sizeof *limit, SIZE_MAX);
     int64_t now = clock_steady();
     if (now < sandbox->counted_until[action])
         return true;
-    if (!limit && (limit = calloc(1, sizeof *limit)) && map_put(limits, key, limit) < 0)
-        free(STEAL(limit));
     if (!limit || !kill_limit_admits(limit, policy->max_kills_per_minute, now))
         return false;
     sandbox->counted_until[action] = now + MINUTE;

@@ -6,13 +6,13 @@
 #include "link/start.h"
 #include "track/pairing.h"
 #include "worker/clock.h"
+#include "worker/facts.h"
 
 /* A turn that takes longer than this ends early, and is paid for by waiting. */
 #define TURN_BUDGET MILLISECOND
 #define TURN_PENALTY 4
 #define LARGE_PACKET (2 * KIB)
 #define PACKETS_PER_LOOK 8
-#define ANSWER_PATIENCE SECOND
 #define LONG_ANSWER (10 * MILLISECOND)
 #define HEAVY_SENDER_MEMORY (250 * MILLISECOND)
 /* Waking costs as much as reading dozens of packets, and takes the processor from a sandbox. The long nap is
@@ -46,19 +46,27 @@ static void unpark(struct worker_sandbox *sandbox)
 
 void reader_ask(struct worker_sandbox *sandbox, enum track_want want)
 {
-    struct message question =
-        MESSAGE(want == WANT_CONTAINER ? TO_SUPERVISOR_DESCRIBE : TO_SUPERVISOR_LIST, sandbox->token, 0);
-    question.text = want == WANT_CONTAINER ? sandbox->piped.wanted_container : STR_NONE;
-    if (want != WANT_CALL) /* that answer comes unasked */
-        channel_send(sandbox->worker->channel, &question);
-    park(sandbox, want == WANT_CALL ? PAIRING_PATIENCE : ANSWER_PATIENCE);
+    int64_t patience = worker_config(sandbox->worker)->runsc_deadline;
+    if (want == WANT_CONTAINER) {
+        patience = facts_wait(sandbox);
+    } else if (want == WANT_PROCESSES) { /* a call's pid comes unasked */
+        channel_send(sandbox->worker->channel, &MESSAGE(TO_SUPERVISOR_LIST, sandbox->token, 0));
+        patience /= 2;
+    }
+    park(sandbox, patience);
     sandbox->awaited = want;
 }
 
 /* Returns false if the sandbox has been parked without taking the packet. */
 static bool feed_one(struct worker_sandbox *sandbox, struct str packet, int64_t arrival)
 {
+    if (sandbox->piped.asks_questions && facts_wait(sandbox)) {
+        reader_ask(sandbox, WANT_CONTAINER);
+        return false;
+    }
     enum track_want want = pipeline_sandbox_packet(&sandbox->piped, packet, arrival);
+    if (want == WANT_CONTAINER)
+        facts_ask(sandbox, sandbox->piped.wanted_container);
     if (want != WANT_NOTHING)
         reader_ask(sandbox, want);
     return want == WANT_NOTHING;
@@ -260,7 +268,8 @@ uint64_t reader_mark(const struct worker_sandbox *sandbox)
 /* An oversized packet is cut short, so the bytes alone may never add up. */
 bool reader_has_passed(const struct worker_sandbox *sandbox, uint64_t mark)
 {
-    return sandbox->judged_bytes >= mark || (!sandbox->held.len && !queued_bytes(sandbox));
+    return !facts_wait(sandbox) &&
+           (sandbox->judged_bytes >= mark || (!sandbox->held.len && !queued_bytes(sandbox)));
 }
 
 void reader_nap(struct worker *worker)

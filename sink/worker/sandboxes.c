@@ -7,10 +7,11 @@
 #include "track/listing.h"
 #include "worker/calls.h"
 #include "worker/clock.h"
+#include "worker/facts.h"
+#include "worker/offenders.h"
 #include "worker/outcomes.h"
 #include "worker/reader.h"
 #include "worker/recent.h"
-#include "workload/spec.h"
 
 static struct worker_sandbox *add_sandbox(struct worker *worker, int64_t token)
 {
@@ -67,22 +68,6 @@ static void end_sandbox(struct worker_sandbox *sandbox, int64_t time)
     (void)recent_add(sandbox, sandbox->piped.tracked.whole); /* the store will have it soon in any case */
 }
 
-/* NULL if there is no state file. Facts that are missing from one that there is are a gap. */
-static struct workload *read_workload(struct worker_sandbox *sandbox, int state_file)
-{
-    CLEANUP(buf_done) struct buf text = {.limit = STATE_FILE_PARSE_LIMIT};
-    if (state_file < 0)
-        return NULL;
-    struct workload *workload =
-        read_memory_file(state_file, &text) < 0 ? NULL : workload_of_state_file(buf_str(&text));
-    if (!workload || workload->incomplete) {
-        log_warning("sandbox %s has a container with more annotations than can be kept",
-                    sandbox->piped.tracked.id);
-        note_gap(sandbox, GAP_INCOMPLETE_FACTS, worker_now(sandbox->worker));
-    }
-    return workload;
-}
-
 static void on_sandbox(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
 {
     struct sandbox *tracked = &sandbox->piped.tracked;
@@ -93,12 +78,7 @@ static void on_sandbox(struct worker_sandbox *sandbox, struct message *message, 
         return;
     str_copy(tracked->id, sizeof tracked->id, json_str_at(payload, "id"));
     tracked->verified = sandbox->piped.asks_questions = true;
-    struct workload *workload = read_workload(sandbox, message->fd);
-    if (!workload)
-        return;
-    workload_unref(tracked->workload);
-    tracked->workload = workload;
-    track_describe(tracked, str_of(tracked->id), workload);
+    facts_need_root(sandbox);
 }
 
 static void on_stream(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
@@ -136,9 +116,8 @@ static void on_outcome(struct worker_sandbox *sandbox, struct message *message, 
 static void on_container(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
 {
     int64_t began = clock_steady();
-    CLEANUP(workload_unrefp) struct workload *workload = read_workload(sandbox, message->fd);
-    track_describe(&sandbox->piped.tracked, json_str_at(payload, "id"), workload);
-    sandbox->piped.recorder.facts_stored = false;
+    if (!facts_receive(sandbox, message, payload))
+        note_gap(sandbox, GAP_INCOMPLETE_FACTS, worker_now(sandbox->worker));
     reader_answered(sandbox, WANT_CONTAINER, clock_steady() - began);
 }
 
@@ -220,6 +199,7 @@ void sandboxes_tick(struct worker *worker)
             reader_ask(sandbox, WANT_PROCESSES);
         pipeline_sandbox_tick(&sandbox->piped, sandbox->held.len ? sandbox->held_arrival : now);
         outcomes_tick(sandbox);
+        facts_tick(sandbox);
         worker_sandbox_leave(sandbox);
     }
 }
@@ -314,6 +294,7 @@ static int resume_all(struct worker *worker, struct error *error)
         return error_set(error, "it cannot be opened yet");
     TRY(database_open_reader(store_path(worker->pipeline.store), &db, error));
     TRY(resume_list(db, &open, error));
+    TRY(offenders_restore(worker, db, error));
     json_array_foreach (open, i, row)
         TRY(resume_one(worker, db, json_int_at(row, "key"), json_int_at(row, "token"), error));
     for (size_t cursor = 0; (entry = ledger_next(worker->ledger, &cursor));)

@@ -6,6 +6,7 @@
 
 #include "base/io.h"
 #include "detect/verdict.h"
+#include "http/api.h"
 #include "link/control.h"
 #include "query/filter.h"
 #include "store/calls.h"
@@ -87,7 +88,8 @@ static bool conclude(struct inquiry *inquiry)
          past_is_over = is_of_sandbox && has_live_namesake(inquiry);
     for (size_t i = 0; (recent = recent_at(worker, i)); i++) {
         if (!is_of_sandbox && names_call(inquiry->request, recent->call)) {
-            if (recent->call->state == CALL_ANNOUNCED && clock_steady() - inquiry->began < PAIRING_PATIENCE)
+            if (recent->call->state == CALL_ANNOUNCED &&
+                clock_steady() - inquiry->began < worker_config(inquiry->worker)->runsc_deadline)
                 return false; /* word of its start, or of its failure, is on its way */
             add_record(records, inquiry, recent->sandbox_key, recent->call);
         } else if (recent->sandbox_id && !past_is_over &&
@@ -226,7 +228,7 @@ int verdicts_ask(void *context, const json_t *request, json_t **ret)
         close(question.fd);
         return -EBUSY;
     }
-    if (poll(&(struct pollfd){.fd = ours, .events = POLLIN}, 1, CALL_PATIENCE / MILLISECOND) <= 0 ||
+    if (poll(&(struct pollfd){.fd = ours, .events = POLLIN}, 1, API_PATIENCE / MILLISECOND) <= 0 ||
         read_all(ours, &text) < 0)
         return -EBUSY;
     return (*ret = json_parse(buf_str(&text))) ? 0 : -EBUSY;

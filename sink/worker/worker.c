@@ -218,6 +218,7 @@ static int stop(struct worker *worker)
     verdicts_stop(worker);
     recent_done(worker);
     policy_limits_done(worker);
+    map_free_values(&worker->offenders);
     worker_outputs_stop(worker, worker->state == WORKER_ENDING ? OUTPUT_GRACE : 0);
     printer_stop(worker->printer);
     int r = store_close(worker->pipeline.store);

@@ -27,6 +27,11 @@ static json_t *bounded(const json_t *text)
     return json_text(str_head(json_str(text), TEXT_LIMIT));
 }
 
+void facts_set_text(json_t *facts, const char *name, struct str text)
+{
+    json_put(facts, name, json_text(str_head(text, TEXT_LIMIT)));
+}
+
 static void split_image(json_t *facts)
 {
     struct str digest = json_str_at(facts, "image"), name;
@@ -38,6 +43,12 @@ static void split_image(json_t *facts)
     if (tag.len || !digest.len)
         json_put(facts, "tag", json_text(tag.len ? tag : STR("latest")));
     json_put(facts, "digest", json_text(digest.len ? digest : STR_NONE));
+}
+
+void facts_set_image(json_t *facts, struct str image)
+{
+    facts_set_text(facts, "image", image.len ? image : STR_NONE);
+    split_image(facts);
 }
 
 /* One that embeds a document, as kubectl's last-applied-configuration does, may hold the environment. */
@@ -110,20 +121,31 @@ static json_t *joined(const json_t *names)
     return json_text(buf_str(&text));
 }
 
-/* A pod's own labels, and none of its image's.  */
-static json_t *labels_in(const json_t *annotations)
+void facts_set_labels(json_t *facts, const char *name, json_t *labels)
 {
-    JSON_AUTO json_t *given =
-        json_parse(json_str(json_object_get(annotations, "io.kubernetes.cri-o.Labels")));
-    json_t *labels = json_object(), *value;
+    JSON_AUTO json_t *kept = json_object();
     const char *key;
-    json_object_foreach (given, key, value)
-        if (json_is_string(value) && json_object_size(labels) < LABEL_LIMIT &&
-            strlen(key) + json_string_length(value) <= LABEL_BYTES_LIMIT)
-            json_object_set(labels, key, value);
-    if (!json_object_size(labels))
-        json_decref(STEAL(labels));
-    return labels;
+    json_t *value;
+    json_object_foreach (labels, key, value) {
+        if (!json_is_string(value) || strlen(key) + json_string_length(value) > LABEL_BYTES_LIMIT)
+            continue;
+        if (json_object_size(kept) < LABEL_LIMIT)
+            json_object_set(kept, key, value);
+        else
+            json_put(facts, "incomplete", json_true());
+    }
+    json_put(facts, name, json_object_size(kept) ? STEAL(kept) : NULL);
+}
+
+/* One that names a path joins the namespace of its pod. */
+static bool has_own_pids(const json_t *namespaces)
+{
+    const json_t *namespace;
+    size_t i;
+    json_array_foreach (namespaces, i, namespace)
+        if (str_is(json_str_at(namespace, "type"), "pid"))
+            return !json_str_at(namespace, "path").len;
+    return false;
 }
 
 json_t *spec_facts(const json_t *spec)
@@ -142,12 +164,10 @@ json_t *spec_facts(const json_t *spec)
         !lists(namespaces, "type", "ipc"), "mounts", bind_mounts(json_at(spec, "mounts")));
     json_put(facts, "user", bounded(json_at(spec, "process.user.username")));
     add_annotations(facts, json_at(spec, "annotations"));
-    json_put(facts, "labels", labels_in(json_at(spec, "annotations")));
+    json_put(facts, "own_pids", json_boolean(has_own_pids(namespaces)));
+    /* CRI-O gives a pod's own labels, and none of its image's. */
+    JSON_AUTO json_t *labels =
+        json_parse(json_str(json_object_get(json_at(spec, "annotations"), "io.kubernetes.cri-o.Labels")));
+    facts_set_labels(facts, "labels", labels);
     return facts;
-}
-
-struct workload *workload_of_state_file(struct str text)
-{
-    JSON_AUTO json_t *state = json_parse(text);
-    return json_is_object(state) ? workload_new(spec_facts(json_at(state, "spec"))) : NULL;
 }

@@ -8,5 +8,7 @@
 
 /* An object with a member for each of struct workload's. */
 json_t *spec_facts(const json_t *spec);
-/* NULL if the text is not a state file. */
-struct workload *workload_of_state_file(struct str text);
+/* These keep what they are given within limits. A missing text sets nothing. */
+void facts_set_text(json_t *facts, const char *name, struct str text);
+void facts_set_image(json_t *facts, struct str image);
+void facts_set_labels(json_t *facts, const char *name, json_t *labels);

@@ -1,5 +1,7 @@
 #include "workload/workload.h"
 
+#include <stdio.h>
+
 const struct workload unknown_workload;
 
 static struct labels place_labels(json_t *object, struct label *room)
@@ -17,7 +19,9 @@ struct workload *workload_new(json_t *facts)
     JSON_AUTO json_t *owned = facts;
     json_t *labels = json_at(facts, "labels"), *annotations = json_at(facts, "annotations");
     const json_t *mounts = json_at(facts, "mounts");
-    size_t label_count = json_object_size(labels) + json_object_size(annotations);
+    json_t *image_labels = json_at(facts, "image_labels");
+    size_t label_count =
+        json_object_size(labels) + json_object_size(annotations) + json_object_size(image_labels);
     size_t size = sizeof(struct workload) + label_count * sizeof(struct label) +
                   json_array_size(mounts) * sizeof(struct mount);
     struct workload *workload = json_is_object(facts) ? malloc(size) : NULL;
@@ -37,6 +41,10 @@ struct workload *workload_new(json_t *facts)
         .repository = json_str_at(facts, "repository"),
         .tag = json_str_at(facts, "tag"),
         .digest = json_str_at(facts, "digest"),
+        .image_id = json_str_at(facts, "image_id"),
+        .engine = json_str_at(facts, "engine"),
+        .owner = json_str_at(facts, "owner"),
+        .deployment = json_str_at(facts, "deployment"),
         .pod = json_str_at(facts, "pod"),
         .namespace = json_str_at(facts, "namespace"),
         .pod_uid = json_str_at(facts, "pod_uid"),
@@ -51,6 +59,9 @@ struct workload *workload_new(json_t *facts)
         .host_ipc = json_is_true(json_at(facts, "host_ipc")),
         .labels = place_labels(labels, label_room),
         .annotations = place_labels(annotations, label_room + json_object_size(labels)),
+        .image_labels = place_labels(image_labels, label_room + label_count - json_object_size(image_labels)),
+        .own_pids = json_is_true(json_at(facts, "own_pids")),
+        .described = json_is_true(json_at(facts, "described")),
         .incomplete = json_is_true(json_at(facts, "incomplete")),
         .mounts = mount_room,
         .mount_count = json_array_size(mounts),
@@ -74,6 +85,13 @@ void workload_unref(struct workload *workload)
         return;
     json_decref(workload->facts);
     free(workload);
+}
+
+struct str workload_name_of(const struct workload *workload, uint32_t id, bool is_group)
+{
+    char path[32];
+    snprintf(path, sizeof path, "%s.%" PRIu32, is_group ? "groups" : "users", id);
+    return json_str_at(workload->facts, path);
 }
 
 struct str labels_find(struct labels labels, struct str key)

@@ -30,13 +30,15 @@ struct workload {
     uint32_t refs;
     json_t *facts; /* the form that the store keeps; it owns all the text below */
 
-    struct str name, image, repository, tag, digest;
-    struct str pod, namespace, pod_uid;
+    struct str engine, name, image, repository, tag, digest, image_id;
+    struct str pod, namespace, pod_uid, owner, deployment;
     struct str user, cap_effective, cap_permitted, cap_inheritable;
     int64_t uid;
-    bool privileged, host_network, host_pid, host_ipc;
+    bool privileged, host_network, host_pid, host_ipc, own_pids;
     struct labels labels, annotations;
-    bool incomplete; /* annotations past the limit were left out */
+    struct labels image_labels; /* those that it inherited, which choose no policy */
+    bool incomplete;            /* labels or annotations past the limit were left out */
+    bool described;             /* its engine has been heard, so these are more than the spec's */
     const struct mount *mounts;
     size_t mount_count;
 };
@@ -49,5 +51,8 @@ struct workload *workload_new(json_t *facts);
 struct workload *workload_ref(struct workload *workload);
 void workload_unref(struct workload *workload);
 DEFINE_CLEANUP(struct workload *, workload_unref)
+
+/* From the container's /etc/passwd, or with `is_group` its /etc/group. */
+struct str workload_name_of(const struct workload *workload, uint32_t id, bool is_group);
 
 struct str labels_find(struct labels labels, struct str key);

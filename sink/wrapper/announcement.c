@@ -193,10 +193,11 @@ static int tell(struct announcement *announcement, enum call_step step, json_t *
 {
     json_put(announcement->call, "step", json_integer(step));
     json_put(announcement->header, "stop", json_boolean(step == STEP_STOP));
-    struct control_request request = {.header = announcement->header,
-                                      .payload = announcement->call,
-                                      .patience = step == STEP_STOP ? STOP_PATIENCE : CALL_PATIENCE,
-                                      .repeatable = true};
+    struct control_request request = {
+        .header = announcement->header,
+        .payload = announcement->call,
+        .patience = step == STEP_STOP ? STOP_PATIENCE : config_long_deadline(announcement->config),
+        .repeatable = true};
     return control_ask(announcement->config, &request, ret, error);
 }
 
@@ -258,7 +259,9 @@ int announcement_ask_verdict(const struct announcement *announcement, json_t **r
     JSON_AUTO json_t *header = json_pack("{ss}", "command", "verdict");
     JSON_AUTO json_t *question = json_pack("{sO,sO}", "key", json_at(announcement->call, "key"), "call",
                                            json_at(announcement->call, "id"));
-    struct control_request request = {
-        .header = header, .payload = question, .patience = CALL_PATIENCE, .repeatable = true};
+    struct control_request request = {.header = header,
+                                      .payload = question,
+                                      .patience = config_long_deadline(announcement->config),
+                                      .repeatable = true};
     return control_ask(announcement->config, &request, ret, error);
 }

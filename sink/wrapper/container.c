@@ -28,12 +28,17 @@ static int find_state_file(const char *root, const char *id, char path[static PA
     return found;
 }
 
-int container_load(const char *root, const char *id, json_t **ret, struct error *error)
+const char *container_usual_root(char room[static PATH_MAX])
 {
     const char *runtime = getenv("XDG_RUNTIME_DIR");
+    snprintf(room, PATH_MAX, "%s/runsc", runtime && *runtime ? runtime : "/var/run");
+    return room;
+}
+
+int container_load(const char *root, const char *id, json_t **ret, struct error *error)
+{
     char usual_root[PATH_MAX], path[PATH_MAX];
-    snprintf(usual_root, sizeof usual_root, "%s/runsc", runtime && *runtime ? runtime : "/var/run");
-    root = root ? root : usual_root;
+    root = root ? root : container_usual_root(usual_root);
     int found = *id && !strchr(id, '/') ? find_state_file(root, id, path) : 0;
     if (found != 1)
         return error_set(error, "%s container under %s has the id '%s'", found ? "more than one" : "no", root,

@@ -12,3 +12,5 @@ int container_load(const char *root, const char *id, json_t **ret, struct error 
  * files. Missing if that is not even a path. The result lies in `room`. */
 struct str container_find_program(const json_t *state, struct str name, struct str search_path,
                                   struct str cwd, char room[static PATH_LIMIT]);
+/* Where runsc keeps its state when it is given no root. */
+const char *container_usual_root(char room[static PATH_MAX]);

@@ -7,6 +7,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "wrapper/announcement.h"
+#include "wrapper/paused.h"
 
 /* With the file that the daemon keeps beside its socket, the engine has named the daemon too. */
 static void follow_session(struct config *config, const char *session)
@@ -86,7 +87,9 @@ static int become_runsc(const struct config *config, const struct command_line *
 {
     CLEANUP(buf_done) struct buf argv = {0}, session_flag = {0};
     char path[PATH_MAX], real[PATH_MAX];
-    if (!find_program(config->runsc, path))
+    /* A node that the chart set up has no config, and a link to its runsc beside us. */
+    bool is_beside = strcmp(config->runsc, "runsc") == 0 && !find_program("runsc", path);
+    if (!find_program(is_beside ? beside_own_program("runsc").text : config->runsc, path))
         return error_set(error, "%s was not found; name it with `runsc` in sandwatch.yaml", config->runsc);
     if (realpath(path, real) && strcmp(real, own_program().text) == 0)
         return error_set(error, "%s is this wrapper; name the real one with `runsc` in sandwatch.yaml", path);
@@ -127,6 +130,8 @@ int main(int argc, char **argv)
     CLEANUP(buf_done) struct buf exec_flag = {0};
     struct error error;
     command_line_parse(argv + (argc > 0), &line);
+    if (paused_intercept(&line))
+        return EXIT_SUCCESS;
     int r = load_config(&line, &files, &config, &error);
     if (r == 0 && line.container)
         r = announce(&config, &line, &exec_flag, &error);

@@ -4,6 +4,7 @@
 
 #include "base/io.h"
 #include "deliver/output.h"
+#include "describe/bolt.h"
 #include "ingest/handshake.h"
 #include "ingest/trace_file.h"
 #include "pipeline/pipeline.h"
@@ -208,7 +209,14 @@ static void fuzz_state_file(struct str input)
     bool is_plain = json_is_object(parsed) && !str_contains(input, STR("\\u"));
     if (is_plain && (r < 0 || (state.pid && state.pid != json_int_at(parsed, "sandbox.pid"))))
         abort();
-    workload_unref(workload_of_state_file(input));
+    workload_unref(workload_new(spec_facts(json_at(parsed, "spec"))));
+}
+
+static void fuzz_bolt(struct str input)
+{
+    struct bolt bolt;
+    if (bolt_init(&bolt, input) == 0)
+        json_decref(bolt_get(&bolt, (const char *[]){"a", NULL}));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -221,7 +229,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         {.name = "rules", .run = fuzz_rules},           {.name = "condition", .run = fuzz_condition},
         {.name = "profile", .run = fuzz_profile},       {.name = "config", .run = fuzz_config},
         {.name = "channel", .run = fuzz_channel},       {.name = "handshake", .run = fuzz_handshake},
-        {.name = "state-file", .run = fuzz_state_file},
+        {.name = "state-file", .run = fuzz_state_file}, {.name = "bolt", .run = fuzz_bolt},
     };
     for (size_t i = 0; i < COUNT(targets); i++)
         if (str_is(str_of(getenv("FUZZ_TARGET")), targets[i].name)) {

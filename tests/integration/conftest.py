@@ -9,6 +9,10 @@ from harness import LOOPBACK_POLICY, PROJECT, TRACES, Daemon, Receiver, sandwatc
 
 CLONE_NEWNET = 0x40000000
 
+if os.environ.get("RUNSC"):  # the tests, the daemon and the wrapper all find it on PATH
+    assert os.path.basename(os.environ["RUNSC"]) == "runsc" and os.access(os.environ["RUNSC"], os.X_OK), "RUNSC must be a program called runsc"
+    os.environ["PATH"] = f"{os.path.dirname(os.path.abspath(os.environ['RUNSC']))}:{os.environ['PATH']}"
+
 
 @pytest.fixture(scope="session", autouse=True)
 def own_network():

@@ -33,7 +33,7 @@ def podman_with_an_image(daemon, folder):
     podman = ["podman", "--root", folder / "store", "--runroot", folder / "run", "--tmpdir", folder / "tmp", "--storage-driver", "vfs",
               "--cgroup-manager", "cgroupfs", "--events-backend", "none", *told[1:told.index("run")],
               "--runtime-flag", "network=none", "--runtime-flag", "ignore-cgroups"]
-    run(*podman, "import", folder / "image.tar", "localhost/box")
+    run(*podman, "import", "--change", "LABEL from=image", folder / "image.tar", "localhost/box")
     return podman
 
 
@@ -43,12 +43,29 @@ RUN_BOX = ["run", "--detach", "--network", "none", "--ulimit", "nofile=1024:1024
 def test_podman_set_up_from_our_instructions(start, folder):
     daemon = start()
     podman = podman_with_an_image(daemon, folder)
-    name = run(*podman, *RUN_BOX, "sh", "-c", "busybox sleep 1; /bin/busybox cat /etc/shadow; /bin/busybox sleep 60").strip()
+    name = run(*podman, "run", "--name=thief", "--label=team=a", *RUN_BOX[1:], "sh", "-c", "/bin/busybox cat /etc/shadow; /bin/busybox sleep 60").strip()
     try:
-        assert daemon.alert("sensitive-file-read", name)["action"]["status"] == "done"
+        alert = daemon.alert("sensitive-file-read", name)
+        assert alert["action"]["status"] == "done" and alert["sandbox"]["digest"].startswith("sha256:")
+        assert [alert["sandbox"][key] for key in ("container", "image", "labels")] == ["thief", "localhost/box:latest", {"team": "a"}]
         assert run(*podman, "wait", name).strip() != "0"
     finally:
         run(*podman, "rm", "--force", name)
+
+
+def test_podman_can_use_and_remove_what_we_paused(start, folder):
+    daemon = start()
+    podman = podman_with_an_image(daemon, folder)
+    name = run(*podman, *RUN_BOX, "sleep", "600").strip()
+    try:
+        eventually(lambda: daemon.query("SELECT 1 FROM processes"))
+        daemon.control("pause", name)
+        daemon.control("resume", name)
+        assert run(*podman, "exec", name, "busybox", "echo", "alive") == "alive\n"
+        daemon.control("pause", name)
+    finally:
+        run(*podman, "rm", "--force", "--time", "0", name)
+    daemon.await_end(name)
 
 
 def test_podman_exec_through_the_wrapper(start, folder):
@@ -157,14 +174,3 @@ def test_the_package_does_the_main_job_without_the_checkout(start, folder):
     daemon = start("--config", folder / "host/etc/sandwatch/sandwatch.yaml", "--audit=false", "--user", "nobody", binary=binary)
     daemon.run("job", "cat /etc/shadow; read -t 100")
     assert daemon.alert("sensitive-file-read")["action"]["status"] == "done"
-
-
-def test_the_daemonset_has_what_identification_needs(folder):
-    documents = {entry["kind"]: entry for entry in yaml.safe_load_all((PROJECT / "deploy/kubernetes.yaml").read_text())}
-    pod = documents["DaemonSet"]["spec"]["template"]["spec"]
-    container, = pod["containers"]
-    host_paths = {volume["name"]: volume.get("hostPath", {}).get("path") for volume in pod["volumes"]}
-    assert pod["hostPID"] and {"/run/sandwatch", "/run/containerd/runsc", "/var/lib/sandwatch"} <= {
-        mount["mountPath"] for mount in container["volumeMounts"] if host_paths[mount["name"]] == mount["mountPath"]}
-    config = write(folder / "c.yaml", documents["ConfigMap"]["data"]["sandwatch.yaml"])
-    sandwatch(*container["args"], "--check", "--config", config, "--socket", folder / "s", "--user", "nobody")

@@ -92,7 +92,8 @@ def test_saved_queries(history):
     assert [row["port"] for row in rows("sql", "who-connected", "127.0.0.9", "--db", history)] == [4444]
     assert rows("sql", "SELECT DISTINCT address FROM events WHERE port = ? AND address = ?", "4444", "127.0.0.9", "--db", history)
     for saved in rows("sql"):
-        assert rows("sql", saved["name"], *["*"] * bool(saved["parameter"]), "--db", history)
+        found = rows("sql", saved["name"], *["*"] * bool(saved["parameter"]), "--db", history)
+        assert bool(found) == (saved["name"] != "repeat-offenders")  # a replay kills nothing
 
 
 def test_no_query_indexes_every_event(history):

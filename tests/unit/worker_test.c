@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "detect/alert.h"
 #include "link/outcome.h"
+#include "link/start.h"
 #include "pipeline/script.h"
 #include "trial.h"
 #include "unit.h"
@@ -14,6 +15,7 @@
 #include "worker/outcomes.h"
 #include "worker/printer.h"
 #include "worker/setup.h"
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 /* Returns a bit for each thing that went otherwise than it should. */
@@ -77,6 +79,8 @@ static void bench_init(struct bench *bench)
         .worker = {.setup = &bench->setup, .vitals = &bench->vitals, .pipeline.vitals = &bench->vitals},
         .sandbox = {.worker = worker, .token = 1}};
     scratch_store_init(&bench->scratch);
+    CLEANUP(closep) int ledger = memfd_create("ledger", 0);
+    assert_int_equal(ftruncate(ledger, LEDGER_SIZE) + ledger_map(ledger, &worker->ledger), 0);
     assert_int_equal(rulebook_of_text("- {rule: r, desc: d, priority: error, output: o, condition: evt.type "
                                       "= openat, action: pause, cooldown: 1h}",
                                       &bench->setup.rulebook, &error),

@@ -1,0 +1,20 @@
+/* Asks for containers' facts. Nothing of a sandbox's is judged while it waits for them, since they choose its
+ * policy. */
+#pragma once
+
+#include "worker/context.h"
+
+/* Unless they are known, or have been asked for. */
+void facts_need_root(struct worker_sandbox *sandbox);
+void facts_need(struct worker_sandbox *sandbox, struct str container);
+void facts_ask(struct worker_sandbox *sandbox, struct str container);
+/* Takes a TO_WORKER_CONTAINER. Returns false if some facts are missing, and that is news. */
+bool facts_receive(struct worker_sandbox *sandbox, const struct message *message, const json_t *payload);
+/* Asks again, less and less often, for what was missing. */
+void facts_tick(struct worker_sandbox *sandbox);
+
+/* How much longer the sandbox is to wait, or 0. */
+static inline int64_t facts_wait(const struct worker_sandbox *sandbox)
+{
+    return sandbox->facts.awaited ? MAX(sandbox->facts.due - clock_steady(), 0) : 0;
+}

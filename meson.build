@@ -18,10 +18,10 @@ endif
 
 # The supervisor runs as root, and is linked against no more than these.
 root_libraries = [dependency('threads')]
-foreach name : ['libuv', 'yaml-0.1', 'jansson', 'libsodium']
+foreach name : ['libuv', 'yaml-0.1', 'jansson', 'libsodium', 'libmnl']
   root_libraries += dependency(name)
 endforeach
-libraries = root_libraries + [dependency('libcurl', version: '>= 7.87')]
+libraries = root_libraries + [dependency('libcurl', version: '>= 7.87'), cc.find_library('resolv')]
 foreach name : ['libprotobuf-c', 'sqlite3', 'libmicrohttpd', 'libpcre2-8', 'libseccomp', 'zlib']
   libraries += dependency(name)
 endforeach

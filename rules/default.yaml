@@ -449,6 +449,10 @@
 - list: allowed_networks
   items: ['"127.0.0.0/8"', '"::1/128"']
 
+# Globs for names, such as pypi.org and "*.pythonhosted.org". An address that a trusted resolver gave for one is allowed too.
+- list: allowed_domains
+  items: []
+
 - list: cloud_metadata_addresses
   items: ['"169.254.169.254"', '"169.254.170.2"', '"169.254.170.23"', '"100.100.100.200"', '"fd00:ec2::254"',
           '"fd00:ec2::23"', '"fd20:ce::254"']
@@ -468,17 +472,20 @@
 - macro: address_sorting
   condition: fd.l4proto = udp and fd.sport != 53 and (proc.marked[sorts_addresses] = true or fd.sport in (0, 65535))
 
+- macro: allowed_destination
+  condition: fd.snet in (allowed_networks) or fd.sip.name glob anyof (allowed_domains) or fd.is_trusted_resolver = true
+
 # The unspecified address leads to loopback, and resolvers connect to it to learn their own address.
 - macro: outside_connect
-  condition: ip_connect and not address_sorting and not fd.snet in (allowed_networks) and not fd.sip in ("0.0.0.0", "::")
+  condition: ip_connect and not address_sorting and not allowed_destination and not fd.sip in ("0.0.0.0", "::")
 
 - rule: unexpected-connect
-  desc: A process tried to connect outside allowed_networks, whether or not it succeeded.
+  desc: A process tried to connect outside allowed_networks and allowed_domains, whether or not it succeeded.
   condition: outside_connect
-  output: "%proc.exepath connected to %fd.sip:%fd.sport (protocol=%fd.l4proto command=%proc.cmdline)"
+  output: "%proc.exepath connected to %fd.destination:%fd.sport (address=%fd.sip protocol=%fd.l4proto command=%proc.cmdline)"
   priority: warning
   cooldown: 60s
-  cooldown_by: [fd.sip, fd.sport]
+  cooldown_by: [fd.destination, fd.sport]
   tags: [network, mitre_command_and_control, T1071]
   examples:
     match:
@@ -488,6 +495,73 @@
     no_match:
       - connect 127.0.0.1:8000
       - connect /var/run/nscd/socket
+      - connect 192.0.2.53:53
+
+- rule: unexpected-datagram
+  desc: A packet went outside allowed_networks and allowed_domains, with no connect before it.
+  condition: evt.type = datagram and not allowed_destination
+  output: "a datagram went to %fd.destination:%fd.sport (address=%fd.sip protocol=%fd.l4proto)"
+  priority: warning
+  cooldown: 60s
+  cooldown_by: [fd.destination]
+  tags: [network, mitre_exfiltration, T1048.003, T1095]
+  examples:
+    match:
+      - datagram 203.0.113.9:9999
+    no_match:
+      - connect 203.0.113.9:9999; datagram 203.0.113.9:9999
+
+- rule: untrusted-resolver
+  desc: A name was looked up at a DNS server that is not trusted. Its answers allow no address.
+  condition: evt.type = dns and fd.is_trusted_resolver = false and not fd.snet in ("127.0.0.0/8", "::1/128")
+  output: "%dns.name was looked up at the untrusted resolver %fd.sip (type=%dns.type answers=%dns.answers)"
+  priority: warning
+  cooldown: 60s
+  cooldown_by: [fd.sip]
+  tags: [network, mitre_command_and_control, T1071.004]
+  examples:
+    match:
+      - lookup pypi.org 203.0.113.9 @203.0.113.53
+    no_match:
+      - lookup pypi.org 203.0.113.9
+
+# A cluster's search path makes every name long, and reverse lookups are long by nature.
+- list: long_name_domains
+  items: [cluster.local, in-addr.arpa, ip6.arpa]
+
+- rule: dns-tunnel
+  desc: Many different long names were looked up under one domain, which is how data is sent through DNS.
+  condition: >
+    evt.type = dns and (len(dns.name) >= 64 or dns.name regex ".*[^.]{20}[.].*[.].*")
+    and not dns.domain in (long_name_domains) and not dns.name glob anyof (allowed_domains)
+  threshold: {count: 20, within: 5m, by: [dns.domain], distinct: [dns.name]}
+  output: "data may be leaving in names under %dns.domain (latest=%dns.name type=%dns.type resolver=%fd.sip)"
+  priority: warning
+  cooldown: 10m
+  cooldown_by: [dns.domain]
+  tags: [network, mitre_exfiltration, T1048.003, T1071.004]
+  examples:
+    match:
+      - 20x lookup mzxw6ytboi4dqmjsgm2dknrx{n}.t.example.com
+    no_match:
+      - 100x lookup mzxw6ytboi4dqmjsgm2dknrx.t.example.com
+      - 100x lookup host{n}.example.com
+      - 100x lookup mzxw6ytboi4dqmjsgm2dknrx.example{n}.co.uk
+      - 100x lookup a-service-with-a-long-name-{n}.team.svc.cluster.local
+
+- rule: large-upload
+  desc: About 100 MB or more has been sent to one address, allowed or not.
+  condition: evt.type = upload and fd.bytes_sent >= 100000000
+  output: "about %fd.bytes_sent bytes have been sent to %fd.destination (address=%fd.sip port=%fd.sport total=%sandbox.bytes_sent)"
+  priority: warning
+  cooldown: 10m
+  cooldown_by: [fd.sip]
+  tags: [network, mitre_exfiltration, T1048]
+  examples:
+    match:
+      - 30x upload 203.0.113.9:443 4MB
+    no_match:
+      - 30x upload 203.0.113.{n}:443 4MB
 
 - rule: cloud-metadata-connect
   desc: A process tried to reach the cloud's metadata service, which hands out the host's credentials.
@@ -579,7 +653,7 @@
       - connect 203.0.113.9:4444; exec /tmp/helper
 
 - rule: secret-then-connect
-  desc: A secret was read, and soon afterwards the sandbox connected outside allowed_networks.
+  desc: A secret was read, and soon afterwards the sandbox connected to somewhere that is not allowed.
   sequence:
     within: 60s
     steps:
@@ -587,7 +661,7 @@
         (file.marked[made] = false and ((secret_read and not routine_account_read) or (tool_token_read and not by_tokens_own_tool)))
         or service_account_token_read or foreign_environment_read
       - outside_connect
-  output: "%proc.exepath connected to %fd.sip:%fd.sport soon after a secret was read (command=%proc.cmdline)"
+  output: "%proc.exepath connected to %fd.destination:%fd.sport soon after a secret was read (address=%fd.sip command=%proc.cmdline)"
   priority: error
   cooldown: 60s
   tags: [network, mitre_exfiltration, T1041]
@@ -772,7 +846,7 @@
       - exec /usr/bin/python3; connect 127.0.0.1:80
 
 - rule: program-reached-out
-  desc: A program connected outside allowed_networks.
+  desc: A program connected to somewhere that is not allowed.
   condition: stream_connect and outside_connect
   mark: {name: descends_from_client, target: descendants, for: 1h}
   examples:
@@ -1060,6 +1134,17 @@
       - gap unencodable
     no_match:
       - gap upgrade
+
+- rule: network-gap
+  desc: Packets from this sandbox were missed, so a lookup or a datagram may have gone unseen.
+  condition: evt.type = gap and gap.cause = witness-dropped
+  output: "sight of the sandbox's network was lost (lost=%gap.lost)"
+  priority: warning
+  cooldown: 60s
+  tags: [monitor, network, mitre_defense_evasion, T1562.006]
+  examples:
+    match:
+      - gap witness-dropped 12
 
 - rule: protocol-violation
   desc: A sandbox sent what gVisor never would, or went past a limit. Its kernel may be compromised.

@@ -1,4 +1,4 @@
--- Format 2 adds tool calls, marks and policies.
+-- Format 2 adds tool calls, marks, policies and the network.
 
 -- Numbered among its sandbox's other objects. Number 0 has no name, and stands for the whole sandbox.
 CREATE TABLE call (
@@ -17,6 +17,14 @@ CREATE TABLE secret_file (sandbox INTEGER, mark INTEGER, PRIMARY KEY (sandbox, m
 -- Those with no lifetime, for the next worker. track/marks.c makes both hashes.
 CREATE TABLE mark (sandbox INTEGER, name INTEGER, key INTEGER, PRIMARY KEY (sandbox, name, key)) WITHOUT ROWID;
 
+-- What trusted answers said, for the next worker.
+CREATE TABLE address_name (
+    sandbox INTEGER, slot INTEGER, address TEXT, name TEXT, expires_ns INTEGER, from_loopback INTEGER,
+    PRIMARY KEY (sandbox, slot)
+) WITHOUT ROWID;
+
+ALTER TABLE sandbox ADD COLUMN network TEXT;  -- once it is other than 'witnessed', it stays so
+ALTER TABLE sandbox ADD COLUMN bytes_sent INTEGER;
 ALTER TABLE sandbox ADD COLUMN policy TEXT;
 ALTER TABLE sandbox ADD COLUMN policy_match TEXT;
 ALTER TABLE process ADD COLUMN call INTEGER;
@@ -33,7 +41,8 @@ CREATE VIEW sandboxes AS
 SELECT key AS sandbox, id, verified, started_ns, ended_ns,
        stored + folded + consumed + rejected AS received, dropped, stored, folded, consumed, rejected, alerts,
        json_extract(facts, '$.pod') AS pod, json_extract(facts, '$.namespace') AS namespace,
-       json_extract(facts, '$.image') AS image, policy, policy_match, json_extract(facts, '$.labels') AS labels
+       json_extract(facts, '$.image') AS image, policy, policy_match, json_extract(facts, '$.labels') AS labels,
+       network, bytes_sent
 FROM sandbox;
 
 -- An engine may start a container or pod again after each kill. All those sandboxes are one row here.
@@ -62,7 +71,7 @@ WHERE p.replaced_by IS NULL;
 DROP VIEW events;
 CREATE VIEW events AS
 SELECT k.sandbox, c.name AS container_id, k.start_ns + e.offset_ns AS time_ns, p.pid, g.path AS exe, t.name AS type,
-       f.value AS path,
+       iif(e.traits & 15 IN (3, 4), NULL, f.value) AS path,
        iif(e.traits & 15 IN (3, 4), o.value, NULL) AS address,
        iif(e.traits & 15 IN (3, 4) AND e.other, e.traits >> 16 & 65535, NULL) AS port,
        e.result, e.id AS event,
@@ -73,7 +82,8 @@ SELECT k.sandbox, c.name AS container_id, k.start_ns + e.offset_ns AS time_ns, p
        e.traits >> 11 & 1 AS unresolved,
        iif(e.type BETWEEN 5 AND 14, e.arg0, NULL) AS bytes,
        iif(e.type BETWEEN 5 AND 14, e.arg1, NULL) AS calls,
-       l.name AS call
+       l.name AS call,
+       iif(e.traits & 15 IN (3, 4), substr(f.value, 1, instr(f.value || ' ', ' ') - 1), NULL) AS host
 FROM chunk k
 CROSS JOIN event e NOT INDEXED ON e.id BETWEEN k.first AND k.last
 LEFT JOIN phrase f ON f.id = (k.sandbox << 32) + e.path
@@ -83,6 +93,19 @@ LEFT JOIN process p ON p.id = (k.sandbox << 32) + e.process
 LEFT JOIN program g ON g.id = (k.sandbox << 32) + p.program
 LEFT JOIN container c ON c.id = (k.sandbox << 32) + p.container
 LEFT JOIN call l ON l.id = (k.sandbox << 32) + p.call;
+
+-- Type 460 is dns. Its phrase is the name, the type, the rcode and the answers, with spaces between.
+CREATE VIEW lookups AS
+SELECT sandbox, time_ns, words ->> 0 AS name, words ->> 1 AS type, json_remove(words, '$[0]', '$[0]', '$[0]') AS answers,
+       nullif(words ->> 2, '-') AS rcode, resolver, is_trusted, event
+FROM (
+    SELECT k.sandbox, k.start_ns + e.offset_ns AS time_ns, '[' || replace(json_quote(f.value), ' ', '","') || ']' AS words,
+           o.value AS resolver, e.traits >> 15 & 1 AS is_trusted, e.id AS event
+    FROM chunk k
+    CROSS JOIN event e NOT INDEXED ON e.id BETWEEN k.first AND k.last AND e.type = 460
+    CROSS JOIN phrase f ON f.id = (k.sandbox << 32) + e.path
+    LEFT JOIN phrase o ON o.id = (k.sandbox << 32) + e.other
+);
 
 DROP VIEW alerts;
 CREATE VIEW alerts AS

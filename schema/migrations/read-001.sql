@@ -8,9 +8,11 @@ SELECT name AS call, id AS sandbox, container_id, pid, cmdline, labels, started_
 CREATE TEMP VIEW process AS SELECT *, NULL AS call, NULL AS vpid FROM main.process;
 CREATE TEMP VIEW alert AS SELECT *, NULL AS call FROM main.alert;
 CREATE TEMP VIEW processes AS SELECT *, NULL AS call FROM main.processes;
-CREATE TEMP VIEW events AS SELECT *, NULL AS call FROM main.events;
+CREATE TEMP VIEW events AS SELECT *, NULL AS call, NULL AS host FROM main.events;
+CREATE TEMP TABLE lookups (sandbox, time_ns, name, type, answers, rcode, resolver, is_trusted, event);
 CREATE TEMP VIEW alerts AS SELECT *, NULL AS call FROM main.alerts;
-CREATE TEMP VIEW sandboxes AS SELECT *, NULL AS policy, NULL AS policy_match, NULL AS labels FROM main.sandboxes;
+CREATE TEMP VIEW sandboxes AS SELECT *, NULL AS policy, NULL AS policy_match, NULL AS labels, NULL AS network,
+       NULL AS bytes_sent FROM main.sandboxes;
 CREATE TEMP VIEW offenders AS
 SELECT coalesce(json_extract(facts, '$.pod_uid'), s.id) AS offender,
        coalesce(json_extract(facts, '$.namespace') || '/' || json_extract(facts, '$.pod'), json_extract(facts, '$.name')) AS name,

@@ -1,5 +1,6 @@
--- ADDRESS: who connected there; * and ? are wildcards, as in 10.1.*
-SELECT min(time_ns) AS time_ns, sandbox, container_id, pid, exe, address, port, count(*) AS times
+-- ADDRESS: who connected or sent datagrams to that address or host name; * and ? are wildcards, as in 10.1.*
+SELECT min(time_ns) AS time_ns, sandbox, container_id, pid, exe, address, port, count(*) AS times, host
 FROM events
-WHERE sandbox IN (SELECT id >> 32 FROM phrase WHERE value GLOB ?1) AND address GLOB ?1 AND type = 'connect'
-GROUP BY sandbox, pid, exe, address, port ORDER BY 1;
+WHERE sandbox IN (SELECT id >> 32 FROM phrase WHERE value GLOB lower(?1) OR value GLOB lower(?1) || ' *')
+  AND (address GLOB lower(?1) OR host GLOB lower(?1)) AND type IN ('connect', 'datagram')
+GROUP BY sandbox, pid, exe, address, port, host ORDER BY 1;

@@ -10,10 +10,11 @@
     ROW(ACTION_ALERT, 0, "alert", no_method, .by_rule = true)                                                \
     ROW(ACTION_PAUSE, 1, "pause", pause_method, .by_rule = true, .command = "freeze a sandbox")              \
     ROW(ACTION_KILL, 2, "kill", kill_method, .by_rule = true, .command = "kill a sandbox, and record that")  \
-    ROW(ACTION_RESUME, 3, "resume", resume_method, .command = "let a paused sandbox go on")                  \
+    ROW(ACTION_RESUME, 3, "resume", resume_method, .command = "undo a pause or an isolation")                \
     ROW(ACTION_ATTACH, 4, "attach", attach_method, .command = "start watching a running sandbox")            \
     ROW(ACTION_DENY, 5, "deny", no_method, .by_rule = true, .on_call = true)                                 \
-    ROW(ACTION_KILL_CALL, 6, "kill-call", kill_call_method, .by_rule = true, .on_call = true)
+    ROW(ACTION_KILL_CALL, 6, "kill-call", kill_call_method, .by_rule = true, .on_call = true)                \
+    ROW(ACTION_ISOLATE, 7, "isolate", isolate_method, .by_rule = true, .command = "cut a sandbox's network")
 
 enum action { ACTION_ROWS(ROW_ENUMERATOR) };
 #define ACTION_COUNT ROW_COUNT(ACTION_ROWS)

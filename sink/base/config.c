@@ -311,6 +311,14 @@ int config_load(const struct arguments *arguments, struct files *files, struct c
     return fill_defaults(ret, arguments->as_root, error);
 }
 
+int config_read_resolvers(const struct config *config, struct resolvers *ret, struct error *error)
+{
+    *ret = (struct resolvers){0};
+    for (size_t i = 0; i < config->resolvers.count; i++)
+        TRY(resolvers_add(ret, config->resolvers.items[i], error));
+    return 0;
+}
+
 int config_check_for_daemon(const struct config *config, struct error *error)
 {
     struct passwd user, *found = NULL;
@@ -328,7 +336,7 @@ int config_check_for_daemon(const struct config *config, struct error *error)
                          config->kubernetes.server);
     if (config->max_size && config->max_size < (int64_t)MIB)
         return error_set(error, "max_size: give at least 1MiB, or 0 for no limit");
-    return 0;
+    return config_read_resolvers(config, &(struct resolvers){0}, error);
 }
 
 int64_t config_long_deadline(const struct config *config)

@@ -3,6 +3,7 @@
 
 #include "base/document.h"
 #include "base/files.h"
+#include "base/network.h"
 
 #define STRINGS_LIMIT 256
 
@@ -87,7 +88,8 @@ struct config {
     int64_t facts_deadline, runsc_deadline;
     const char *containerd_root;
     struct kubernetes_access kubernetes;
-    bool watch_files;
+    bool watch_files, no_witness;
+    struct strings resolvers;
 
     const char *format, *sandbox, *where, *since, *until, *by, *extend;
     int64_t limit, event;
@@ -126,6 +128,7 @@ int config_load(const struct arguments *arguments, struct files *files, struct c
                 struct error *error);
 /* What only the daemon needs to be true of its config. Every way of loading one for it comes through here. */
 int config_check_for_daemon(const struct config *config, struct error *error);
+int config_read_resolvers(const struct config *config, struct resolvers *ret, struct error *error);
 /* For work that takes runsc's time, and some of our own. */
 int64_t config_long_deadline(const struct config *config);
 /* `path` as named in the config file, where a relative one starts from that file's folder. */

@@ -20,7 +20,8 @@
     ROW(GAP_UNDELIVERED, 13, "undelivered")                                                                  \
     ROW(GAP_CORRUPT_STORE, 14, "corrupt-store")                                                              \
     ROW(GAP_REJECTED, 15, "rejected")                                                                        \
-    ROW(GAP_INCOMPLETE_FACTS, 16, "incomplete-facts")
+    ROW(GAP_INCOMPLETE_FACTS, 16, "incomplete-facts")                                                        \
+    ROW(GAP_WITNESS_DROPPED, 17, "witness-dropped")
 
 #define VIOLATION_ROWS(ROW)                                                                                  \
     ROW(VIOLATION_MALFORMED, 0, "malformed")                                                                 \

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -99,4 +100,21 @@ int shared_memory_file(const char *name, size_t size)
     if (fd < 0 || ftruncate(fd, (off_t)size) < 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) < 0)
         return -errno;
     return steal_fd(&fd);
+}
+
+static void *close_descriptor(void *fd)
+{
+    close((int)(intptr_t)fd);
+    return NULL;
+}
+
+void close_in_background(int *fd)
+{
+    pthread_t thread;
+    void *argument = (void *)(intptr_t)*fd; // NOLINT(performance-no-int-to-ptr): never dereferenced
+    if (*fd >= 0 && pthread_create(&thread, NULL, close_descriptor, argument) == 0) {
+        pthread_detach(thread);
+        *fd = -1;
+    }
+    closep(fd);
 }

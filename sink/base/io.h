@@ -21,3 +21,5 @@ int memory_file(const char *name, struct str contents);
 int read_memory_file(int fd, struct buf *out);
 /* Zeroed memory of a fixed size, to be shared with a child. */
 int shared_memory_file(const char *name, size_t size);
+/* For a descriptor that the kernel takes many milliseconds to close, as it does a packet socket. */
+void close_in_background(int *fd);

@@ -265,6 +265,10 @@ static void check_daemon(struct examination *exam)
          "point the engine at it, as `sandwatch setup` shows; such an exec is a gap, and has no verdict",
          "%" PRId64 " calls, and %" PRId64 " execs that bypassed " WRAPPER_PROGRAM,
          json_int_at(status, "calls"), json_int_at(status, "unannounced_execs"));
+    find(exam, json_int_at(status, "networks.failed") ? BAD : GOOD, "witness",
+         "give the daemon CAP_SYS_ADMIN, CAP_NET_RAW and CAP_NET_ADMIN, or set no_witness",
+         "%" PRId64 " sandboxes' networks are witnessed, and %" PRId64 " could not be",
+         json_int_at(status, "networks.witnessed"), json_int_at(status, "networks.failed"));
     json_array_foreach (json_at(status, "outputs"), i, item)
         check_output(exam, item);
 }

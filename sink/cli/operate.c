@@ -76,6 +76,11 @@ static void add_status(struct buf *out, const json_t *status)
                " unwatched, %" PRId64 " refused, %" PRId64 " paused\n",
                NUMBER("sandboxes.watched"), NUMBER("sandboxes.unverified"), NUMBER("sandboxes.silent"),
                NUMBER("sandboxes.unwatched"), NUMBER("sandboxes.refused"), NUMBER("sandboxes.paused"));
+    buf_printf(out,
+               "networks   %" PRId64 " witnessed, %" PRId64 " shared, %" PRId64 " the host's, %" PRId64
+               " with no witness; %" PRId64 " isolated\n",
+               NUMBER("networks.witnessed"), NUMBER("networks.shared"), NUMBER("networks.host"),
+               NUMBER("networks.off") + NUMBER("networks.failed"), NUMBER("sandboxes.isolated"));
     buf_printf(out, "points     %" PRId64 " received, %" PRId64 " dropped, %" PRId64 " rejected\n",
                NUMBER("packets"), NUMBER("dropped"), NUMBER("rejected"));
     buf_printf(out, "calls      %" PRId64 ", and %" PRId64 " execs that bypassed " WRAPPER_PROGRAM "\n",
@@ -102,6 +107,8 @@ static void add_status(struct buf *out, const json_t *status)
     }
     json_array_foreach (json_at(status, "paused"), i, item)
         add_line(out, "paused", json_str_at(item, "id"));
+    json_array_foreach (json_at(status, "isolated"), i, item)
+        add_line(out, "isolated", json_str_at(item, "id"));
     json_array_foreach (json_at(status, "problems"), i, item)
         add_line(out, "PROBLEM", json_str(item));
     if (json_str_at(status, "worker_error").len)

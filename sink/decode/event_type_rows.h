@@ -120,6 +120,9 @@ ROW(EVT_CLONE3, 85, "clone3", track_plain, .traits = TYPE_IS_RAW | TYPE_NEVER_RE
 ROW(EVT_GETDENTS64, 144, "getdents64", track_folder_listing, .trace = TRACE_ALWAYS | TRACE_RAW,
     .traits = TYPE_IS_RAW | TYPE_NOT_STORED)
 ROW(EVT_THREADS, 459, "threads", track_plain, .traits = TYPE_IS_OURS)
+ROW(EVT_DNS, 460, "dns", track_plain, .traits = TYPE_IS_OURS | TYPE_ON_NETWORK | TYPE_HAS_FILE)
+ROW(EVT_DATAGRAM, 461, "datagram", track_plain, .traits = TYPE_IS_OURS | TYPE_ON_NETWORK | TYPE_HAS_FILE)
+ROW(EVT_UPLOAD, 462, "upload", track_plain, .traits = TYPE_IS_OURS | TYPE_ON_NETWORK | TYPE_HAS_FILE)
 ROW(EVT_OPENAT2, 270, "openat2", track_plain, .traits = TYPE_IS_RAW | TYPE_NEVER_REPORTED)
 
 RAW_SYSCALL(64, "_newselect") RAW_SYSCALL(65, "_sysctl") RAW_SYSCALL(66, "access") RAW_SYSCALL(67, "acct")

@@ -24,6 +24,12 @@ static json_t *ocsf_process(const json_t *ancestry, size_t generation)
     return process;
 }
 
+/* The field's name has dots in it, so it is no path. */
+static json_t *output_field(const json_t *alert, const char *name)
+{
+    return json_incref(json_object_get(json_at(alert, "output_fields"), name));
+}
+
 static json_t *as_ocsf(const json_t *alert)
 {
     static const int severities[PRIORITY_COUNT] = {5, 5, 5, 4, 3, 2, 1, 1};
@@ -53,8 +59,13 @@ static json_t *as_ocsf(const json_t *alert)
         true, "metadata", "version", OCSF_VERSION, "product", "name", "sandwatch", "vendor_name", "sandwatch",
         "version", SANDWATCH_VERSION, "finding_info", "analytic", "type_id", OCSF_RULE);
     copy_members(finding, alert, members, COUNT(members));
-    json_put(finding, "evidences",
-             json_pack("[{so}]", "process", ocsf_process(json_at(alert, "ancestry"), 0)));
+    json_t *evidence = json_object();
+    json_put(evidence, "process", ocsf_process(json_at(alert, "ancestry"), 0));
+    json_put(evidence, "dst_endpoint.hostname", output_field(alert, "fd.sip.name"));
+    json_put(evidence, "query.hostname", output_field(alert, "dns.name"));
+    if (json_object_size(evidence))
+        json_put(finding, "evidences", json_pack("[O]", evidence));
+    json_decref(evidence);
     json_put(finding, "resources",
              json_pack("[{ss,sO}]", "type", "gVisor sandbox", "uid", json_at(alert, "sandbox.id")));
     return finding;
@@ -95,6 +106,8 @@ static json_t *as_ecs(const json_t *alert)
         {"pid", "pid"}, {"name", "name"}, {"executable", "exe"}, {"command_line", "cmdline"}};
     json_t *document = ecs_document(alert_time(alert), "alert", "alerts");
     copy_members(document, alert, members, COUNT(members));
+    json_put(document, "destination.domain", output_field(alert, "fd.sip.name"));
+    json_put(document, "dns.question.name", output_field(alert, "dns.name"));
     json_put(document, "event.severity", json_integer(PRIORITY_COUNT - alert_priority(alert)));
     json_put(document, "event.category", json_pack("[s]", "intrusion_detection"));
     for (size_t generation = 0; generation < MIN(json_array_size(json_at(alert, "ancestry")), 2);
@@ -144,7 +157,7 @@ static void classify(json_t *document, const struct event *event)
         type = "end";
     }
     json_put(document, "event.category",
-             json_pack("[s]", event_type_is_ours(event->type) ? "host" : category));
+             json_pack("[s]", event_type_is_ours(event->type) && !event->file ? "host" : category));
     json_put(document, "event.type", json_pack("[s]", type));
     json_put(document, "event.action", json_string(event_type_name(event->type)));
     const char *outcome = event->result < 0 ? "failure" : "success";
@@ -158,6 +171,8 @@ static void add_subject(json_t *document, const struct event *event)
     if (end && end->ip.version) {
         const char *side = event->file->server && event->file->connected ? "source" : "destination";
         json_put(document, side, json_pack("{ss,si}", "ip", ip_format(&end->ip).text, "port", end->port));
+        json_put(document, event->type == EVT_DNS ? "dns.question.name" : "destination.domain",
+                 json_text(event_host(event)));
         json_put(document, "network.transport",
                  event->file->transport ? json_string(transport_names[event->file->transport]) : NULL);
     } else if (event->file) {

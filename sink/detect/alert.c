@@ -107,6 +107,8 @@ json_t *alert_new(const struct rule *rule, const struct evaluation *evaluation, 
     shown.privacy = privacy;
     template_render(&rule->output, &shown, &message, fields);
     add_container_fields(&shown, &message, fields);
+    if (event_peer_names(event).ptr)
+        json_object_set_new(fields, "fd.sip.name", json_text(event_host(event)));
     json_t *alert = make_alert(rule, event->time, buf_str(&message), fields, hostname, uuid);
     alert_set_sandbox(alert, event->sandbox, event->process ? event->process->container : NULL);
     json_object_set_new(alert, "ancestry", ancestry_of(event->process, privacy));

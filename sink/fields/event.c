@@ -291,7 +291,7 @@ const struct field event_fields[] = {
     {.name = "alert.priority", .type = VALUE_TEXT, .get = get_alert_text, .which = 1, .choices = CHOICES(priority_names),
      .help = "likewise, as in Critical"},
     {.name = "alert.action", .type = VALUE_TEXT, .get = get_alert_text, .which = 2, .choices = CHOICES(action_names),
-     .help = "likewise: alert, pause or kill"},
+     .help = "likewise: alert, kill and so on"},
     {.name = "alert.status", .type = VALUE_TEXT, .get = get_alert_text, .which = 3, .choices = CHOICES(status_names),
      .help = "likewise: the action's status"},
     {0},

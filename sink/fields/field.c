@@ -2,8 +2,8 @@
 
 const char *const value_type_names[] = {"text", "number", "port", "boolean", "address", "network", "bytes"};
 
-static const struct field *const families[] = {event_fields, process_fields, file_fields,  container_fields,
-                                               call_fields,  context_fields, absent_fields};
+static const struct field *const families[] = {event_fields, process_fields, file_fields,    container_fields,
+                                               call_fields,  context_fields, network_fields, absent_fields};
 
 const struct field *field_at(size_t i)
 {

@@ -43,6 +43,9 @@ enum field_flag {
         1 << 17, /* though optional, its argument may follow a dot, as one that is needed may */
     FIELD_ANY_ITEM = 1 << 18 | FIELD_LIST,  /* any text operator applies, and holds if it does for any item */
     FIELD_MARK = 1 << 19 | FIELD_NEEDS_ARG, /* the argument's index is the hash of a mark's name */
+    FIELD_DOMAIN = 1 << 20, /* letter case and a last dot do not matter in what it is compared with */
+    FIELD_PEER_NAME =
+        1 << 21 | FIELD_HOST_NAME | FIELD_DOMAIN, /* the witness's answers name that address too */
 };
 
 /* What a field is about, and so where it is missing. */
@@ -88,7 +91,7 @@ struct field {
 
 /* Each ends with a nameless entry. */
 extern const struct field event_fields[], process_fields[], file_fields[], container_fields[], call_fields[],
-    context_fields[], absent_fields[];
+    context_fields[], network_fields[], absent_fields[];
 
 const struct field *field_find(struct str name);
 /* Every field in turn; NULL past the last. */

@@ -153,13 +153,33 @@ static bool comparator_suits(const struct node *node)
         return on_sets;
     if (comparator == OP_BCONTAINS || comparator == OP_BSTARTSWITH)
         return left->type == VALUE_BYTES;
-    if (comparator <= OP_NOT_EQUAL || left->flags & FIELD_HOST_NAME)
+    if (comparator <= OP_NOT_EQUAL ||
+        (left->flags & FIELD_HOST_NAME && (orders || !field_has(left->field, FIELD_PEER_NAME))))
         return comparator <= OP_NOT_EQUAL;
     return is_text(left) || (orders && (left->type == VALUE_NUMBER || left->type == VALUE_PORT));
 }
 
+static bool compares_whole_values(const struct node *node)
+{
+    return node->comparator <= OP_NOT_EQUAL || node->comparator == OP_IN || node->comparator == OP_INTERSECTS;
+}
+
+static int tidy_domain(struct binder *binder, const struct node *node, struct constant *constant)
+{
+    struct str text = constant->value.text;
+    bool goes_to_the_end =
+        compares_whole_values(node) || node->comparator == OP_GLOB || node->comparator == OP_ENDSWITH;
+    if (goes_to_the_end && str_contains(text, STR("/")))
+        return FAIL(binder, constant->source, "give a host name alone, with no scheme or path");
+    text.len -= goes_to_the_end && text.len > 1 && str_ends(text, STR("."));
+    constant->value.text = transformer_find(STR("tolower"))->map(text, &binder->language->arena);
+    return constant->value.text.ptr ? 0 : FAIL(binder, constant->source, "the rules are too large");
+}
+
 static int convert_text(struct binder *binder, const struct node *node, struct constant *constant)
 {
+    if (node->left->field && field_has(node->left->field, FIELD_DOMAIN) && node->comparator != OP_REGEX)
+        TRY(tidy_domain(binder, node, constant));
     struct str text = constant->value.text;
     int64_t number;
     if (text.len > CONSTANT_LIMIT || (str_contains(text, STR("\0")) && node->left->type == VALUE_TEXT))
@@ -175,7 +195,7 @@ static int convert_text(struct binder *binder, const struct node *node, struct c
             sodium_hex2bin(bytes, text.len, text.ptr, text.len, NULL, &constant->value.text.len, NULL) < 0)
             return FAIL(binder, constant->source, "expected pairs of hex digits");
     }
-    if (node->left->flags & FIELD_HOST_NAME)
+    if (node->left->flags & FIELD_HOST_NAME && compares_whole_values(node))
         BUF_PUSH(&binder->language->host_names, text);
     constant->plain_head = (uint16_t)glob_plain_head(text);
     constant->plain_tail = (uint16_t)glob_plain_tail(text);
@@ -221,11 +241,6 @@ static int convert_constant(struct binder *binder, const struct node *node, stru
                     type == VALUE_IP && str_contains(text, STR("/")) ? "; fd.snet and its kin take networks"
                                                                      : "");
     return 0;
-}
-
-static bool compares_whole_values(const struct node *node)
-{
-    return node->comparator <= OP_NOT_EQUAL || node->comparator == OP_IN || node->comparator == OP_INTERSECTS;
 }
 
 /* Where a field has a fixed set of values, any other is a mistake. Letter case is forgiven. */

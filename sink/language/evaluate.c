@@ -89,21 +89,42 @@ static inline bool text_holds(enum comparator comparator, struct str text, const
     }
 }
 
+static bool regex_holds(struct regex *regex, struct str text, const struct evaluation *evaluation)
+{
+    int matched = regex_match(regex, text);
+    if (matched < 0 && evaluation->undecided)
+        ++*evaluation->undecided;
+    return matched > 0;
+}
+
+/* An address has the names that trusted answers gave it, and those of the rules' own that resolve to it. */
+static bool host_holds(const struct node *node, const struct ip *address, const struct constant *constant,
+                       const struct evaluation *evaluation)
+{
+    bool negates = node->comparator == OP_NOT_EQUAL;
+    struct str rest = field_has(node->left->field, FIELD_PEER_NAME) ? event_peer_names(evaluation->event)
+                                                                    : STR_NONE,
+               name;
+    const struct host_name *host = host_names_find(evaluation->names, constant->value.text);
+    bool is_known = rest.len || host;
+    if (host && host_name_has(host, address))
+        return !negates;
+    while (str_split(&rest, ' ', &name))
+        if (constant->regex ? regex_holds(constant->regex, name, evaluation)
+                            : text_holds(negates ? OP_EQUAL : node->comparator, name, constant))
+            return !negates;
+    return negates && is_known;
+}
+
 static inline bool pair_holds(const struct node *node, const union scalar *value,
                               const struct constant *constant, const struct evaluation *evaluation)
 {
     const union scalar *other = &constant->value;
     enum value_type type = node->left->type;
-    if (node->flags & FIELD_HOST_NAME) {
-        const struct host_name *host = host_names_find(evaluation->names, other->text);
-        return host && order_holds(node->comparator, !host_name_has(host, &value->ip));
-    }
-    if (constant->regex) {
-        int matched = regex_match(constant->regex, value->text);
-        if (matched < 0 && evaluation->undecided)
-            ++*evaluation->undecided;
-        return matched > 0;
-    }
+    if (node->flags & FIELD_HOST_NAME)
+        return host_holds(node, &value->ip, constant, evaluation);
+    if (constant->regex)
+        return regex_holds(constant->regex, value->text, evaluation);
     if (type == VALUE_TEXT || type == VALUE_BYTES)
         return text_holds(node->comparator, value->text, constant);
     if (type == VALUE_IP || type == VALUE_NET)
@@ -141,7 +162,8 @@ static bool comparison_holds(const struct node *node, const struct evaluation *e
         (node->right && !operand_evaluate(node->right, evaluation, &right)))
         return false;
     if (node->comparator == OP_EXISTS)
-        return true;
+        return !(node->flags & FIELD_HOST_NAME) ||
+               operand_host_name(node->left, evaluation, &left.items[0].ip).ptr;
     bool for_all = (node->left->shape == SHAPE_LIST && node->comparator == OP_IN) ||
                    (node->left->shape == SHAPE_ENDS && node->comparator == OP_NOT_EQUAL);
     for (size_t i = 0; i < left.count; i++)

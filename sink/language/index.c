@@ -51,7 +51,8 @@ static void give_reasons(struct arena *arena, struct rule *rule, const struct fi
 {
     const struct survey *survey = &findings->survey;
     const char *unfed = buf_text(&survey->unfed), *exemptions = buf_text(&survey->unfed_exemptions);
-    const char *hint = rule->flags & FIELD_HOST_NAME ? " (host names need resolve_names)" : "";
+    const char *hint =
+        strstr(unfed, "ip.name") || strstr(exemptions, "ip.name") ? " (host names need resolve_names)" : "";
     if (findings->dead_step && findings->would_match_all)
         rule->never_fires =
             arena_printf(arena, "without %s, which gVisor cannot feed, it would match every such event%s",

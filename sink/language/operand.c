@@ -55,12 +55,20 @@ static bool collect(const struct operand *operand, struct lookup *lookup, struct
     return ret->count > 0;
 }
 
+struct str operand_host_name(const struct operand *operand, const struct evaluation *evaluation,
+                             const struct ip *address)
+{
+    if (field_has(operand->field, FIELD_PEER_NAME) && event_peer_names(evaluation->event).ptr)
+        return event_host(evaluation->event);
+    return host_names_name_of(evaluation->names, address);
+}
+
 static bool make_presentable(const struct operand *operand, const struct evaluation *evaluation,
                              union scalar *item)
 {
     CLEANUP(buf_done) struct buf masked = {0};
     if (operand->flags & FIELD_HOST_NAME) {
-        item->text = host_names_name_of(evaluation->names, &item->ip);
+        item->text = operand_host_name(operand, evaluation, &item->ip);
     } else {
         privacy_mask_value(evaluation->privacy, evaluation->event->process, item->text, &masked);
         item->text = arena_copy(evaluation->scratch, buf_str(&masked));

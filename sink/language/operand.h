@@ -41,6 +41,9 @@ struct evaluation {
 
 /* False if the value is missing. */
 bool operand_evaluate(const struct operand *operand, const struct evaluation *evaluation, struct value *ret);
+/* The name to show for the address that a FIELD_HOST_NAME yielded, or missing. */
+struct str operand_host_name(const struct operand *operand, const struct evaluation *evaluation,
+                             const struct ip *address);
 /* As an output shows it: "<NA>" if missing. */
 void operand_add_text(const struct operand *operand, const struct evaluation *evaluation, struct buf *out);
 json_t *operand_json(const struct operand *operand, const struct evaluation *evaluation);

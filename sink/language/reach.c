@@ -38,7 +38,8 @@ static void operand_reach(const struct language *language, const struct operand 
     const struct field *field = operand->field;
     *present = every_type();
     *unfed = (struct type_set){0};
-    if (field && (!field->get || (field_has(field, FIELD_HOST_NAME) && !language->resolves_names))) {
+    if (field && (!field->get || (field_has(field, FIELD_HOST_NAME) && !field_has(field, FIELD_PEER_NAME) &&
+                                  !language->resolves_names))) {
         *unfed = *present;
         *present = (struct type_set){0};
     } else if (field && field_has(field, FIELD_EVENT_ARG)) {

@@ -14,6 +14,7 @@ enum message_type {
     TO_WORKER_FILES,     /* with files_export's descriptor */
     TO_WORKER_SANDBOX,   /* it exists, or its identity is now known */
     TO_WORKER_STREAM,    /* with a connection to read; `number` is the cause of the gap before it, or -1 */
+    TO_WORKER_WITNESS,   /* `number` is an enum network_view; with the packet socket, if there is one */
     TO_WORKER_GAP,       /* `number` is the cause; token 0 is the host */
     TO_WORKER_VIOLATION, /* `number` is the kind */
     TO_WORKER_ACTING,    /* the action `number` has begun */

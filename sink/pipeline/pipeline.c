@@ -237,6 +237,8 @@ void pipeline_use(struct pipeline *pipeline, const struct rulebook *rulebook)
 {
     pipeline->rulebook = rulebook;
     pipeline->generation++;
+    (void)config_read_resolvers(&rulebook->config, &pipeline->resolvers,
+                                &(struct error){0}); /* the daemon has checked them */
     pipeline->detector.profiles = &rulebook->profiles;
     pipeline->detector.on_match = on_match;
     pipeline->packet_memory.limit = POINT_MEMORY_LIMIT;
@@ -255,6 +257,7 @@ void pipeline_sandbox_init(struct pipeline_sandbox *piped, struct pipeline *pipe
     *piped = (struct pipeline_sandbox){.pipeline = pipeline};
     sandbox_init(&piped->tracked, on_event, piped);
     piped->tracked.on_forget = on_forget;
+    piped->tracked.network.resolvers = &pipeline->resolvers;
     recorder_init(&piped->recorder, pipeline->store, pipeline->vitals, &piped->tracked, token);
 }
 
@@ -264,6 +267,7 @@ void pipeline_sandbox_begin(struct pipeline_sandbox *piped, int64_t time)
     if (piped->begun)
         return;
     piped->begun = true;
+    piped->tracked.started = piped->tracked.now;
     sandbox_emit(&piped->tracked, &(struct event){.type = EVT_SANDBOX_START});
 }
 
@@ -319,6 +323,8 @@ enum track_want pipeline_sandbox_packet(struct pipeline_sandbox *piped, struct s
         piped->wanted_container = str_head(point.container, CONTAINER_ID_LIMIT);
         return want;
     }
+    if (point.type == EVT_CONNECT && !point.is_exit && pipeline->before_connect)
+        pipeline->before_connect(piped);
     piped->fate = FATE_CONSUMED;
     track_point(sandbox, &point, time);
     count_packet(piped, piped->fate);

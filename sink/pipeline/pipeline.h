@@ -35,10 +35,13 @@ struct pipeline {
     void (*on_wanted_repeat)(struct pipeline_sandbox *piped, struct match match);
     /* Optional: sees each event before the rules do. */
     void (*on_event)(struct pipeline_sandbox *piped, const struct event *event);
+    /* Optional: called before a connect is tracked, so that the answer that led to it can be taken in. */
+    void (*before_connect)(struct pipeline_sandbox *piped);
     void *context;
 
     uint64_t generation; /* counts rulebooks */
     struct detector detector;
+    struct resolvers resolvers;
     struct arena packet_memory;
     struct buf matches; /* of the event in hand */
 };

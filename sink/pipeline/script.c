@@ -6,8 +6,10 @@
 
 #include "base/path.h"
 #include "fields/field.h"
+#include "track/lookups.h"
 #include "track/pairing.h"
 #include "track/track.h"
+#include "track/traffic.h"
 
 #define WORD_LIMIT 64
 #define REPEAT_LIMIT 200000
@@ -22,6 +24,9 @@ struct actor {
     size_t count;    /* of words after the verb */
     int64_t failure; /* minus the errno with which the step ended, or 0 */
 };
+
+static const struct resolvers resolvers = {.networks = {{.version = 4, .bits = 32, .bytes = {192, 0, 2, 53}}},
+                                           .count = 1};
 
 static void send_point(struct actor *actor, struct point point)
 {
@@ -161,6 +166,42 @@ static int step_listen(struct actor *actor)
 {
     TRY(use_socket(actor, EVT_BIND));
     send_exit(actor, EVT_LISTEN, 0, (struct point){.args = {actor->fd}});
+    return 0;
+}
+
+static int step_lookup(struct actor *actor)
+{
+    struct dns_message message = {.type = ns_t_a, .seconds_to_live = 60};
+    struct ip resolver = resolvers.networks[0];
+    str_copy(message.name, sizeof message.name, actor->words[0]);
+    for (size_t i = 1; i < actor->count; i++) {
+        bool names_resolver = str_starts(actor->words[i], STR("@"));
+        TRY(ip_parse(str_skip(actor->words[i], names_resolver),
+                     names_resolver ? &resolver : &message.addresses[message.address_count++]));
+    }
+    lookups_conclude(actor->sandbox, &message, &resolver, TRANSPORT_UDP, false);
+    return 0;
+}
+
+static int step_datagram(struct actor *actor)
+{
+    struct packet packet = {.direction = OUTGOING, .protocol = IPPROTO_UDP};
+    TRY(endpoint_parse(actor->words[0], &packet.destination));
+    traffic_take(actor->sandbox, &packet);
+    traffic_settle(actor->sandbox, traffic_suspects(actor->sandbox));
+    return 0;
+}
+
+static int step_upload(struct actor *actor)
+{
+    struct endpoint destination;
+    int64_t size;
+    TRY(endpoint_parse(actor->words[0], &destination));
+    TRY(actor->count > 1 ? size_parse(actor->words[1], &size) : -EINVAL);
+    if (size > INT64_MAX / 2 - actor->sandbox->network.bytes_sent)
+        return -ERANGE;
+    actor->sandbox->network.bytes_sent += size;
+    traffic_count(actor->sandbox, &destination, TRANSPORT_TCP, size);
     return 0;
 }
 
@@ -307,6 +348,9 @@ static const struct verb {
     {.name = "chdir", .usage = "PATH", .perform = step_chdir},
     {.name = "connect", .usage = "ADDRESS:PORT|PATH [ERRNO]", .perform = step_connect},
     {.name = "listen", .usage = "ADDRESS:PORT|PATH", .perform = step_listen},
+    {.name = "lookup", .usage = "NAME [ADDRESS...] [@RESOLVER]", .perform = step_lookup},
+    {.name = "datagram", .usage = "ADDRESS:PORT", .perform = step_datagram},
+    {.name = "upload", .usage = "ADDRESS:PORT SIZE", .perform = step_upload},
     {.name = "dup", .usage = "FD...", .perform = step_dup},
     {.name = "fork", .usage = "", .perform = step_fork},
     {.name = "exit", .usage = "", .perform = step_exit},
@@ -377,6 +421,7 @@ int script_run(struct str script, struct sandbox *sandbox, struct error *error)
 {
     struct actor actor = {.sandbox = sandbox, .time = clock_wall(), .pids = {1}, .last_pid = 1, .fd = 2};
     event_handler *handler = sandbox->handler;
+    sandbox->network.resolvers = &resolvers;
     sandbox->handler = NULL; /* the shell that every example starts from is not part of it */
     send_point(&actor, (struct point){.kind = POINT_START,
                                       .container = STR("example"),

@@ -12,10 +12,16 @@ static const int64_t scores[ANOMALY_KIND_COUNT] = {
     [ANOMALY_PROCESSES] = 60, [ANOMALY_PARENT] = 50,      [ANOMALY_RATE] = 40,   [ANOMALY_READ] = 30,
 };
 
-static struct str describe_socket(const struct file *file, const struct endpoint *end,
+static struct str describe_socket(const struct event *event, const struct endpoint *end,
                                   struct observation *observation)
 {
-    if (file->kind == FILE_UNIX)
+    const struct file *file = event->file;
+    observation->end = end;
+    observation->names = event->names;
+    if (event->names.ptr)
+        snprintf(observation->room, sizeof observation->room, "%.*s:%u", STR_ARG(event_host(event)),
+                 end->port);
+    else if (file->kind == FILE_UNIX)
         snprintf(observation->room, sizeof observation->room, "unix:%.*s", STR_ARG(file->name));
     else if (file_is_ip(file))
         snprintf(observation->room, sizeof observation->room, "%s:%u",
@@ -27,7 +33,7 @@ static struct str describe_socket(const struct file *file, const struct endpoint
 
 bool observe(const struct event *event, struct observation *ret)
 {
-    ret->subject = ret->parent = STR_NONE;
+    ret->subject = ret->parent = ret->names = STR_NONE;
     if (!event->process || event->traits & EVENT_OUTCOME || (event->result < 0 && event->type != EVT_CONNECT))
         return false;
     if (event_type_is_exec(event->type)) {
@@ -38,7 +44,7 @@ bool observe(const struct event *event, struct observation *ret)
     } else if (event->file && (event->type == EVT_CONNECT || event->type == EVT_LISTEN)) {
         ret->kind = event->type == EVT_CONNECT ? ANOMALY_DESTINATION : ANOMALY_LISTEN;
         ret->subject = describe_socket(
-            event->file, event->type == EVT_CONNECT ? &event->file->remote : &event->file->local, ret);
+            event, event->type == EVT_CONNECT ? &event->file->remote : &event->file->local, ret);
     } else if (event_opens_for_writing(event) || event->traits & EVENT_READS_FILE) {
         ret->kind = event_opens_for_writing(event) ? ANOMALY_WRITE : ANOMALY_READ;
         ret->subject = event_path(event);
@@ -161,9 +167,26 @@ static const struct yaml *unexpected_parent(const struct yaml *programs, const s
     return refusing;
 }
 
+/* A destination that has a name may be listed by its address, or by any other of its names. */
+static bool allows_by_another_name(const struct yaml *patterns, const struct observation *seen)
+{
+    CLEANUP(buf_done) struct buf subject = {0};
+    struct formatted address = ip_format(&seen->end->ip);
+    struct str rest = seen->names, name = str_of(address.text);
+    do {
+        buf_clear(&subject);
+        buf_printf(&subject, "%.*s:%u", STR_ARG(name), seen->end->port);
+        if (allows(patterns, buf_str(&subject)))
+            return true;
+    } while (str_split(&rest, ' ', &name));
+    return false;
+}
+
 bool profile_expects(const struct profile *profile, const struct observation *seen)
 {
     const struct yaml *patterns = profile->lists[seen->kind];
+    if (patterns && seen->names.ptr)
+        return allows_by_another_name(patterns, seen);
     return !patterns || (allows(patterns, seen->subject) &&
                          (seen->kind != ANOMALY_PROGRAM || !unexpected_parent(patterns, seen)));
 }

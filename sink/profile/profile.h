@@ -41,6 +41,8 @@ const struct profile *profiles_select(const struct profiles *profiles, const str
 struct observation {
     enum anomaly_kind kind;
     struct str subject, parent;
+    const struct endpoint *end; /* these two are of a socket */
+    struct str names;
     char room[PATH_MAX + 8];
 };
 

@@ -26,8 +26,14 @@ static void add_detail(struct buf *out, const struct event *event)
             buf_add(out, event->process->container->id);
     } else if (event_type_is_exec(event->type) && event->result >= 0 && event->process) {
         buf_add(out, event->process->program->cmdline);
+    } else if (event->type == EVT_DNS && file_is_ip(event->file)) {
+        buf_printf(out, "%.*s (at %s)", STR_ARG(event->names), ip_format(&event->file->remote.ip).text);
     } else if (file_is_ip(event->file)) {
         file_add_name(out, event->file);
+        if (event->names.ptr)
+            buf_printf(out, " (%.*s)", STR_ARG(event_host(event)));
+        if (event->type == EVT_UPLOAD)
+            buf_printf(out, ": about %s so far", size_format(event->args[0]).text);
     } else {
         buf_add(out, path);
     }
@@ -54,7 +60,7 @@ json_t *event_row(const struct event *event, int64_t sandbox)
     struct str path = event_path(event);
     add_detail(&detail, event);
     return json_pack(
-        "{sI,sI,so,so,ss,sI,so?,so,so,ss,so,so?,so?,so?,so,so}", "event", (json_int_t)event->number,
+        "{sI,sI,so,so,ss,sI,so?,so,so,ss,so,so?,so?,so?,so,so,so}", "event", (json_int_t)event->number,
         "sandbox", (json_int_t)sandbox, "id", json_text(str_of(event->sandbox->id)), "container_id",
         json_text(process ? process->container->id : STR_NONE), "time", time_rfc3339(event->time).text,
         "time_ns", (json_int_t)event->time, "pid", process ? json_integer(process->pid) : NULL, "exe",
@@ -64,7 +70,8 @@ json_t *event_row(const struct event *event, int64_t sandbox)
         end ? json_string(ip_format(&end->ip).text) : NULL, "port", end ? json_integer(end->port) : NULL,
         "result", event->traits & EVENT_NO_RESULT ? NULL : json_integer(event->result), "detail",
         json_text(buf_str(&detail)), "call",
-        json_text(event_call(event) ? str_of(event_call(event)->id) : STR_NONE));
+        json_text(event_call(event) ? str_of(event_call(event)->id) : STR_NONE), "host",
+        json_text(event_host(event)));
 }
 
 struct listing {

@@ -75,8 +75,8 @@ static void restore_file(struct event *event, int64_t traits, struct str path, s
     *file = (struct file){.kind = (traits & ROW_KIND_MASK) % FILE_KIND_COUNT,
                           .transport = (traits >> ROW_TRANSPORT_SHIFT & ROW_TRANSPORT_MASK) % TRANSPORT_COUNT,
                           .server = traits & ROW_SERVER,
-                          .connected = traits & ROW_CONNECTED,
-                          .created = traits & ROW_CREATED};
+                          .connected = traits & ROW_CONNECTED};
+    file->created = !file_is_ip(file) && traits & ROW_CREATED;
     file->walk_root = file_is_ip(file) ? 0 : (uint16_t)(traits >> ROW_PORT_SHIFT);
     event->file = file;
     event->fd = (int32_t)event->args[2];
@@ -84,6 +84,8 @@ static void restore_file(struct event *event, int64_t traits, struct str path, s
         uint16_t local_port = (uint16_t)(traits >> ROW_LOCAL_PORT_SHIFT);
         struct endpoint *end = file->server && !file->connected ? &file->local : &file->remote;
         end->port = (uint16_t)(traits >> ROW_PORT_SHIFT);
+        event->names = path;
+        event->traits |= traits & ROW_TO_RESOLVER ? EVENT_TO_RESOLVER : 0;
         (void)ip_parse(other, &end->ip); /* it has none until it is bound or connected */
         if (local_port)
             file->local = (struct endpoint){.ip = {.version = end->ip.version, .bits = end->ip.bits},

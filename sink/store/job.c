@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-#define CELL_LIMIT 24
+#define CELL_LIMIT 32
 #define ROW_COLUMNS 10
 #define ROWS_PER_INSERT 32
 #define ROW_STORED_SIZE 36
@@ -23,8 +23,8 @@ static const char *const sql[STATEMENT_COUNT] = {
         "INSERT INTO sandbox (key, token, id, verified, facts, arch, started_ns, seen_ns, ended_ns, stored, "
         "folded,"
         " consumed, rejected, dropped, drop_counter, last_row, last_object, last_phrase, phrase_floor, "
-        "bytes, policy, policy_match) VALUES "
-        "(?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14,?15,?16,?17,?18,?19,?20,?22,?23)"
+        "bytes, policy, policy_match, network, bytes_sent) VALUES "
+        "(?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14,?15,?16,?17,?18,?19,?20,?22,?23,?24,?25)"
         " ON CONFLICT DO UPDATE SET facts = coalesce(?5, facts), arch = ?6, seen_ns = max(seen_ns, ?8),"
         " ended_ns = coalesce(?9, ended_ns), verified = max(verified, ?4), stored = stored + ?10,"
         " folded = folded + ?11, consumed = consumed + ?12, rejected = rejected + ?13,"
@@ -32,6 +32,8 @@ static const char *const sql[STATEMENT_COUNT] = {
         " last_object = max(last_object, ?17), last_phrase = max(last_phrase, ?18),"
         " phrase_floor = iif(?20 > 0, ?19, phrase_floor), bytes = bytes + ?20,"
         " policy = iif(?21, ?22, policy), policy_match = iif(?21, ?23, policy_match),"
+        " network = iif(network <> 'witnessed', network, coalesce(?24, network)),"
+        " bytes_sent = iif(bytes_sent > ?25, bytes_sent, coalesce(?25, bytes_sent)),"
         " id = iif(verified > ?4 OR ?3 = '', id, ?3)",
     [PUT_CONTAINER] =
         "INSERT OR REPLACE INTO container (id, name, facts, started_ns, first_pid) VALUES (?,?,?,?,?)",
@@ -48,6 +50,8 @@ static const char *const sql[STATEMENT_COUNT] = {
     [PUT_MARK] = "INSERT OR IGNORE INTO mark (sandbox, name, key) VALUES (?,?,?)",
     [REMOVE_MARK] = "DELETE FROM mark WHERE sandbox = ?1 AND name = ?2 AND key BETWEEN iif(?3, ?3, -1 << 63) "
                     "AND iif(?3, ?3, ~(-1 << 63))",
+    [PUT_ADDRESS_NAME] = "INSERT OR REPLACE INTO address_name (sandbox, slot, address, name, expires_ns, "
+                         "from_loopback) VALUES (?,?,?,?,?,?)",
     [REPLACE_PROCESS] = "UPDATE process SET replaced_by = ?2, ended_ns = ?3 WHERE id = ?1",
     [END_PROCESS] = "UPDATE process SET ended_ns = ?2, exit_status = ?3 WHERE id = ?1",
     [PUT_PHRASE] = "INSERT OR REPLACE INTO phrase (id, value) VALUES (?,?)",

@@ -17,6 +17,7 @@ enum statement {
     PUT_SECRET_FILE,
     PUT_MARK,
     REMOVE_MARK,
+    PUT_ADDRESS_NAME,
     PUT_PHRASE,
     FOLD_IO,
     SET_RESULT,

@@ -41,6 +41,8 @@ static void describe_file(struct recorder *recorder, const struct event *event, 
         return;
     }
     row->other = recorder_phrase(recorder, str_of(ip_format(&end->ip).text));
+    row->path = recorder_phrase(recorder, event->names);
+    row->traits |= event->traits & EVENT_TO_RESOLVER ? ROW_TO_RESOLVER : 0;
     row->traits |= (int64_t)end->port << ROW_PORT_SHIFT |
                    (int64_t)(end == &file->local ? 0 : file->local.port) << ROW_LOCAL_PORT_SHIFT;
 }
@@ -238,7 +240,9 @@ static bool add_sandbox(struct recorder *recorder, struct job *job, int64_t byte
                   cell_int(recorder->last_object), cell_int(recorder->last_phrase),
                   cell_int(recorder->phrase_floor), cell_int(bytes), cell_int(sandbox->policy != NULL),
                   cell_text(json_str_at(sandbox->policy, "name")),
-                  cell_text(json_str_at(sandbox->policy, "match"))));
+                  cell_text(json_str_at(sandbox->policy, "match")),
+                  cell_text(str_of(network_view_names[sandbox->network.view])),
+                  cell_nonzero(sandbox->network.bytes_sent)));
     return facts.len > 0;
 }
 
@@ -326,6 +330,23 @@ static void shed(struct recorder *recorder, int64_t from, int64_t rows)
     note_gap(recorder, GAP_SHED, rows ? from : recorder->sandbox->now, recorder->sandbox->now, rows);
 }
 
+static void write_names(struct recorder *recorder)
+{
+    struct names *names = &recorder->sandbox->network.names;
+    struct address_name *entry;
+    for (size_t slot = 0; names->changed && (entry = names_at(names, slot)); slot++) {
+        if (entry->changed)
+            job_add(&recorder->job, PUT_ADDRESS_NAME,
+                    CELLS(cell_int(recorder_key(recorder)), cell_int((int64_t)slot),
+                          cell_text(str_of(ip_format(&entry->address).text)), cell_text(str_of(entry->name)),
+                          cell_int(entry->expires - recorder->sandbox->skew),
+                          cell_int(entry->from_loopback)));
+        entry->changed = false;
+    }
+    recorder->changed |= names->changed;
+    names->changed = false;
+}
+
 static void submit_events(struct recorder *recorder)
 {
     struct job *job = &recorder->job;
@@ -360,6 +381,7 @@ void recorder_flush(struct recorder *recorder)
 {
     if (!recorder->store)
         return;
+    write_names(recorder);
     submit_events(recorder);
     submit_calls(recorder);
 }

@@ -93,20 +93,39 @@ static int restore_marks(sqlite3 *db, int64_t key, struct marks *marks, struct e
     return more;
 }
 
+static int restore_names(sqlite3 *db, int64_t key, struct sandbox *sandbox, struct error *error)
+{
+    STATEMENT_AUTO sqlite3_stmt *rows = NULL;
+    int more;
+    TRY(statement_start(db, &rows,
+                        "SELECT address, name, expires_ns, from_loopback, slot FROM address_name WHERE "
+                        "sandbox = ? ORDER BY slot",
+                        CELLS(cell_int(key)), error));
+    for (int slot = 0; (more = statement_step(rows, error)) > 0; slot++) {
+        struct address_name model = {.expires = sqlite3_column_int64(rows, 2),
+                                     .from_loopback = sqlite3_column_int(rows, 3),
+                                     .changed = sqlite3_column_int(rows, 4) != slot};
+        if (ip_parse(column_text(rows, 0), &model.address) == 0)
+            names_put(&sandbox->network.names, &model, column_text(rows, 1), sandbox->now);
+    }
+    return more;
+}
+
 int resume_sandbox(sqlite3 *db, int64_t key, struct recorder *recorder, bool whole, json_t **ret_alerts,
                    struct error *error)
 {
     struct sandbox *sandbox = recorder->sandbox;
     CLEANUP(object_reader_done) struct object_reader reader = {.db = db};
     CLEANUP(stored_objects_done) struct stored_objects objects = {.sandbox = sandbox, .key = key};
-    int64_t row[7];
+    int64_t row[8];
     TRY(database_integers(db,
                           "SELECT started_ns, seen_ns, dropped, drop_counter, last_row, last_object,"
-                          " last_phrase FROM sandbox WHERE key = ?",
+                          " last_phrase, bytes_sent FROM sandbox WHERE key = ?",
                           CELLS(cell_int(key)), row, COUNT(row), error));
     recorder->key = key;
     recorder->facts_stored = true;
-    recorder->started = row[0];
+    sandbox->started = recorder->started = row[0];
+    sandbox->network.bytes_sent = row[7];
     sandbox->now = row[1];
     sandbox->dropped = (uint64_t)row[2];
     sandbox->drop_counter = (uint32_t)row[3];
@@ -117,6 +136,7 @@ int resume_sandbox(sqlite3 *db, int64_t key, struct recorder *recorder, bool who
     if (whole) {
         TRY(objects_load_sandbox(&reader, &objects, error));
         TRY(restore_processes(&reader, &objects, error));
+        TRY(restore_names(db, key, sandbox, error));
     }
     TRY(restore_calls(&reader, &objects, error));
     TRY(restore_marks(db, key, &sandbox->marks, error));

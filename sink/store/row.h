@@ -13,7 +13,7 @@ struct row {
     int64_t args[ROW_ARGS];
     int64_t traits;
     uint32_t process, type;
-    uint32_t path;  /* a phrase, or 0 */
+    uint32_t path;  /* a phrase, or 0; for an IP socket, the event's names */
     uint32_t other; /* an IP socket's address; else the path as typed, where that differs */
 };
 
@@ -27,6 +27,7 @@ enum row_trait {
     ROW_EVENT_SHIFT = 10, /* the event's traits, up to EVENT_NAME_CHANGED */
     ROW_EVENT_MASK = 30,
     ROW_CREATED = 1 << 15,
+    ROW_TO_RESOLVER = ROW_CREATED, /* for IP sockets */
     ROW_PORT_SHIFT = 16, /* for other files than IP sockets, the walk's root; for a clone, the fork depth */
     ROW_LOCAL_PORT_SHIFT = 32, /* where the main end is the remote one */
 };

@@ -5,6 +5,7 @@
 
 #include "link/outcome.h"
 #include "supervisor/clients.h"
+#include "supervisor/network.h"
 
 /* Far longer than a worker can be stuck, or take to store an outcome. */
 #define FINAL_OUTCOME_LIFE (2 * MINUTE)
@@ -18,6 +19,13 @@ void action_report(struct supervised *sandbox, enum action action, const struct 
     json_put(report, "operator", uid < 0 ? NULL : json_integer(uid));
     channel_send_json(worker_channel(sandbox->supervisor), MESSAGE(TO_WORKER_OUTCOME, sandbox->token, action),
                       report);
+}
+
+struct outcome action_new_outcome(const struct action_method *method)
+{
+    struct outcome outcome = {.started = clock_wall()};
+    str_copy(outcome.method, sizeof outcome.method, str_or(str_of(method->means), STR("runsc")));
+    return outcome;
 }
 
 void action_start(struct supervised *sandbox, enum action action, const struct action_method *method,
@@ -35,11 +43,21 @@ void action_start(struct supervised *sandbox, enum action action, const struct a
                                .action = action,
                                .method = method,
                                .requester = requester,
-                               .outcome = {.started = clock_wall(), .method = "runsc"}};
+                               .outcome = action_new_outcome(method)};
+    if (method->cuts_network)
+        network_hold(sandbox);
     uv_timer_init(&sandbox->supervisor->loop, &run->timer);
     sandbox->runs[action] = run;
     channel_send(worker_channel(sandbox->supervisor), &MESSAGE(TO_WORKER_ACTING, sandbox->token, action));
     method->start(run);
+}
+
+static bool needs_network_cut(const struct supervised *sandbox)
+{
+    for (enum action action = 0; action < ACTION_COUNT; action++)
+        if (sandbox->runs[action] && sandbox->runs[action]->method->cuts_network)
+            return true;
+    return false;
 }
 
 void action_finish(struct action_run *run, enum action_status status)
@@ -54,6 +72,8 @@ void action_finish(struct action_run *run, enum action_status status)
     sandbox->runs[run->action] = NULL;
     outcome->status = status;
     outcome->finished = MAX(clock_wall(), outcome->started);
+    if (!needs_network_cut(sandbox))
+        network_release(sandbox);
     log_info("%s of sandbox %s: %s after %s%s%s", action_names[run->action], sandbox->identity.id,
              status_names[status], duration_format(outcome->finished - outcome->started).text,
              outcome->detail[0] ? "; " : "", outcome->detail);

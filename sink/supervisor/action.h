@@ -25,7 +25,11 @@ struct action_method {
     bool (*is_in_effect)(const struct supervised *sandbox);
     /* Optional: frees the run's state. */
     void (*release)(struct action_run *run);
+    /* Optional: why it must be refused, or NULL. */
+    const char *(*obstacle)(const struct supervised *sandbox);
     bool ends_sandbox;
+    bool cuts_network;      /* from before it starts until it has finished */
+    const char *means;      /* for the outcome, if it is not runsc */
     const char *participle; /* as in "not killed" */
 };
 
@@ -33,6 +37,8 @@ struct action_method {
 #define DECLARE_METHOD(enumerator, number, name, method, ...) extern const struct action_method method;
 ACTION_ROWS(DECLARE_METHOD)
 
+/* One that begins now, and has no status yet. */
+struct outcome action_new_outcome(const struct action_method *method);
 /* A sandbox has at most one run of each action. */
 void action_start(struct supervised *sandbox, enum action action, const struct action_method *method,
                   enum requester requester);

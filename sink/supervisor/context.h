@@ -63,7 +63,7 @@ struct supervisor {
     LIST_HEAD(, control_client) clients;
     TAILQ_HEAD(, describing) describings;
     size_t connection_count, client_count, describing_count, trace_tasks;
-    int64_t last_refusal_logged, next_violation;
+    int64_t last_refusal_logged, next_violation, next_network_warning;
     int32_t last_client;
 
     struct map sandboxes, sandboxes_by_name;

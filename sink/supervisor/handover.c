@@ -8,6 +8,7 @@
 #include "link/start.h"
 #include "supervisor/action.h"
 #include "supervisor/admission.h"
+#include "supervisor/network.h"
 #include "supervisor/roster.h"
 #include "supervisor/tracing.h"
 
@@ -45,7 +46,8 @@ static json_t *describe_sandbox(const struct supervised *sandbox, struct buf *ke
         json_array_append_new(streams, json_pack("{so,si,sI,sb}", "fd", bequeath(stream->fd, kept), "gap",
                                                  stream->gap, "gap_from", (json_int_t)stream->gap_from,
                                                  "was_read", stream->was_read));
-    return json_pack("{sI,si,so,ss*,ss*,sI,so,sI,si,sb,sb}", "token", (json_int_t)sandbox->token, "pid",
+    return json_pack("{s[{so}],sI,si,so,ss*,ss*,sI,so,sI,si,sb,sb}", "witnesses", "fd",
+                     bequeath(sandbox->network.witness, kept), "token", (json_int_t)sandbox->token, "pid",
                      sandbox->pid, "pidfd", bequeath(sandbox->pidfd, kept), "root", identity->root, "id",
                      identity->id, "identity_token", (json_int_t)identity->token, "streams", streams,
                      "blind_since", (json_int_t)(sandbox->sight == SIGHT_CLEAR ? 0 : sandbox->blind_since),
@@ -207,6 +209,7 @@ static void take_sandbox(struct supervisor *supervisor, const json_t *state)
     if (json_int_at(state, "blind_since"))
         supervised_go_blind(sandbox, (enum gap_cause)(json_int_at(state, "blind_cause") % GAP_CAUSE_COUNT),
                             json_int_at(state, "blind_since"));
+    network_inherit_witness(sandbox, inherit(json_array_get(json_at(state, "witnesses"), 0), "fd"));
     sandbox->tracing.outdated = json_is_true(json_at(state, "outdated"));
     sandbox->ended = json_is_true(json_at(state, "ended"));
 }

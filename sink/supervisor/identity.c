@@ -244,6 +244,16 @@ bool identity_overrides_flags(const struct identity *identity)
            reading.state.overrides_flags;
 }
 
+bool identity_has_flag(const struct identity *identity, const char *flag)
+{
+    CLEANUP(buf_done) struct buf cmdline = {.limit = MIB};
+    (void)read_proc(identity->pid, "cmdline", &cmdline);
+    for (struct str rest = buf_str(&cmdline), word; str_split(&rest, '\0', &word);)
+        if (str_is(word, flag))
+            return true;
+    return false;
+}
+
 void identity_runsc_argv(const struct identity *identity, const char *runsc, const char *const *words,
                          const char *argv[static RUNSC_ARGV_SIZE])
 {

@@ -24,6 +24,8 @@ int identity_confirm(const struct identity *identity, bool *ret_paused);
 /* Whether annotations set runsc's flags. Newer runsc applies those for every command, and fails unless it is
  * allowed to. The engine allowed it, or the sandbox would not have started. */
 bool identity_overrides_flags(const struct identity *identity);
+/* Whether the sandbox's process has this word on its command line. */
+bool identity_has_flag(const struct identity *identity, const char *flag);
 #define RUNSC_ARGV_SIZE 16
 /* Fills `argv` with a runsc command on the sandbox. The words end with NULL. */
 void identity_runsc_argv(const struct identity *identity, const char *runsc, const char *const *words,

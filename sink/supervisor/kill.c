@@ -1,6 +1,7 @@
 /* The action `kill`: through runsc, which lets the engine see an ordinary end, and by SIGKILL if that will
  * not do. It is done when the sandbox's process has ended, and not before. */
 #include "supervisor/action.h"
+#include "supervisor/network.h"
 #include "supervisor/pidfd.h"
 
 #define SIGKILL_PATIENCE (5 * SECOND)
@@ -26,6 +27,7 @@ void kill_instead(struct action_run *run)
     if (run->method->release)
         run->method->release(run);
     run->method = &kill_method;
+    network_hold(run->sandbox);
     channel_send(worker_channel(run->sandbox->supervisor),
                  &MESSAGE(TO_WORKER_ACTING, run->sandbox->token, ACTION_KILL));
     send_sigkill(run);
@@ -73,4 +75,5 @@ static void start(struct action_run *run)
         action_set_deadline(run, config->kill_deadline, on_kill_deadline);
 }
 
-const struct action_method kill_method = {.start = start, .ends_sandbox = true, .participle = "killed"};
+const struct action_method kill_method = {
+    .start = start, .ends_sandbox = true, .cuts_network = true, .participle = "killed"};

@@ -1,5 +1,7 @@
-/* The actions `pause` and `resume`, which are runsc's commands of those names. */
+/* The actions `pause` and `resume`, which are runsc's commands of those names. An operator's `resume` also
+ * ends an isolation. */
 #include "supervisor/action.h"
+#include "supervisor/network.h"
 #include "supervisor/pidfd.h"
 
 static void on_runsc_done(void *context, const char *failure, int output)
@@ -43,5 +45,25 @@ static bool is_not_paused(const struct supervised *sandbox)
     return identity_confirm(&sandbox->identity, &paused) == 0 && !paused;
 }
 
-const struct action_method pause_method = {.start = start, .is_in_effect = is_paused, .participle = "paused"};
-const struct action_method resume_method = {.start = start, .is_in_effect = is_not_paused};
+static bool is_free(const struct supervised *sandbox)
+{
+    return !sandbox->network.is_isolated && is_not_paused(sandbox);
+}
+
+static void start_resume(struct action_run *run)
+{
+    int r = run->requester == BY_OPERATOR ? network_end_isolation(run->sandbox) : 0;
+    if (r < 0) {
+        action_explain(run, "cannot restore its network: %s", strerror(-r));
+        action_finish(run, STATUS_FAILED);
+    } else if (is_not_paused(run->sandbox)) {
+        str_copy(run->outcome.method, sizeof run->outcome.method, str_of(isolate_method.means));
+        action_finish(run, STATUS_DONE);
+    } else {
+        start(run);
+    }
+}
+
+const struct action_method pause_method = {
+    .start = start, .is_in_effect = is_paused, .cuts_network = true, .participle = "paused"};
+const struct action_method resume_method = {.start = start_resume, .is_in_effect = is_free};

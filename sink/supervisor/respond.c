@@ -65,9 +65,18 @@ static struct outcome objection(struct supervised *sandbox, enum action action, 
                                     "no state file under the runsc roots names the process that sent this"};
     if (pidfd_has_ended(sandbox->pidfd))
         return (struct outcome){.status = STATUS_GONE};
-    if (method->is_in_effect && method->is_in_effect(sandbox))
-        return (struct outcome){
-            .status = STATUS_DONE, .started = clock_wall(), .finished = clock_wall(), .method = "runsc"};
+    if (method->is_in_effect && method->is_in_effect(sandbox)) {
+        outcome = action_new_outcome(method);
+        outcome.status = STATUS_DONE;
+        outcome.finished = outcome.started;
+        return outcome;
+    }
+    const char *obstacle = method->obstacle ? method->obstacle(sandbox) : NULL;
+    if (obstacle) {
+        outcome.status = STATUS_REFUSED;
+        str_copy(outcome.detail, sizeof outcome.detail, str_of(obstacle));
+        return outcome;
+    }
     if (requester == BY_OPERATOR || !actions[action].by_rule || is_within_limit(sandbox, action))
         return (struct outcome){.status = STATUS_NONE};
     snprintf(outcome.detail, sizeof outcome.detail, "not %s: the limit on %ss a minute has been reached",

@@ -1,6 +1,7 @@
 #include "supervisor/roster.h"
 
 #include "supervisor/action.h"
+#include "supervisor/network.h"
 #include "supervisor/pidfd.h"
 #include "supervisor/tracing.h"
 
@@ -23,6 +24,7 @@ static void on_process_ended(uv_poll_t *poll, int status, int events)
     uv_poll_stop(poll);
     sandbox->ended = true;
     end_work(sandbox);
+    network_end(sandbox);
     roster_settle(sandbox);
 }
 
@@ -36,6 +38,7 @@ static void take_identity(struct supervised *sandbox, struct identity *identity)
     uv_poll_start(&sandbox->exit_poll, UV_READABLE, on_process_ended);
     sandbox->identity = *identity;
     *identity = (struct identity){0};
+    network_begin(sandbox);
     sandbox->paused_since = marker_paused_since(sandbox);
     if (marker_is_frozen(sandbox))
         kill_call_thaw(sandbox);
@@ -60,7 +63,11 @@ struct supervised *roster_add(struct supervisor *supervisor, int64_t token, pid_
         closep(&pidfd);
         return NULL;
     }
-    *sandbox = (struct supervised){.supervisor = supervisor, .token = token, .pid = pid, .pidfd = pidfd};
+    *sandbox = (struct supervised){.supervisor = supervisor,
+                                   .token = token,
+                                   .pid = pid,
+                                   .pidfd = pidfd,
+                                   .network = {.namespace = -1, .witness = -1}};
     if (identity)
         take_identity(sandbox, identity);
     supervised_tell_identity(sandbox);
@@ -74,6 +81,7 @@ static void remove_sandbox(struct supervised *sandbox)
     bool polling = sandbox->identity.id != NULL;
     end_work(sandbox);
     supervised_close_streams(sandbox);
+    network_done(sandbox);
     map_remove(&supervisor->sandboxes, (uint64_t)sandbox->token);
     if (map_get(&supervisor->sandboxes_by_name, name) == sandbox)
         map_remove(&supervisor->sandboxes_by_name, name);
@@ -116,6 +124,7 @@ static void report_blindness(struct supervised *sandbox)
 
 static void look_after(struct supervised *sandbox, int64_t now)
 {
+    network_follow_setting(sandbox);
     if (sandbox->tracing.outdated && sandbox->stream_count && now >= sandbox->tracing.retry_after)
         tracing_want_attach(sandbox);
     if (sandbox->sight == SIGHT_LOST && !sandbox->tracing.wants_attach && !supervised_is_busy(sandbox) &&

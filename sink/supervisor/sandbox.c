@@ -95,11 +95,22 @@ static struct channel *channel_of(const struct supervised *sandbox)
     return worker_channel(sandbox->supervisor);
 }
 
+void supervised_tell_network(const struct supervised *sandbox)
+{
+    struct message message = MESSAGE_WITH_FD(TO_WORKER_WITNESS, sandbox->token, sandbox->network.witness);
+    message.number = sandbox->network.view;
+    channel_send_json(
+        channel_of(sandbox), message,
+        json_pack("{si,sI}", "pid", sandbox->pid, "since", (json_int_t)sandbox->network.witnessed_since));
+}
+
 void supervised_tell_identity(const struct supervised *sandbox)
 {
     const char *id = sandbox->identity.id;
     channel_send_json(channel_of(sandbox), MESSAGE(TO_WORKER_SANDBOX, sandbox->token, 0),
                       id ? json_pack("{so}", "id", json_text(str_of(id))) : NULL);
+    if (id)
+        supervised_tell_network(sandbox);
 }
 
 void supervised_tell_gap(const struct supervised *sandbox, enum gap_cause cause, int64_t since)

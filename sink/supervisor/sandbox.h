@@ -49,6 +49,14 @@ struct supervised {
         int64_t attach_began, retry_after;
     } tracing;
 
+    struct {
+        enum network_view view;
+        ino_t id; /* of its namespace; 0 if that is one that we leave alone */
+        int namespace, witness;
+        int64_t witnessed_since;
+        bool is_isolated, is_held;
+    } network;
+
     int64_t paused_since; /* on the steady clock, if a rule paused it */
     struct action_run *runs[ACTION_COUNT];
     /* Actions, a bit each, that wait for this sweep in case it finds the sandbox's identity. */
@@ -74,6 +82,7 @@ void supervised_cut_off(struct supervised *sandbox);
 bool supervised_is_busy(const struct supervised *sandbox);
 
 void supervised_tell_identity(const struct supervised *sandbox);
+void supervised_tell_network(const struct supervised *sandbox);
 void supervised_tell_gap(const struct supervised *sandbox, enum gap_cause cause, int64_t since);
 /* Tells a new worker all about it. */
 void supervised_introduce(struct supervised *sandbox);

@@ -45,9 +45,9 @@ static json_int_t total(const counter *counters)
 
 static void add_sandboxes(const struct supervisor *supervisor, json_t *status)
 {
-    json_t *unwatched = json_array(), *paused = json_array();
+    json_t *unwatched = json_array(), *paused = json_array(), *isolated = json_array();
     const struct supervised *sandbox;
-    int64_t paused_count = 0;
+    int64_t paused_count = 0, isolated_count = 0, views[VIEW_COUNT] = {0};
     MAP_FOREACH (sandbox, &supervisor->sandboxes) {
         struct str id = str_of(sandbox->identity.id);
         bool is_paused;
@@ -56,6 +56,9 @@ static void add_sandboxes(const struct supervisor *supervisor, json_t *status)
         if (sandbox->sight == SIGHT_REPORTED_LOST && json_array_size(unwatched) < SANDBOXES_SHOWN)
             json_array_append_new(unwatched, json_pack("{so,ss}", "id", json_text(id), "cause",
                                                        gap_cause_names[sandbox->blind_cause]));
+        views[sandbox->network.view]++;
+        if (sandbox->network.is_isolated && isolated_count++ < SANDBOXES_SHOWN)
+            json_array_append_new(isolated, json_pack("{so}", "id", json_text(id)));
         /* An engine can pause and resume too, so only the state file knows. */
         if (identity_confirm(&sandbox->identity, &is_paused) == 0 && is_paused &&
             paused_count++ < SANDBOXES_SHOWN)
@@ -64,6 +67,11 @@ static void add_sandboxes(const struct supervisor *supervisor, json_t *status)
     json_put(status, "sandboxes.paused", json_integer(paused_count));
     json_put(status, "unwatched", unwatched);
     json_put(status, "paused", paused);
+    json_put(status, "sandboxes.isolated", json_integer(isolated_count));
+    json_put(status, "isolated", isolated);
+    json_put(status, "networks", json_object());
+    for (enum network_view view = VIEW_UNKNOWN + 1; view < VIEW_COUNT; view++)
+        json_put(json_at(status, "networks"), network_view_names[view], json_integer(views[view]));
 }
 
 static void add_problems(const struct supervisor *supervisor, json_t *status)

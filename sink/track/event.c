@@ -42,6 +42,18 @@ struct str event_read_path(const struct event *event)
     return event->traits & EVENT_READS_FILE ? event_path(event) : STR_NONE;
 }
 
+struct str event_host(const struct event *event)
+{
+    struct str rest = event->names, first = STR_NONE;
+    str_split(&rest, ' ', &first);
+    return first;
+}
+
+struct str event_peer_names(const struct event *event)
+{
+    return event->type == EVT_DNS ? STR_NONE : event->names;
+}
+
 bool event_opens_for_writing(const struct event *event)
 {
     return event_type_is_open(event->type) && (event->args[0] & O_ACCMODE) != O_RDONLY;

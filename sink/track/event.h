@@ -146,11 +146,12 @@ enum event_trait {
     EVENT_OUTCOME = 1 << 6,
     EVENT_SECRET_COPY = 1 << 7, /* see track/secrets.h */
     EVENT_MARKS = 1 << 8,       /* it has changed a mark, and so a backtest will need it */
+    EVENT_TO_RESOLVER = 1 << 9, /* its peer is port 53 of a trusted resolver */
 };
 
 /* Borrowed from the tracker for the length of one call. Besides syscalls' own, `args` holds:
  *   clone: flags, live processes, their growth     procexit: wait status
- *   threads: 0, how many
+ *   threads: 0, how many                           upload: bytes to this address, and in all
  *   gap: cause, points lost, start                 violation: kind, count      anomaly: kind, score */
 struct event {
     unsigned type, traits;
@@ -162,8 +163,10 @@ struct event {
     int32_t tid, fd;
     struct file *file;
     int64_t result, args[EVENT_ARGS];
-    struct str path;      /* one that is not a descriptor's; what was new in an anomaly */
-    struct str typed;     /* the path as it was passed; what an anomaly's profile expected */
+    struct str path;  /* one that is not a descriptor's; what was new in an anomaly */
+    struct str typed; /* the path as it was passed; what an anomaly's profile expected */
+    struct str
+        names; /* of an IP socket's peer, as names_add_current gives them; a lookup, as dns_describe does */
     struct str_list argv; /* of an exec, whole: a program keeps only the start */
     unsigned fork_depth;  /* of a clone: see proc.fork_depth */
     const json_t *alert;  /* while stored alerts are being searched: the one that it raised */
@@ -202,6 +205,10 @@ void file_add_name(struct buf *out, const struct file *file);
 struct str event_path(const struct event *event);
 /* The path of the file that this event shows to be read, or missing. */
 struct str event_read_path(const struct event *event);
+/* The name that was looked up, or else the peer's newest; or missing. */
+struct str event_host(const struct event *event);
+/* Each of the peer's names, with a space between. */
+struct str event_peer_names(const struct event *event);
 bool event_opens_for_writing(const struct event *event);
 bool event_is_on_network(const struct event *event);
 /* A gap's cause, or a violation's or anomaly's kind. NULL for other events. */

@@ -69,6 +69,7 @@ void track_open(struct tracking *tracking)
                         .readable = !directory && open_flags_disclose(flags),
                         .writable = (flags & O_ACCMODE) != O_RDONLY,
                         .opened = true};
+    tracking->group->sorts_addresses |= str_equal(file.name, STR("/etc/gai.conf"));
     if (succeeded) {
         file.revealed = file.readable && !(event->traits & EVENT_UNRESOLVED) && !tracking->group->chrooted;
         event->traits |= file.revealed ? EVENT_READS_FILE : 0;

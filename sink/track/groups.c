@@ -152,6 +152,7 @@ void sandbox_done(struct sandbox *sandbox)
     call_unref(STEAL(sandbox->whole));
     map_done(&sandbox->secret_files);
     marks_done(&sandbox->marks);
+    network_state_done(&sandbox->network);
     map_done(&sandbox->listed_folders[0]);
     map_done(&sandbox->listed_folders[1]);
     json_decref(STEAL(sandbox->policy));

@@ -8,6 +8,7 @@
 #include "decode/point.h"
 #include "track/event.h"
 #include "track/marks.h"
+#include "track/network.h"
 
 #define SANDBOX_MEMORY_LIMIT (8 * MIB)
 #define SANDBOX_CONTAINER_LIMIT 256
@@ -68,6 +69,7 @@ struct group {
     bool lost_exec;     /* it began one just before points were dropped */
     bool chrooted;      /* its paths, as typed, do not mean what they seem to */
     bool lost_readable_open, has_libcrypt, opened_passwd_last;
+    bool sorts_addresses; /* libc may connect UDP sockets for it, and send nothing */
     struct exec_attempt {
         unsigned type; /* EVT_UNKNOWN if there is none */
         int32_t tid;
@@ -89,6 +91,7 @@ struct sandbox {
     void (*on_forget)(void *context, const struct process *process);
     void *context;
 
+    int64_t started;
     int64_t now;         /* it runs backwards only with a step of the clock */
     int64_t skew;        /* what undoes those steps */
     int64_t last_missed; /* when points were last lost */
@@ -116,6 +119,7 @@ struct sandbox {
     uint64_t calls_announced, awaited_call;
     struct call *whole; /* takes every match and gap, for a verdict on the sandbox; may be NULL */
     struct marks marks;
+    struct network network;
     struct map listed_folders[2]; /* see track/walks.c: the newer, and the older */
     json_t *policy;               /* the "name" and "match" of the one that applies, or NULL */
     struct map secret_files;

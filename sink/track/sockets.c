@@ -3,6 +3,7 @@
 #include <sys/un.h>
 
 #include "track/tracking.h"
+#include "track/traffic.h"
 
 #define SOCKET_TYPE_MASK 0xf
 #define UNIX_PATH_SIZE sizeof(((struct sockaddr_un *)NULL)->sun_path)
@@ -143,6 +144,13 @@ void connect_give_up(struct sandbox *sandbox, struct thread *thread)
         emit_outcome(sandbox, thread, &(struct event){.traits = EVENT_NO_RESULT, .result = -EINPROGRESS});
 }
 
+/* The default pack is silent about such a connect, so it must not explain a datagram. */
+static bool may_only_sort_addresses(const struct group *group, const struct file *file)
+{
+    return file->transport == TRANSPORT_UDP &&
+           (group->sorts_addresses || !file->remote.port || file->remote.port == UINT16_MAX);
+}
+
 void track_connect(struct tracking *tracking)
 {
     char room[PATH_LIMIT];
@@ -151,6 +159,8 @@ void track_connect(struct tracking *tracking)
     struct file file = with_address(tracking, false, room);
     if (!tracking->point->is_exit) {
         connect_give_up(tracking->sandbox, tracking->thread);
+        if (!may_only_sort_addresses(tracking->group, &file))
+            traffic_note_connect(tracking->sandbox, &file.remote);
         *attempt = (struct connect_attempt){
             .file = file_new(tracking->sandbox, &file), .fd = event->fd, .time = tracking->sandbox->now};
         tracking->sandbox->hanging_connects += attempt->file != NULL;

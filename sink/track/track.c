@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "track/listing.h"
+#include "track/lookups.h"
 #include "track/pairing.h"
 #include "track/tracking.h"
 
@@ -160,6 +161,7 @@ static void track_clone(struct tracking *tracking)
     uint32_t live = sandbox_live_processes(sandbox);
     child->chrooted = parent->chrooted;
     child->has_libcrypt = parent->has_libcrypt;
+    child->sorts_addresses = parent->sorts_addresses;
     listing_forget(sandbox, pid);
     sandbox_emit(sandbox, &(struct event){.type = EVT_CLONE,
                                           .process = child->process,
@@ -380,6 +382,8 @@ void track_tick(struct sandbox *sandbox, int64_t time)
     give_up_connects(sandbox, sandbox->now - CONNECT_PATIENCE);
     sandbox_report_violations(sandbox, false);
     pairing_expire(sandbox);
+    lookups_expire(sandbox, false);
+    network_report_losses(sandbox);
     if (sandbox->listed_at && sandbox->now - sandbox->listed_at >= LISTING_LIFETIME)
         listing_expire(sandbox);
 }

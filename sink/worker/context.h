@@ -23,6 +23,7 @@ struct worker_sandbox {
         uv_poll_t poll;
         int fd;
     } * reader;
+    struct witness *witness;
     bool at_end; /* of the stream; what is held is still to be fed */
     /* Packets that were received and not yet fed, each after its length. */
     struct buf held;

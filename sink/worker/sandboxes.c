@@ -5,6 +5,7 @@
 #include "base/io.h"
 #include "store/resume.h"
 #include "track/listing.h"
+#include "track/traffic.h"
 #include "worker/calls.h"
 #include "worker/clock.h"
 #include "worker/facts.h"
@@ -12,6 +13,7 @@
 #include "worker/outcomes.h"
 #include "worker/reader.h"
 #include "worker/recent.h"
+#include "worker/witness.h"
 
 static struct worker_sandbox *add_sandbox(struct worker *worker, int64_t token)
 {
@@ -32,6 +34,7 @@ static bool free_sandbox(void *value, void *context)
 {
     struct worker_sandbox *sandbox = value;
     reader_stop(sandbox);
+    witness_stop(sandbox);
     worker_sandbox_leave(sandbox);
     pipeline_sandbox_done(&sandbox->piped);
     if (sandbox->ledger_entry && sandbox->piped.recorder.ended)
@@ -63,6 +66,9 @@ static void end_sandbox(struct worker_sandbox *sandbox, int64_t time)
     if (sandbox->lost_packets)
         note_gap(sandbox, GAP_WORKER_RESTART, 0);
     reader_stop(sandbox);
+    pipeline_sandbox_begin(&sandbox->piped, time);
+    witness_catch_up(&sandbox->piped);
+    witness_stop(sandbox);
     pipeline_sandbox_end(&sandbox->piped, time);
     outcomes_abandon(sandbox);
     (void)recent_add(sandbox, sandbox->piped.tracked.whole); /* the store will have it soon in any case */
@@ -111,6 +117,8 @@ static void on_acting(struct worker_sandbox *sandbox, struct message *message, j
 static void on_outcome(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
 {
     outcomes_settle(sandbox, (enum action)message->number, payload);
+    if (message->number == ACTION_RESUME) /* so that the same offence is acted on again */
+        traffic_forget_destinations(&sandbox->piped.tracked);
 }
 
 static void on_container(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
@@ -142,17 +150,12 @@ void sandboxes_handle(struct worker *worker, struct message *message, json_t *pa
 {
     typedef void handler(struct worker_sandbox * sandbox, struct message * message, json_t * payload);
     static handler *const handlers[MESSAGE_TYPE_COUNT] = {
-        [TO_WORKER_SANDBOX] = on_sandbox,
-        [TO_WORKER_STREAM] = on_stream,
-        [TO_WORKER_GAP] = on_gap,
-        [TO_WORKER_VIOLATION] = on_violation,
-        [TO_WORKER_ACTING] = on_acting,
-        [TO_WORKER_OUTCOME] = on_outcome,
-        [TO_WORKER_CONTAINER] = on_container,
-        [TO_WORKER_LISTING] = on_listing,
-        [TO_WORKER_ENDED] = on_ended,
-        [TO_WORKER_CALL] = calls_handle_step,
-        [TO_WORKER_CENSUS] = calls_handle_census,
+        [TO_WORKER_SANDBOX] = on_sandbox,      [TO_WORKER_STREAM] = on_stream,
+        [TO_WORKER_WITNESS] = witness_receive, [TO_WORKER_GAP] = on_gap,
+        [TO_WORKER_VIOLATION] = on_violation,  [TO_WORKER_ACTING] = on_acting,
+        [TO_WORKER_OUTCOME] = on_outcome,      [TO_WORKER_CONTAINER] = on_container,
+        [TO_WORKER_LISTING] = on_listing,      [TO_WORKER_ENDED] = on_ended,
+        [TO_WORKER_CALL] = calls_handle_step,  [TO_WORKER_CENSUS] = calls_handle_census,
     };
     struct worker_sandbox *sandbox = map_get(&worker->sandboxes, (uint64_t)message->token);
     if (!sandbox && message->type == TO_WORKER_SANDBOX && !(sandbox = add_sandbox(worker, message->token)))
@@ -197,6 +200,7 @@ void sandboxes_tick(struct worker *worker)
         if (tracked->verified && sandbox->reader && !sandbox->parked_until &&
             track_wants_listing(tracked, now))
             reader_ask(sandbox, WANT_PROCESSES);
+        witness_tick(sandbox);
         pipeline_sandbox_tick(&sandbox->piped, sandbox->held.len ? sandbox->held_arrival : now);
         outcomes_tick(sandbox);
         facts_tick(sandbox);

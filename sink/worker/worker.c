@@ -19,6 +19,7 @@
 #include "worker/resolver.h"
 #include "worker/sandboxes.h"
 #include "worker/verdicts.h"
+#include "worker/witness.h"
 
 #define TICK_MS 250
 #define OUTPUT_GRACE (2 * SECOND)
@@ -179,6 +180,7 @@ static int start(struct worker *worker, struct error *error)
     worker->vitals->store_queue_bytes = worker->vitals->store_failing = 0;
     TRY(store_open(config->db, false, worker->vitals, &store, error));
     worker->pipeline = (struct pipeline){.store = store,
+                                         .before_connect = witness_catch_up,
                                          .vitals = worker->vitals,
                                          .detector = {.names = &worker->names, .limits_alerts = true}};
     outcomes_connect(&worker->pipeline);

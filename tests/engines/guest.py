@@ -13,6 +13,7 @@ RULES = [
     {"rule": "no-scanners", "desc": "d", "priority": "warning", "action": "deny", "output": "no scanners here",
      "condition": "evt.type = execve and proc.cmdline contains nmap"},
     {"policy": "notebooks", "match": {"labels": {"tier": "notebook"}}, "actions": {"sensitive-file-read": "kill-call"}},
+    {"policy": "online", "match": {"labels": {"tier": "online"}}, "append": {"allowed_domains": ["mirror"]}, "actions": {"unexpected-connect": "isolate"}},
     {"policy": "chosen-by-the-image", "match": {"labels": {"from": "image"}}, "audit": True},
 ]
 IDLE = ["sleep", "30000"]
@@ -50,7 +51,7 @@ def build_image():
     """Returns it as a file too, for the engines that cannot build one."""
     with tarfile.open("/tmp/root.tar", "w") as root:
         root.add("/usr/bin/busybox", "bin/busybox")
-        for name in ("sh", "cat", "sleep", "echo", "wget"):
+        for name in ("sh", "cat", "sleep", "echo", "wget", "httpd"):
             link = tarfile.TarInfo(f"bin/{name}")
             link.type, link.linkname = tarfile.SYMTYPE, "busybox"
             root.addfile(link)

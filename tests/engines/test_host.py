@@ -82,10 +82,24 @@ def test_a_container_that_is_restarted_is_one_offender():
         run("docker", "rm", "--force", "phoenix")
 
 
-def test_the_unit_lets_it_isolate():
-    name = run(*DOCKER_RUN, IMAGE)
-    patiently(lambda: sql(f"SELECT 1 FROM sandboxes WHERE id = '{name}'"))
-    run("sandwatch", "isolate", name)
-    assert status()["isolated"] == [name]
-    run("sandwatch", "resume", name)
-    assert not sql("SELECT 1 FROM gaps WHERE cause = 'no-witness'")
+def test_names_come_from_dockers_resolver_and_the_unit_lets_it_isolate():
+    """Only the host's network stack can reach that resolver."""
+    settings = json.loads(Path("/etc/docker/daemon.json").read_text())
+    settings["runtimes"]["runsc-host"] = {**settings["runtimes"]["runsc"], "runtimeArgs": ["--network=host"]}
+    Path("/etc/docker/daemon.json").write_text(json.dumps(settings))
+    run("systemctl", "reload", "docker")
+    run("docker", "network", "create", "--internal", "inside")
+    for name in ("mirror", "stranger"):
+        run("docker", "run", "--detach", "--runtime=runc", "--network=inside", f"--name={name}", IMAGE, "httpd", "-f")
+    box = run("docker", "run", "--detach", "--runtime=runsc-host", "--network=inside", "--label=tier=online", IMAGE)
+
+    def fetch(host):
+        return attempt("docker", "exec", box, "busybox", "timeout", "30", "wget", "-qO-", f"http://{host}/etc/shadow").stdout
+
+    assert fetch("mirror") and not sql(f"SELECT rule FROM alerts WHERE container_id = '{box}'")
+    fetch("stranger")
+    alert, = patiently(lambda: sql(f"SELECT output, action, action_status FROM alerts WHERE container_id = '{box}'"))
+    assert "connected to stranger:80" in alert["output"] and (alert["action"], alert["action_status"]) == ("isolate", "done")
+    assert status()["isolated"] == [{"id": box}] and not fetch("mirror")
+    run("sandwatch", "resume", box)
+    assert fetch("mirror")

@@ -1,4 +1,4 @@
-"""Real gVisor sandboxes, with no network, each under a runsc root of its own choosing."""
+"""Real gVisor sandboxes, with no network unless they are given a link, each under a runsc root of its own choosing."""
 import json
 import os
 import re
@@ -44,18 +44,20 @@ def make_bundle(folder, script, annotations=None):
 class Sandbox:
     """Its script can wait, with `read`, for each call of go()."""
 
-    def __init__(self, folder, root, name, script, session=None, annotations=None, pod=None):
+    def __init__(self, folder, root, name, script, session=None, annotations=None, pod=None, link=None):
         self.name, self.root, self.pod = name, Path(root), pod or name
         self.bundle = folder / f"bundle-{name}"
         self.flags = ["--network=none", "--ignore-cgroups", *([f"--pod-init-config={session}"] if session else [])]
         self.log = self.bundle / "output"
-        self.pidfd = None
+        self.pidfd, self.prefix = None, []
         self.stdin, self.input = os.pipe()
         make_bundle(self.bundle, script, annotations)
+        if link:
+            link.plug_in(self)
 
     def runsc(self, *args, **options):
         options = {"capture_output": True, **options} if "stdout" not in options else options
-        return subprocess.run(["runsc", "--root", self.root, *self.flags, *args], timeout=120, **options)
+        return subprocess.run([*self.prefix, "runsc", "--root", self.root, *self.flags, *args], timeout=120, **options)
 
     def launch(self, *args):
         """A sandbox takes its stdio from `create`, and a pod's later container from `start`."""

@@ -1,0 +1,83 @@
+#include "decode/packet.h"
+
+#include <linux/icmp.h>
+#include <linux/ip.h>
+#include <netinet/icmp6.h>
+#include <netinet/ip6.h>
+#include <netinet/tcp.h>
+#include <netinet/udp.h>
+
+#define MORE_FRAGMENTS 0x2000
+
+/* What the filter cut off reads as zeros. */
+static void read_header(struct str bytes, void *header, size_t size)
+{
+    memset(header, 0, size);
+    memcpy(header, bytes.ptr, MIN(bytes.len, size));
+}
+
+#define ADDRESS(member) ip_from_bytes((struct str){(const char *)&(member), sizeof(member)})
+
+/* Both return what follows the header. */
+static struct str parse_ipv4(struct str bytes, struct packet *packet)
+{
+    struct iphdr header;
+    read_header(bytes, &header, sizeof header);
+    packet->protocol = header.protocol;
+    packet->source.ip = ADDRESS(header.saddr);
+    packet->destination.ip = ADDRESS(header.daddr);
+    packet->size = ntohs(header.tot_len);
+    packet->is_fragment = ntohs(header.frag_off) & MORE_FRAGMENTS;
+    packet->is_housekeeping = header.protocol == IPPROTO_IGMP && IN_MULTICAST(ntohl(header.daddr));
+    return str_skip(str_head(bytes, packet->size), (size_t)header.ihl * 4);
+}
+
+static struct str parse_ipv6(struct str bytes, struct packet *packet)
+{
+    struct ip6_hdr header;
+    read_header(bytes, &header, sizeof header);
+    packet->protocol = header.ip6_nxt;
+    packet->source.ip = ADDRESS(header.ip6_src);
+    packet->destination.ip = ADDRESS(header.ip6_dst);
+    packet->size = sizeof header + ntohs(header.ip6_plen);
+    packet->is_housekeeping = header.ip6_nxt == IPPROTO_HOPOPTS && IN6_IS_ADDR_MC_LINKLOCAL(&header.ip6_dst);
+    return str_skip(str_head(bytes, packet->size), sizeof header);
+}
+
+static void parse_transport(struct str bytes, struct packet *packet)
+{
+    struct tcphdr header; /* UDP has its ports in the same place */
+    read_header(bytes, &header, sizeof header);
+    packet->source.port = ntohs(header.source);
+    packet->destination.port = ntohs(header.dest);
+    if (packet->protocol == IPPROTO_UDP) {
+        packet->payload = str_skip(bytes, sizeof(struct udphdr));
+        return;
+    }
+    packet->opens_connection = header.syn && !header.ack;
+    packet->sequence = ntohl(header.seq) + header.syn;
+    packet->payload = str_skip(bytes, MAX((size_t)header.doff * 4, sizeof header));
+}
+
+static bool is_icmp_housekeeping(uint8_t protocol, uint8_t type)
+{
+    if (protocol == IPPROTO_ICMP)
+        return type == ICMP_ECHOREPLY || type == ICMP_DEST_UNREACH || type == ICMP_TIME_EXCEEDED;
+    return protocol == IPPROTO_ICMPV6 &&
+           (type <= ICMP6_PARAM_PROB || (type >= ICMP6_ECHO_REPLY && type <= ND_REDIRECT));
+}
+
+int packet_parse(struct str bytes, enum direction direction, struct packet *ret)
+{
+    struct packet packet = {.direction = direction};
+    int version = bytes.len ? (uint8_t)bytes.ptr[0] >> 4 : 0;
+    if (version != 4 && version != 6)
+        return -EBADMSG;
+    struct str rest = version == 4 ? parse_ipv4(bytes, &packet) : parse_ipv6(bytes, &packet);
+    if (packet.protocol == IPPROTO_TCP || packet.protocol == IPPROTO_UDP)
+        parse_transport(rest, &packet);
+    else if (rest.len)
+        packet.is_housekeeping |= is_icmp_housekeeping(packet.protocol, (uint8_t)rest.ptr[0]);
+    *ret = packet;
+    return 0;
+}

@@ -1,0 +1,21 @@
+/* An IP packet, as far as the witness's filter let it through. */
+#pragma once
+
+#include "base/ip.h"
+
+enum direction { OUTGOING, INCOMING, ON_LOOPBACK };
+
+struct packet {
+    enum direction direction;
+    uint8_t protocol;
+    struct endpoint source, destination; /* the ports are 0 but for TCP and UDP */
+    uint32_t size;                       /* of the whole of it */
+    bool is_fragment;
+    bool opens_connection;
+    bool
+        is_housekeeping; /* a network stack sends it unasked: an ICMP error or reply, or a multicast notice */
+    uint32_t sequence;
+    struct str payload; /* of TCP or UDP, within the bytes */
+};
+
+int packet_parse(struct str bytes, enum direction direction, struct packet *ret);

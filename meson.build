@@ -37,7 +37,10 @@ assets = custom_target(output: 'assets.c',
     'schema/queries/repeat-offenders.sql', 'schema/queries/who-connected.sql', 'schema/queries/who-ran.sql', 'schema/queries/who-read.sql',
     'schema/queries/who-wrote.sql', 'dashboards/report.css', 'dashboards/console/index.html',
     'dashboards/console/sign-in.html', 'dashboards/console/style.css', 'dashboards/console/main.js',
-    'dashboards/console/pages.js', 'dashboards/console/sandbox.js', 'dashboards/console/widgets.js',
+    'dashboards/console/api.js', 'dashboards/console/columns.js', 'dashboards/console/dom.js', 'dashboards/console/lists.js',
+    'dashboards/console/overview.js', 'dashboards/console/paging.js', 'dashboards/console/reading.js',
+    'dashboards/console/sandbox.js', 'dashboards/console/sql.js', 'dashboards/console/time.js',
+    'dashboards/console/timeline.js', 'dashboards/console/tuning.js', 'dashboards/console/widgets.js',
   ),
   command: [find_program('scripts/embed.py'), '@OUTPUT@', '@SOURCE_ROOT@', '@INPUT@'])
 

@@ -1,113 +1,131 @@
 // One sandbox's page.
-import { problem } from "./pages.js";
+import { address, api } from "./api.js";
 import {
-  actionBadge, address, api, badge, callColumns, callLink, element, eventColumns, form, link, message, priorityBadge,
-  sandboxLink, section, table, time,
-} from "./widgets.js";
+  callColumns, callLink, connectionColumns, eventColumns, exceptionLink, fileColumns, labelBadges, lookupColumns, message, momentLink, outcomeBadge,
+  priorityBadge, sandboxLink,
+} from "./columns.js";
+import { element, evidence, having } from "./dom.js";
+import { PAGE_SIZE } from "./paging.js";
+import { time } from "./time.js";
+import { timeline } from "./timeline.js";
+import { badge, counted, download, downloads, link, scrolling, section, table, toolbar } from "./widgets.js";
 
-/** @typedef {import("./widgets.js").Row} Row */
+/** @typedef {import("./dom.js").Row} Row */
 
-const TIMELINE_SIZE = 200;
-const PROCESSES_SHOWN = 3000;
+const PROCESSES_SHOWN = 500;
 const DEEPEST_INDENT = 30;
 
-/** @param {Row} story */
-function heading({ sandbox, containers, gaps, call }) {
-  const lasted = sandbox.ended_ns ? `ran for ${((sandbox.ended_ns - sandbox.started_ns) / 1e9).toFixed(1)} s` : "is running";
-  return [
+/** @param {Row} sandbox */
+function lifetime(sandbox) {
+  if (sandbox.ended_ns) return `ran for ${((sandbox.ended_ns - sandbox.started_ns) / 1e9).toFixed(1)} s`;
+  return sandbox.running ? "is running" : "had not ended where this record stops";
+}
+
+/** @param {Row} story @param {Row} subject */
+function heading({ sandbox, containers, gaps, call, unseen, offender }, subject) {
+  return having(element("div",
     call ? element("h1", `Call ${call} in `, sandboxLink(sandbox)) : element("h1", `Sandbox ${sandbox.id}`),
     element("p.faint",
       sandbox.verified ? badge("verified", "good") : badge("unverified", "faint"),
       gaps.length ? badge("the record has gaps", "caution") : badge("no gaps", "good"),
-      `Started ${time(sandbox.started_ns)}, and ${lasted}. ${sandbox.received.toLocaleString()} trace points. `,
+      offender?.kills > 1 && badge(`restarted by its engine, and killed ${offender.kills} times`, "alarm"),
+      `Started ${time(sandbox.started_ns)}, and ${lifetime(sandbox)}. ${counted(sandbox.received, "trace points")}. `,
+      sandbox.network === "witnessed" && `It sent ${counted(sandbox.bytes_sent ?? 0, "bytes")}. `,
       sandbox.pod && `Pod ${sandbox.namespace}/${sandbox.pod}. `,
-      containers.map((/** @type {Row} */ container) => container.image && `${container.name ?? ""} ${container.image} `)),
-  ];
+      sandbox.policy && `Policy ${sandbox.policy}. `,
+      containers.map((/** @type {Row} */ container) => container.image && `${container.name ?? ""} ${container.image} `),
+      labelBadges(sandbox.labels)),
+    unseen && element("p.faint", `Not seen: ${unseen}.`),
+    toolbar(download("report", { ...subject, format: "html" }, "Download the report"), download("export", subject, "Download the database")),
+  ), { "data-key": "heading" });
 }
 
 /** @param {Row} row */
 function alertStory(row) {
   const { action, ancestry } = row.alert;
-  return element("article",
-    element("p", priorityBadge(row.priority), actionBadge(row.action, row.action_status), element("strong", row.rule),
+  return having(element("article",
+    element("p", priorityBadge(row.priority), outcomeBadge(row), element("strong", row.rule),
       element("span.faint", ` at ${time(row.time_ns, false)}`, row.count > 1 && `, ${row.count} times`,
-        action.method && `; by ${action.method} after ${action.delay_ms.toFixed(1)} ms`, action.detail && ` (${action.detail})`)),
-    element("p", message(row), row.call && " In call ", callLink(row)),
+        action.method && `; by ${action.method}`, action.delay_ms !== undefined && ` after ${action.delay_ms.toFixed(1)} ms`, action.detail && ` (${action.detail})`)),
+    element("div", message(row), row.call && " In call ", callLink(row)),
     ancestry.length > 0 && element("p.faint", element("code",
       ancestry.map((/** @type {Row} */ process) => `${process.name ?? "(unknown)"} (${process.pid})`).reverse().join(" → "))),
-    element("details", element("summary", "Lead-up"), table(eventColumns, row.lead_up)));
+    toolbar(row.event && momentLink(row, "Open the timeline here"), exceptionLink(row)),
+    element("details", element("summary", "Lead-up"), table(eventColumns, row.lead_up))), { "data-key": row.uuid });
+}
+
+/** @param {string} list @param {string} which Are shown, of a longer list. @param {Row} story @param {Row} subject */
+function restOf(list, which, story, subject) {
+  const shown = story[list].length;
+  return toolbar(story.counts[list] > shown && `These are the ${which} ${shown}.`,
+    link(address(list, subject), `All ${counted(story.counts[list], list)}`), downloads(list, subject));
 }
 
 /** @param {Row} process */
 function branch(process) {
   const line = element(process.alerts.length ? "div.alarm" : "div",
     element("span.faint", process.depth ? "└ " : "", `${process.pid} `),
-    [...process.earlier, process.cmdline ?? "(unknown)"].join("  ⇒  "),
+    [...process.earlier, process.cmdline].flatMap((cmdline, i) => [i > 0 && "  ⇒  ", evidence(cmdline ?? "(unknown)", "span")]),
     process.forked && element("span.faint", " (fork)"),
     process.call && !process.ppid && badge(`call ${process.call}`, "faint"),
     process.stdio_socket && badge(`stdio ${process.stdio_socket}`, "caution"),
     process.exit_status !== null && badge(`exit ${process.exit_status}`, "faint"),
     process.alerts.map((/** @type {Row} */ alert) => badge(alert.rule, "alarm")));
-  line.style.paddingLeft = `${1.2 * Math.min(process.depth, DEEPEST_INDENT)}rem`;
-  return line;
+  return having(line, { style: `padding-left: ${1.2 * Math.min(process.depth, DEEPEST_INDENT)}rem`, "data-key": `${process.pid} ${process.started_ns}` });
 }
 
-/** @param {Row[]} processes */
-function tree(processes) {
-  const shown = processes.filter((process, i) => i < PROCESSES_SHOWN || process.alerts.length);
-  return section("Processes", element("div.tree.scroll", shown.map(branch)),
-    shown.length < processes.length && element("p.faint", `${processes.length - shown.length} more are not shown.`));
+/** @param {Row} story @param {Row} parameters */
+function tree({ processes, has_more_processes: hasMore }, parameters) {
+  const start = Number(parameters.processes) || 0;
+  const from = (/** @type {number} */ first) => address("sandbox", { ...parameters, show: "processes", processes: first });
+  return section("processes", `Processes (${processes.length.toLocaleString("en")}${hasMore ? " or more" : ""})`,
+    toolbar(start > 0 && link(from(Math.max(start - PROCESSES_SHOWN, 0)), "Previous"),
+      start + PROCESSES_SHOWN < processes.length && link(from(start + PROCESSES_SHOWN), "Next"),
+      hasMore && "Later ones are on their calls' pages, and in the view processes."),
+    scrolling(element("div.tree", processes.slice(start, start + PROCESSES_SHOWN).map(branch))));
 }
 
-/** @param {Row[]} rows */
-function connections(rows) {
-  return section("Connections", element("div.scroll", table([
-    ["Time", (row) => time(row.time_ns, false)],
-    ["Kind", (row) => row.direction],
-    ["Address", (row) => element("code", row.address, row.port !== null && `:${row.port}`)],
-    ["Times", (row) => row.count],
-    ["Result", (row) => row.result],
-    ["Program", (row) => element("code", row.exe)],
-  ], rows)));
-}
-
-/** @param {Row[]} rows */
-function files(rows) {
-  const list = (/** @type {Row[]} */ some) => element("div.scroll", table([
-    ["Use", (file) => [(file.writes || file.bytes_written) > 0 && badge("written", "caution"), file.reads > 0 && badge("read", "faint")]],
-    ["Bytes", (file) => (file.bytes_read + file.bytes_written).toLocaleString()],
-    ["Program", (file) => element("code", file.exe)],
-    ["Path", (file) => element("code", file.path)],
-  ], some));
-  const routine = rows.filter((file) => file.routine && !file.writes);
-  return section("Files", list(rows.filter((file) => !file.routine || file.writes)),
-    element("details", element("summary", `${routine.length} libraries and the like`), list(routine)));
-}
-
-/** @param {Row} parameters */
-async function timeline(parameters) {
-  const { rows } = await api("events", { ...parameters, limit: TIMELINE_SIZE });
-  return element("div",
-    rows.length === TIMELINE_SIZE && element("p", link(address("sandbox", { ...parameters, through: rows[0].event - 1 }), "Earlier")),
-    element("div.scroll", table(eventColumns, rows)));
-}
-
-/** @param {Row} given */
-export async function sandbox(given) {
-  const story = await api("report", { sandbox: given.sandbox, call: given.call });
-  const parameters = { ...given, sandbox: `@${story.sandbox.sandbox}` };
-  return [
-    ...heading(story),
-    story.alerts.length > 0 && section("Alerts", story.alerts.map(alertStory)),
-    story.gaps.length > 0 && section("Gaps", table([
-      ["From", (gap) => time(gap.from_ns, false)], ["To", (gap) => time(gap.to_ns, false)],
-      ["Lost", (gap) => gap.lost ?? "unknown"], ["Cause", (gap) => gap.cause],
-    ], story.gaps)),
-    story.calls.length > 0 && section("Latest calls", element("div.scroll", table(callColumns, [...story.calls].reverse()))),
-    tree(story.processes),
-    connections(story.connections),
-    files(story.files),
-    section("Timeline", form("sandbox", parameters, { where: "Condition, such as evt.type = execve" }),
-      await timeline(parameters).catch(problem)),
+/** @param {string} list @param {import("./widgets.js").Column[]} columns @param {Row[]} rows @param {Row} story @param {Row} parameters */
+function activity(list, columns, rows, story, parameters) {
+  const from = (/** @type {string} */ cursor) => address("sandbox", { ...parameters, show: list, [list]: cursor });
+  const title = `${list[0].toUpperCase()}${list.slice(1)} (${story.counts[list].toLocaleString("en")})`;
+  const content = [
+    toolbar(parameters[list] && link(from(""), "First"), story.cursors[list] && link(from(story.cursors[list]), "Next"),
+      rows.length > 0 && downloads(list, { sandbox: parameters.sandbox, call: parameters.call })),
+    scrolling(table(columns, rows)),
   ];
+  if (list !== "libraries") return section(list, title, content);
+  return having(element("section", having(element("details", element("summary", `${title} and the like`), content), { open: parameters.show === list })), { "data-key": list });
+}
+
+/** @param {Row} story @param {Row} parameters */
+function gaps({ gaps: rows, sandbox }, parameters) {
+  const query = `SELECT * FROM gaps WHERE sandbox = ${parameters.sandbox.slice(1)} ORDER BY from_ns`;
+  return section("gaps", "Gaps", sandbox.gaps > rows.length && toolbar(link(address("sql", { query }), `All ${counted(sandbox.gaps, "gaps")}`)), scrolling(table([
+    ["From", (gap) => time(gap.from_ns, false)], ["To", (gap) => time(gap.to_ns, false)],
+    ["Lost", (gap) => gap.lost ?? "unknown"], ["Cause", (gap) => gap.cause],
+  ], rows.map((/** @type {Row} */ gap) => ({ ...gap, key: `${gap.cause} ${gap.from_ns}` })))));
+}
+
+/** @type {import("./main.js").Page} */
+export async function* sandbox(given, cancelled) {
+  const { files, libraries, connections, lookups, call } = given;
+  const story = await api("report", { sandbox: given.sandbox, call, limit: PAGE_SIZE, files, libraries, connections, lookups });
+  const subject = { sandbox: `@${story.sandbox.sandbox}`, call };
+  const parameters = { ...given, ...subject };
+  const filesThat = (/** @type {boolean} */ routine) => story.files.filter((/** @type {Row} */ file) => file.routine === routine);
+  for await (const events of timeline(parameters, cancelled)) {
+    yield [
+      heading(story, subject),
+      story.alerts.length > 0 && section("alerts", "Alerts", restOf("alerts", "first", story, subject), scrolling(...story.alerts.map(alertStory))),
+      story.gaps.length > 0 && gaps(story, parameters),
+      story.calls.length > 0 && section("calls", "Calls", restOf("calls", "latest", story, subject), scrolling(table(callColumns, [...story.calls].reverse()))),
+      tree(story, parameters),
+      activity("connections", connectionColumns, story.connections, story, parameters),
+      story.counts.lookups > 0 && activity("lookups", lookupColumns, story.lookups, story, parameters),
+      activity("files", fileColumns, filesThat(false), story, parameters),
+      activity("libraries", fileColumns, filesThat(true), story, parameters),
+      events,
+    ];
+  }
 }

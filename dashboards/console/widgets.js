@@ -1,59 +1,14 @@
-// Everything from a sandbox is hostile, so the page is built from nodes and text, and never from markup.
+import { address, apiAddress } from "./api.js";
+import { element, having } from "./dom.js";
+import { time } from "./time.js";
 
-/** @typedef {Record<string, any>} Row */
-/** @typedef {Node | string | number | null | undefined | false} Child */
+/** @typedef {import("./dom.js").Row} Row */
+/** @typedef {import("./dom.js").Child} Child */
 /** @typedef {[heading: string, cell: (row: Row) => Child | Child[]]} Column */
-
-/**
- * Controls and direction overrides would hide or reorder text, so they are spelled out.
- * @param {string} text
- */
-export function visible(text) {
-  const spell = (/** @type {string} */ character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return text.replaceAll("\n", "\\n").replace(/[\p{Cc}\u200e\u200f\u2028-\u202e\u2066-\u2069]/gu, spell);
-}
-
-/**
- * @param {string} name A tag, with any classes after dots.
- * @param {...(Child | Child[])} children
- */
-export function element(name, ...children) {
-  const [tag, ...classes] = name.split(".");
-  const node = document.createElement(tag);
-  node.classList.add(...classes);
-  for (const child of children.flat()) {
-    if (child instanceof Node) node.append(child);
-    else if (child || child === 0) node.append(visible(String(child)));
-  }
-  return node;
-}
-
-/** @param {string} page @param {Row} parameters */
-export function address(page, parameters = {}) {
-  const query = String(new URLSearchParams(Object.entries(parameters).filter(([, value]) => value)));
-  return `#/${page}${query && "?"}${query}`;
-}
 
 /** @param {string} href @param {Child} text */
 export function link(href, text) {
-  return Object.assign(element("a", text), { href });
-}
-
-/** @param {string} route @param {Row} parameters @returns {Promise<Row>} */
-export async function api(route, parameters = {}) {
-  const reply = await fetch(address(route, parameters).replace("#/", "api/"));
-  if (reply.status === 401) location.reload();
-  const body = await reply.json();
-  if (!reply.ok) throw new Error(body.error);
-  return body;
-}
-
-/** @param {number | null} nanoseconds */
-export function time(nanoseconds, withDate = true) {
-  if (!nanoseconds) return "";
-  const date = new Date(nanoseconds / 1e6);
-  const local = new Date(date.getTime() - date.getTimezoneOffset() * 60000).toISOString();
-  return withDate ? local.slice(0, 19).replace("T", " ") : local.slice(11, 23);
+  return having(element("a", text), { href });
 }
 
 /** @param {string} text @param {string} tone */
@@ -61,103 +16,107 @@ export function badge(text, tone) {
   return element(`span.badge.${tone}`, text);
 }
 
-/** @param {string} title @param {...(Child | Child[])} children */
-export function section(title, ...children) {
-  return element("section", element("h2", title), ...children);
+/** main.js says what each command does. @param {string} command @param {string} text */
+export function button(command, text) {
+  return having(element("button", text), { type: "button", "data-command": command });
+}
+
+/** @param {string} key @param {Child} title @param {...(Child | Child[])} children */
+export function section(key, title, ...children) {
+  return having(element("section", element("h2", title), ...children), { "data-key": key });
+}
+
+/** @param {number} amount @param {string} things */
+export function counted(amount, things) {
+  return `${amount.toLocaleString("en")} ${things}`;
+}
+
+/** @param {unknown} error */
+export function problem(error) {
+  const lines = (error instanceof Error ? error.message : String(error)).split("\n");
+  return having(element("section.alarm", element("pre", lines.map((line) => element("div", line)))), { role: "alert" });
+}
+
+/** @param {Row} row */
+function identity(row) {
+  return row.key ?? row.uuid ?? row.event ?? [row.sandbox, row.call, row.started_ns, row.time_ns, row.path, row.name, row.exe].join();
+}
+
+/** @param {Column[]} columns @param {Row} row */
+export function tableRow(columns, row) {
+  const cells = columns.map(([heading, cell]) => having(element("td", cell(row)), { "data-label": heading }));
+  return having(element("tr", cells), { "data-key": identity(row), "aria-current": row.is_current && "true" });
+}
+
+/** @param {Column[]} columns @param {HTMLElement[]} lines */
+export function tableOf(columns, lines) {
+  if (!lines.length) return element("p.faint", "None.");
+  return element("table", element("thead", element("tr", columns.map(([heading]) => element("th", heading)))), element("tbody", lines));
 }
 
 /** @param {Column[]} columns @param {Row[]} rows */
 export function table(columns, rows) {
-  if (!rows.length) return element("p.faint", "None.");
-  return element("table",
-    element("tr", columns.map(([heading]) => element("th", heading))),
-    rows.map((row) => element("tr", columns.map(([, cell]) => element("td", cell(row))))));
+  return tableOf(columns, rows.map((row) => tableRow(columns, row)));
 }
 
-/**
- * Submitting it only changes the address, so that every view can be linked to.
- * @param {string} page
- * @param {Row} parameters
- * @param {Record<string, string>} hints By the name of each field.
- */
-export function form(page, parameters, hints) {
-  const fields = Object.entries(hints).map(([name, placeholder]) => Object.assign(
-    document.createElement(name === "query" ? "textarea" : "input"),
-    { name, placeholder, ariaLabel: placeholder, value: parameters[name] ?? "" }));
-  const node = element("form", fields, element("button", "Search"));
-  node.addEventListener("submit", (event) => {
-    event.preventDefault();
-    location.hash = address(page, { ...parameters, through: "", ...Object.fromEntries(fields.map((f) => [f.name, f.value])) });
-  });
-  return node;
+/** @param {...Child} children */
+export function scrolling(...children) {
+  return having(element("div.scroll", children), { tabindex: 0 });
+}
+
+/** @param {...(Child | Child[])} children */
+export function toolbar(...children) {
+  return element("p.toolbar", ...children);
+}
+
+/** @param {string} route @param {Row} parameters @param {string} text */
+export function download(route, parameters, text) {
+  return having(link(apiAddress(route, parameters), text), { download: true });
+}
+
+/** @param {string} route @param {Row} parameters */
+export function downloads(route, parameters) {
+  return ["csv", "json"].map((format) => download(route, { ...parameters, format }, format.toUpperCase()));
+}
+
+/** @param {string} name @param {string} label @param {Row} parameters */
+export function input(name, label, parameters) {
+  const field = name === "query" ? element("textarea") : element("input");
+  if (name === "query") field.append(parameters.query ?? "");
+  return having(field, { name, placeholder: label, "aria-label": label, value: name !== "query" && parameters[name], "data-key": name });
+}
+
+/** @param {string} name @param {string} label @param {Row} parameters @param {[value: string, text: string][]} choices */
+export function picker(name, label, parameters, choices) {
+  const chosen = parameters[name] ?? "";
+  const all = new Map([["", label], ...choices]);
+  if (!all.has(chosen)) all.set(chosen, chosen);
+  const options = [...all].map(([value, text]) => having(Object.assign(element("option", text), { value }), { selected: value === chosen, "data-key": `=${value}` }));
+  return having(element("select", options), { name, "aria-label": label, "data-key": name });
+}
+
+/** Submitting it only changes the address, so that every view can be linked to. @param {...(Child | Child[])} fields */
+export function form(...fields) {
+  return having(element("form", ...fields, element("button", "Search")), { "data-key": "form" });
+}
+
+/** @param {Row} parameters @param {string} text */
+export function sandboxPageLink(parameters, text) {
+  return link(address("sandbox", parameters), text);
 }
 
 /** @param {string} title @param {string} tone @param {Row} chart @param {Row[]} series */
 export function barChart(title, tone, chart, series) {
-  const namespace = "http://www.w3.org/2000/svg";
-  const svg = document.createElementNS(namespace, "svg");
+  const shape = (/** @type {string} */ name) => document.createElementNS("http://www.w3.org/2000/svg", name);
+  const svg = having(shape("svg"), { viewBox: `0 0 ${chart.buckets} 100`, preserveAspectRatio: "none", class: tone, role: "img", "aria-label": `${title} over time` });
   const tallest = Math.max(1, ...series.map((bar) => bar.count));
-  svg.setAttribute("viewBox", `0 0 ${chart.buckets} 100`);
-  svg.setAttribute("preserveAspectRatio", "none");
-  svg.classList.add(tone);
   for (const { bucket, count } of series) {
-    const bar = svg.appendChild(document.createElementNS(namespace, "rect"));
     const height = Math.max(2, 100 * count / tallest);
-    for (const [name, value] of Object.entries({ x: bucket, y: 100 - height, width: 0.8, height })) bar.setAttribute(name, value);
-    bar.appendChild(document.createElementNS(namespace, "title")).textContent =
-      `${count} from ${time(chart.start_ns + bucket * chart.step_ns)}`;
+    const bar = svg.appendChild(having(shape("rect"), { x: bucket, y: 100 - height, width: 0.8, height }));
+    bar.appendChild(shape("title")).textContent = `${count} from ${time(chart.start_ns + bucket * chart.step_ns)}`;
   }
   const ends = [chart.start_ns, chart.start_ns + chart.buckets * chart.step_ns];
-  return section(title,
-    element("div.figure", series.reduce((sum, bar) => sum + bar.count, 0).toLocaleString()),
+  return section(title, title,
+    element("div.figure", series.reduce((sum, bar) => sum + bar.count, 0).toLocaleString("en")),
     svg, element("div.axis.faint", ends.map((end) => element("span", time(end)))));
 }
-
-/** @param {Row} row */
-export function sandboxLink(row) {
-  return link(address("sandbox", { sandbox: `@${row.sandbox}` }), row.id || `@${row.sandbox}`);
-}
-
-/** @param {string} priority */
-export function priorityBadge(priority) {
-  const grave = ["Emergency", "Alert", "Critical", "Error"].includes(priority);
-  return badge(priority, grave ? "alarm" : priority === "Warning" ? "caution" : "faint");
-}
-
-/** @param {string} action @param {string} status */
-export function actionBadge(action, status) {
-  return action !== "alert" && badge(`${action}: ${status}`, status === "done" ? "good" : "caution");
-}
-
-/** The output, less the time and priority before it and the workload after it. @param {Row} alert */
-export function message(alert) {
-  const end = alert.output.lastIndexOf(` container_id=${alert.container_id?.slice(0, 12)}`);
-  return alert.output.slice(0, end < 0 ? undefined : end).replace(/^\S+ \S+ /, "");
-}
-
-/** @type {Column[]} */
-export const eventColumns = [
-  ["Time", (event) => time(event.time_ns, false)],
-  ["Pid", (event) => event.pid],
-  ["Program", (event) => element("code", event.exe)],
-  ["Type", (event) => event.type],
-  ["Detail", (event) => element(event.result < 0 ? "code.faint" : "code", event.detail)],
-];
-
-/** Leads to the call's own part of its sandbox's story. @param {Row} row */
-export function callLink(row) {
-  return row.call && link(address("sandbox", { sandbox: `@${row.sandbox}`, call: row.call }), row.call);
-}
-
-/** @type {Record<string, string>} */
-const verdictTones = { clean: "good", running: "faint", alerted: "caution", incomplete: "caution", stopped: "alarm" };
-
-/** @type {Column[]} */
-export const callColumns = [
-  ["Started", (call) => time(call.started_ns)],
-  ["Sandbox", sandboxLink],
-  ["Call", callLink],
-  ["Verdict", (call) => [badge(call.verdict, verdictTones[call.verdict]), call.exit_status !== null && badge(`exit ${call.exit_status}`, "faint")]],
-  ["Labels", (call) => Object.entries(call.labels ?? {}).map(([key, value]) => badge(`${key}=${value}`, "faint"))],
-  ["Command", (call) => element("code", call.cmdline)],
-];

@@ -36,6 +36,7 @@ enum setting_group {
     SET_SANDBOX = 1 << 19,
     SET_SETUP = 1 << 20,
     SET_DOCTOR = 1 << 21,
+    SET_PERIOD = 1 << 22,
 };
 
 enum setting_type {

@@ -75,3 +75,17 @@ void json_add(struct buf *out, const json_t *value)
         0)
         out->failed = true;
 }
+
+void json_add_csv(struct buf *out, const json_t *value)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+    if (!value || json_is_null(value))
+        return;
+    if (json_is_number(value)) {
+        json_add(out, value);
+        return;
+    }
+    if (!json_is_string(value))
+        json_add(&text, value);
+    text_add_csv(out, json_is_string(value) ? json_str(value) : buf_str(&text));
+}

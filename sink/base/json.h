@@ -19,3 +19,5 @@ void json_put(json_t *object, const char *path, json_t *value);
 json_t *json_parse(struct str text);
 /* On one line, with nothing in it that a terminal would act on. */
 void json_add(struct buf *out, const json_t *value);
+/* As one cell of a CSV file. */
+void json_add_csv(struct buf *out, const json_t *value);

@@ -1,4 +1,5 @@
 #include "base/store_file.h"
+#include "base/places.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -33,10 +34,25 @@ int store_file_inspect(const char *path, struct error *error)
                                    ntohl(header.user_version), error);
 }
 
+static struct path lock_path(const char *path)
+{
+    char real[PATH_MAX];
+    struct path lock;
+    snprintf(lock.text, sizeof lock.text, "%s.lock", realpath(path, real) ? real : path);
+    return lock;
+}
+
+/* A daemon that starts at this very moment tries again. */
+bool store_file_is_locked(const char *path)
+{
+    CLEANUP(closep) int fd = open(lock_path(path).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd < 0 ? errno != ENOENT : flock(fd, LOCK_SH | LOCK_NB) < 0;
+}
+
 int store_file_lock(const char *path, struct error *error)
 {
-    char real[PATH_MAX], name[PATH_MAX + 8];
-    snprintf(name, sizeof name, "%s.lock", realpath(path, real) ? real : path);
+    struct path lock = lock_path(path);
+    const char *name = lock.text;
     CLEANUP(closep) int fd = open(name, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
     if (fd < 0)
         return error_errno(error, errno, "%s", name);

@@ -13,3 +13,5 @@ int store_file_check_format(const char *path, int64_t application_id, int64_t fo
 int store_file_inspect(const char *path, struct error *error);
 /* Returns a descriptor that holds the right to write, or -EBUSY. */
 int store_file_lock(const char *path, struct error *error);
+/* Whether a daemon, or a replay, holds that right. Where that cannot be learned, it is taken to. */
+bool store_file_is_locked(const char *path);

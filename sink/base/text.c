@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #define INVALID UINT32_MAX
+#define REPLACEMENT 0xfffd
 #define WORD_MAX 64
 
 /* Takes one character off `text`, or one byte, yielding INVALID. */
@@ -48,6 +49,34 @@ void text_add_clean(struct buf *out, struct str text)
         uint32_t code = take_character(&text, &bytes);
         buf_add(out, code == INVALID || code == 0 ? STR("\xef\xbf\xbd") : bytes);
     }
+}
+
+void text_add_distinct(struct buf *out, struct str text)
+{
+    for (struct str bytes; text.len;) {
+        uint32_t code = take_character(&text, &bytes);
+        if (code != INVALID && code != 0 && code != REPLACEMENT)
+            buf_add(out, bytes);
+        else
+            for (size_t i = 0; i < bytes.len; i++)
+                buf_printf(out, "\xef\xbf\xbd%02x", (unsigned char)bytes.ptr[i]);
+    }
+}
+
+bool text_add_spelled(struct buf *out, struct str text)
+{
+    bool has_escapes = false;
+    for (struct str bytes; text.len;) {
+        uint32_t code = take_character(&text, &bytes);
+        if (code < 0x80)
+            buf_add(out, bytes);
+        else if (code == REPLACEMENT) /* text_add_distinct has put the byte after it */
+            buf_puts(out, "\\x");
+        else
+            buf_printf(out, code > 0xffff ? "\\U%08x" : "\\u%04x", code);
+        has_escapes |= code >= 0x80;
+    }
+    return has_escapes;
 }
 
 static bool disturbs_display(uint32_t code)

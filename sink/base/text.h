@@ -7,6 +7,11 @@
 bool text_is_clean(struct str text);
 /* Invalid bytes and NULs become U+FFFD. */
 void text_add_clean(struct buf *out, struct str text);
+/* The same, but each is followed by the byte in hex, so that texts which differ still do. Do not apply it
+ * twice. */
+void text_add_distinct(struct buf *out, struct str text);
+/* With an escape for all that is not ASCII. Returns false if there was no such thing. */
+bool text_add_spelled(struct buf *out, struct str text);
 /* For terminals and logs: control characters, direction overrides and invalid bytes become escapes. */
 void text_add_printable(struct buf *out, struct str text);
 void text_add_html(struct buf *out, struct str text);

@@ -43,7 +43,7 @@ command_function command_rules_check, command_rules_test, command_rules_list, co
     command_rules_except, command_rules_explain;
 command_function command_sandboxes, command_events, command_alerts, command_tree, command_report, command_sql,
     command_export;
-command_function command_learn, command_console;
+command_function command_audit, command_learn, command_console;
 command_function command_outputs_list, command_outputs_test, command_outputs_resend;
 
 /* operate.c: `sandwatch run`. Returns only on failure. */

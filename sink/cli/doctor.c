@@ -194,8 +194,10 @@ static void try_engines(struct examination *exam, const struct engine *chosen)
             continue;
         struct error failure;
         int r = trial_prove(engines[i], exam->config, &failure);
-        find(exam, r < 0 ? BAD : GOOD, engines[i]->name,
-             "mend what is marked above, or run `sandwatch setup ENGINE --apply`", "%s",
+        const char *fix = "mend what is marked above, or run `sandwatch setup ENGINE --apply`";
+        if (r < 0 && strstr(failure.text, "in root network namespace"))
+            fix = "this runsc is too old for this kernel: install a newer one, or give it --network=host";
+        find(exam, r < 0 ? BAD : GOOD, engines[i]->name, fix, "%s",
              r < 0 ? failure.text : "a sandbox was started, seen, named and killed");
         tried++;
     }

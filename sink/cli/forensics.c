@@ -5,6 +5,7 @@
 
 #include "cli/table.h"
 #include "http/server.h"
+#include "query/exception.h"
 #include "query/learn.h"
 #include "query/sql.h"
 #include "query/story.h"
@@ -37,8 +38,10 @@ int open_filter(struct invocation *invocation, sqlite3 *db, struct filter *ret)
                                           .where = config->where,
                                           .since = config->since,
                                           .until = config->until,
-                                          .call = config->call},
+                                          .picks.call = config->call},
                     rulebook->rules, invocation->error));
+    if (ret->caveat.len)
+        log_info("%s", buf_text(&ret->caveat));
     ret->limit = MAX(config->limit, 0);
     return 0;
 }
@@ -49,22 +52,21 @@ static bool wait_for_more(void)
     return poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = 0, .revents = 0}, 1, FOLLOW_INTERVAL_MS) <= 0;
 }
 
-static int show_list(struct invocation *invocation, lister *list, const char *for_people,
-                     const char *for_programs, const char *json_part)
+static int show_list(struct invocation *invocation, enum list list, const char *for_people)
 {
     DATABASE_AUTO sqlite3 *db = NULL;
     CLEANUP(filter_done) struct filter filter = {0};
     CLEANUP(table_done) struct table table = {0};
     struct row_sink sink = {.row = table_add, .pause = table_pause, .context = &table};
     int64_t cursor = 0;
-    TRY(table_init(&table, invocation, for_people, for_programs));
+    TRY(table_init(&table, invocation, for_people, list_columns[list]));
     TRY(open_store(invocation, &db));
     TRY(open_filter(invocation, db, &filter));
     bool shortened = invocation->config->limit < 0 && table.format == FORMAT_TABLE;
     filter.limit = shortened ? USUAL_TABLE_ROWS : filter.limit;
-    table.json_part = json_part;
+    table.json_part = list == LIST_ALERTS ? "alert" : NULL;
     do {
-        TRY(list(&filter, &cursor, &sink, invocation->error));
+        TRY(list_rows(&filter, list, &cursor, &sink, invocation->error));
         TRY(table_flush(&table));
         filter.limit = 0;
     } while (invocation->config->follow && wait_for_more());
@@ -76,35 +78,54 @@ static int show_list(struct invocation *invocation, lister *list, const char *fo
 int command_sandboxes(struct invocation *invocation)
 {
     return show_list(
-        invocation, list_sandboxes,
-        "key=sandbox id verified started=started_ns ended=ended_ns received alerts gaps pod image",
-        "sandbox id verified started_ns ended_ns received dropped stored folded consumed rejected alerts "
-        "gaps pod namespace image",
-        NULL);
+        invocation, LIST_SANDBOXES,
+        "key=sandbox id verified started=started_ns ended=ended_ns received alerts gaps pod image");
 }
 
 int command_events(struct invocation *invocation)
 {
-    return show_list(invocation, list_events, "event time=time_ns sandbox=id pid exe type detail",
-                     "event sandbox id container_id time time_ns pid exe cmdline type path address port "
-                     "result detail call",
-                     NULL);
+    return show_list(invocation, LIST_EVENTS, "event time=time_ns sandbox=id pid exe type detail");
 }
 
 int command_alerts(struct invocation *invocation)
 {
-    return show_list(
-        invocation, list_alerts,
-        "time=time_ns sandbox=id priority rule action status=action_status count output",
-        "uuid sandbox id container_id time_ns rule priority action action_status count pid event output call",
-        "alert");
+    return show_list(invocation, LIST_ALERTS,
+                     "time=time_ns sandbox=id priority rule action status=action_status count output");
 }
 
 int command_calls(struct invocation *invocation)
 {
-    return show_list(
-        invocation, list_calls, "started=started_ns sandbox=id call verdict exit=exit_status cmdline",
-        "call sandbox id container_id pid cmdline labels started_ns ended_ns exit_status verdict", NULL);
+    return show_list(invocation, LIST_CALLS,
+                     "started=started_ns sandbox=id call verdict exit=exit_status cmdline");
+}
+
+int command_audit(struct invocation *invocation)
+{
+    DATABASE_AUTO sqlite3 *db = NULL;
+    CLEANUP(filter_done) struct filter filter = {0};
+    CLEANUP(table_done) struct table table = {0};
+    JSON_AUTO json_t *groups = NULL;
+    TRY(table_init(&table, invocation,
+                   "rule policy would=action sandboxes calls alerts last=last_ns example=output",
+                   AUDIT_COLUMNS));
+    TRY(open_store(invocation, &db));
+    TRY(open_filter(invocation, db, &filter));
+    TRY(rows_audit(db, &filter.range, &filter.picks, &groups, invocation->error));
+    for (size_t i = 0; i < json_array_size(groups); i++)
+        TRY(table_add(&table, json_array_get(groups, i)));
+    if (!json_array_size(groups))
+        log_info("audit mode has held back no action");
+    return table_flush(&table);
+}
+
+int command_rules_except(struct invocation *invocation)
+{
+    DATABASE_AUTO sqlite3 *db = NULL;
+    CLEANUP(buf_done) struct buf out = {0};
+    TRY(open_store(invocation, &db));
+    TRY(exception_write(db, invocation->rulebook->rules, true, invocation->operands.items[0], &out,
+                        invocation->error));
+    return print(&out, invocation->error);
 }
 
 static int open_sandbox(struct invocation *invocation, sqlite3 **ret_db, int64_t *ret_key)
@@ -133,7 +154,10 @@ int command_tree(struct invocation *invocation)
     TRY(table_init(&table, invocation,
                    "depth pid ppid container_id exe cmdline uid started_ns ended_ns exit_status call", NULL));
     TRY(open_sandbox(invocation, &db, &key));
-    TRY(story_processes(db, key, invocation->config->call, &processes, invocation->error));
+    int is_cut = story_processes(db, key, invocation->config->call, &processes, invocation->error);
+    TRY(is_cut);
+    if (is_cut)
+        log_warning("only the first %zu processes are shown", json_array_size(processes));
     if (table.format == FORMAT_TABLE) {
         report_add_tree(&table.out, processes);
         return print(&table.out, invocation->error);
@@ -152,7 +176,7 @@ int command_report(struct invocation *invocation)
     int64_t key;
     TRY(read_format(invocation, FORMAT_HTML, &format));
     TRY(open_sandbox(invocation, &db, &key));
-    TRY(story_load(db, key, invocation->config->call, &story, invocation->error));
+    TRY(story_load(db, key, invocation->config->call, NULL, &story, invocation->error));
     if (format == FORMAT_JSON)
         return print_json(story, invocation->error);
     (format == FORMAT_HTML ? report_add_html : report_add_text)(&out, story);

@@ -11,7 +11,7 @@
 
 #define DETECTING (SET_RULES | SET_PROFILE | SET_PRIVACY)
 #define SERVING (SET_SOCKET | SET_DB | DETECTING | SET_SESSION | SET_DAEMON | SET_OUTPUTS | SET_HTTP)
-#define SEARCHING (SET_DB | SET_FORMAT | SET_FILTER | SET_LIMIT)
+#define SEARCHING (SET_DB | SET_FORMAT | SET_FILTER | SET_PERIOD | SET_LIMIT)
 
 enum preparation { CONFIG_ONLY, COMPILED, COMPILED_WITH_OPERANDS, LEFT_TO_SUPERVISOR };
 
@@ -62,6 +62,8 @@ static const struct command {
 
     {.name = "alerts", .operands = "", .groups = SEARCHING | SET_RULES | SET_FOLLOW, .run = command_alerts,
      .help = "list alerts", .heading = "Investigate"},
+    {.name = "audit", .operands = "", .groups = SET_DB | SET_FORMAT | SET_SANDBOX | SET_PERIOD, .run = command_audit,
+     .help = "show what audit mode held back, by rule and policy"},
     {.name = "sandboxes", .operands = "", .groups = SEARCHING | SET_RULES | SET_FOLLOW,
      .run = command_sandboxes, .help = "list sandboxes"},
     {.name = "events", .operands = "", .groups = SEARCHING | SET_RULES | SET_FOLLOW, .run = command_events,

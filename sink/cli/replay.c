@@ -10,6 +10,7 @@
 
 /* Alerts are held back so that their counts are final, but no more than this many. */
 #define HELD_LIMIT 4096
+#define PROGRESS_INTERVAL (200 * MILLISECOND)
 
 struct rerun {
     struct pipeline pipeline;
@@ -19,6 +20,8 @@ struct rerun {
     json_t *tally; /* by rule, for the sandbox in hand; NULL if alerts are printed instead */
     int status;
     bool has_alerted, has_met_profile;
+    int64_t sandbox_count; /* 0 unless progress is shown */
+    int64_t sandboxes_done, next_progress;
 };
 
 static void rerun_done(struct rerun *rerun)
@@ -141,6 +144,16 @@ int command_replay(struct invocation *invocation)
     return failed ? already_reported(invocation) : 0;
 }
 
+/* The cursor goes back to the start of the line, so that whatever is printed next covers it. */
+static void show_progress(struct rerun *rerun)
+{
+    rerun->sandboxes_done++;
+    if (!rerun->sandbox_count || clock_steady() < rerun->next_progress)
+        return;
+    rerun->next_progress = clock_steady() + PROGRESS_INTERVAL;
+    fprintf(stderr, "%3d%%\r", (int)(100 * rerun->sandboxes_done / rerun->sandbox_count));
+}
+
 static int after_sandbox(void *context, const json_t *sandbox)
 {
     struct rerun *rerun = context;
@@ -153,6 +166,7 @@ static int after_sandbox(void *context, const json_t *sandbox)
         TRY(table_add(&rerun->table, row));
     }
     json_object_clear(rerun->tally);
+    show_progress(rerun);
     return table_pause(&rerun->table);
 }
 
@@ -172,7 +186,14 @@ int command_backtest(struct invocation *invocation)
     rerun.tally = rerun.table.format == FORMAT_JSON ? NULL : json_object();
     TRY(open_store(invocation, &db));
     TRY(open_filter(invocation, db, &filter));
+    if (isatty(STDERR_FILENO))
+        TRY(rows_count(
+            db,
+            &(struct row_query){
+                .list = LIST_SANDBOXES, .range = &filter.range, .picks = &filter.picks, .forward = true},
+            &rerun.sandbox_count, invocation->error));
     TRY(backtest(&filter, &rerun.pipeline, after_sandbox, invocation->error));
+    fputs(rerun.sandbox_count ? "    \r" : "", stderr);
     TRY(table_flush(&rerun.table));
     if (has_profiles && !rerun.has_met_profile)
         log_warning("no stored sandbox fits the 'match' of any profile, so none was checked against one");
@@ -181,12 +202,12 @@ int command_backtest(struct invocation *invocation)
     FOR_EACH_RULE (rule, rules) {
         CLEANUP(buf_done) struct buf caveat = {0};
         if (rule->enabled && !rule->never_fires)
-            backtest_add_caveat(&caveat, rule);
+            history_add_caveat(&caveat, rule->beyond_history, &rule->named_types);
         if (caveat.len && str_starts(str_of(rule->definition->file->path), STR("builtin:"))) {
             buf_separate(&built_in, ", ");
             buf_puts(&built_in, rule->name);
         } else if (caveat.len) {
-            log_info("rule '%s' needs more than history may hold (%s)", rule->name, buf_text(&caveat));
+            log_info("rule '%s' " BEYOND_HISTORY " (%s)", rule->name, buf_text(&caveat));
         }
     }
     if (built_in.len)

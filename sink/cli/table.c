@@ -62,13 +62,17 @@ static void add_cell(const struct table *table, const json_t *row, size_t column
         str_split(&name, '=', &heading);
     const json_t *value = json_object_getn(row, name.ptr, name.len);
     bool for_people = table->format == FORMAT_TABLE;
+    if (row && !for_people) {
+        json_add_csv(out, value);
+        return;
+    }
     if (!row)
         buf_add(&text, heading);
     else if (!value || json_is_null(value))
-        buf_puts(&text, for_people ? "-" : "");
+        buf_puts(&text, "-");
     else if (json_is_string(value))
         buf_add(&text, json_str(value));
-    else if (for_people && json_is_integer(value) && str_ends(name, STR("_ns")) &&
+    else if (json_is_integer(value) && str_ends(name, STR("_ns")) &&
              json_integer_value(value) > 20 * (365 * DAY))
         buf_puts(&text, time_local(json_integer_value(value), "%F %T", 3).text);
     else
@@ -76,7 +80,7 @@ static void add_cell(const struct table *table, const json_t *row, size_t column
     for (size_t i = 0; !row && for_people && i < text.len; i++)
         text.data[i] =
             (char)(text.data[i] >= 'a' && text.data[i] <= 'z' ? text.data[i] - 'a' + 'A' : text.data[i]);
-    (for_people || json_is_number(value) ? text_add_printable : text_add_csv)(out, buf_str(&text));
+    (for_people ? text_add_printable : text_add_csv)(out, buf_str(&text));
 }
 
 /* NULL is the row of headings. */

@@ -15,5 +15,14 @@ struct api_request {
     const atomic_bool *cancelled;
 };
 
-/* -EINVAL for a bad request, -ENOENT for no such thing, -EINTR for a query that was cut off. */
-int api_answer(const struct api_request *request, json_t **ret, struct error *error);
+/* JSON; or with a `type`, a file. */
+struct api_reply {
+    json_t *json;
+    struct buf file;
+    const char *type, *extension;
+};
+
+/* -EINVAL for a bad request, -ENOENT for no such thing, -EINTR for a query that was cut off. The reply is the
+ * caller's to release in any case. */
+int api_answer(const struct api_request *request, struct api_reply *reply, struct error *error);
+void api_reply_done(struct api_reply *reply);

@@ -12,7 +12,8 @@
 struct query {
     struct api_request request;
     struct arena arena;
-    json_t *parameters, *answer;
+    json_t *parameters;
+    struct api_reply reply;
     int result;
     struct error error;
     enum { QUERY_RUNNING, QUERY_FINISHED, QUERY_ABANDONED } state;
@@ -27,7 +28,7 @@ static atomic_bool cancelled;
 static void query_free(struct query *query)
 {
     json_decref(query->parameters);
-    json_decref(query->answer);
+    api_reply_done(&query->reply);
     arena_done(&query->arena);
     free(query);
 }
@@ -52,7 +53,7 @@ static struct query *query_new(const struct api_request *request)
 static void *run_query(void *context)
 {
     struct query *query = context;
-    query->result = api_answer(&query->request, &query->answer, &query->error);
+    query->result = api_answer(&query->request, &query->reply, &query->error);
     pthread_mutex_lock(&lock);
     if (query->state == QUERY_ABANDONED)
         query_free(query);
@@ -92,7 +93,7 @@ static int run_in_turn(struct query *query)
     return -EINTR;
 }
 
-int queries_answer(const struct api_request *request, json_t **ret, struct error *error)
+int queries_answer(const struct api_request *request, struct api_reply *reply, struct error *error)
 {
     struct query *query = query_new(request);
     if (!query)
@@ -103,7 +104,8 @@ int queries_answer(const struct api_request *request, json_t **ret, struct error
     pthread_mutex_unlock(&lock);
     if (is_ours) {
         *error = query->error;
-        *ret = STEAL(query->answer);
+        *reply = query->reply;
+        query->reply = (struct api_reply){0};
         query_free(query);
     }
     if (r == -EINTR)

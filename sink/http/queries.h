@@ -6,6 +6,6 @@
 #include "http/api.h"
 
 /* As api_answer; or -EBUSY if too many are waiting. It sets the deadline and `cancelled` itself. */
-int queries_answer(const struct api_request *request, json_t **ret, struct error *error);
+int queries_answer(const struct api_request *request, struct api_reply *reply, struct error *error);
 /* Cuts off those under way, and all later ones. */
 void queries_cancel(void);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "base/assets.h"
+#include "http/download.h"
 #include "http/metrics.h"
 #include "http/queries.h"
 #include "http/slots.h"
@@ -27,7 +28,8 @@ struct http_server {
 struct response {
     unsigned status;
     const char *type;
-    struct buf body, cookie;
+    struct buf body, cookie, disposition;
+    struct MHD_Response *stream; /* in place of the body */
 };
 
 int token_read(struct files *files, const char *path, const char **ret, struct error *error)
@@ -71,11 +73,24 @@ static const char *parameter_of(void *connection, const char *name)
     return value && *value ? value : NULL;
 }
 
+/* A browser shares cookies between the ports of a host, so each console has a name of its own. */
+static struct formatted cookie_name(struct MHD_Connection *connection)
+{
+    const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
+    struct formatted name;
+    int64_t port = 0;
+    (void)str_to_int(str_skip(str_of(host ? strrchr(host, ':') : NULL), 1), &port);
+    snprintf(name.text, sizeof name.text, COOKIE "_%" PRId64, port);
+    return name;
+}
+
 static bool is_authorised(struct http_server *server, struct MHD_Connection *connection)
 {
     struct str header =
         str_of(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_AUTHORIZATION));
     return (str_starts(header, STR("Bearer ")) && is_token(server, header.ptr + strlen("Bearer "))) ||
+           is_token(server,
+                    MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, cookie_name(connection).text)) ||
            is_token(server, MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, COOKIE));
 }
 
@@ -103,9 +118,16 @@ static void serve_asset(struct response *response, const char *path)
     serve_error(response, MHD_HTTP_NOT_FOUND, "there is no such page");
 }
 
+/* Only a query's own parameter may be repeated, and is then numbered. */
 static enum MHD_Result add_parameter(void *parameters, enum MHD_ValueKind kind, const char *name,
                                      const char *value)
 {
+    char numbered[32];
+    bool may_repeat = strcmp(name, "parameter") == 0;
+    for (int number = 2; may_repeat && json_object_get(parameters, name); number++) {
+        snprintf(numbered, sizeof numbered, "parameter%d", number);
+        name = numbered;
+    }
     if (value && *value && !json_object_get(parameters, name))
         json_object_set_new_nocheck(parameters, name, json_string_nocheck(value));
     return MHD_YES;
@@ -143,19 +165,34 @@ static int answer_verdict(const struct http_daemon *source, const json_t *parame
 static void serve_api(struct http_server *server, struct MHD_Connection *connection, const char *route,
                       struct response *response)
 {
-    JSON_AUTO json_t *parameters = json_object(), *answer = NULL;
+    JSON_AUTO json_t *parameters = json_object();
+    CLEANUP(api_reply_done) struct api_reply reply = {0};
     struct error error;
     MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, parameters);
     struct api_request request = {
         .db = server->db, .route = route, .parameters = parameters, .vitals = server->source.vitals};
-    int r = strcmp(route, "verdict") == 0 ? answer_verdict(&server->source, parameters, &answer, &error)
-                                          : queries_answer(&request, &answer, &error);
+    int r;
+    if (strcmp(route, "verdict") == 0)
+        r = answer_verdict(&server->source, parameters, &reply.json, &error);
+    else if (json_at(parameters, "format"))
+        r = download_start(&request, &reply, &response->stream, &error);
+    else
+        r = queries_answer(&request, &reply, &error);
     if (r < 0) {
         serve_error(response, status_of(r), error.text);
         return;
     }
-    *response = (struct response){.status = MHD_HTTP_OK, .type = "application/json"};
-    json_add(&response->body, answer);
+    response->status = MHD_HTTP_OK;
+    response->type = reply.type ? reply.type : "application/json";
+    if (!reply.type) {
+        json_add(&response->body, reply.json);
+        return;
+    }
+    response->body = reply.file;
+    reply.file = (struct buf){0};
+    /* The route is one of ours by now. */
+    buf_printf(&response->disposition, "attachment; filename=\"sandwatch-%s-%s.%s\"", route,
+               time_local(clock_wall(), "%Y%m%dT%H%M%S", 0).text, reply.extension);
 }
 
 static void route(struct http_server *server, struct MHD_Connection *connection, const char *method,
@@ -177,7 +214,8 @@ static void route(struct http_server *server, struct MHD_Connection *connection,
     } else if (str_is(path, "/") &&
                is_token(server, token)) { /* the redirect takes it out of the address bar */
         *response = (struct response){.status = MHD_HTTP_SEE_OTHER, .type = "text/plain"};
-        buf_printf(&response->cookie, COOKIE "=%s; Path=/; HttpOnly; SameSite=Lax", token);
+        buf_printf(&response->cookie, "%s=%s; Path=/; HttpOnly; SameSite=Lax", cookie_name(connection).text,
+                   token);
     } else if (is_authorised(server, connection)) {
         if (str_starts(path, STR("/api/")))
             serve_api(server, connection, path.ptr + strlen("/api/"), response);
@@ -185,6 +223,10 @@ static void route(struct http_server *server, struct MHD_Connection *connection,
             serve_asset(response, str_is(path, "/") ? "/index.html" : path.ptr);
     } else if (str_is(path, "/")) {
         serve_asset(response, "/sign-in.html");
+        buf_puts(&response->body,
+                 token
+                     ? "<p role=alert>That token is wrong. It may be another console's, or an old one.</p>\n"
+                     : "");
         response->status = MHD_HTTP_UNAUTHORIZED;
     } else {
         serve_error(response, MHD_HTTP_UNAUTHORIZED, "a token is needed");
@@ -209,10 +251,9 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     slots_set_serving(&server->slots, slot, true);
     route(server, connection, method, str_of(url), &response);
     slots_set_serving(&server->slots, slot, false);
-    struct MHD_Response *reply =
-        response.body.failed
-            ? NULL
-            : MHD_create_response_from_buffer(response.body.len, response.body.data, MHD_RESPMEM_MUST_COPY);
+    struct MHD_Response *reply = response.stream;
+    if (!reply && !response.body.failed)
+        reply = MHD_create_response_from_buffer(response.body.len, response.body.data, MHD_RESPMEM_MUST_COPY);
     enum MHD_Result result = MHD_NO;
     if (reply) {
         for (size_t i = 0; i < COUNT(headers); i++)
@@ -220,6 +261,9 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         MHD_add_response_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE, response.type);
         if (response.status == MHD_HTTP_UNAUTHORIZED)
             MHD_add_response_header(reply, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+        if (response.disposition.len)
+            MHD_add_response_header(reply, MHD_HTTP_HEADER_CONTENT_DISPOSITION,
+                                    buf_text(&response.disposition));
         if (response.cookie.len) {
             MHD_add_response_header(reply, MHD_HTTP_HEADER_SET_COOKIE, buf_text(&response.cookie));
             MHD_add_response_header(reply, MHD_HTTP_HEADER_LOCATION, "./");
@@ -229,6 +273,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     }
     buf_done(&response.body);
     buf_done(&response.cookie);
+    buf_done(&response.disposition);
     return result;
 }
 

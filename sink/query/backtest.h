@@ -7,5 +7,3 @@
 /* Calls `after_each` as each sandbox is finished. The pipeline must have no store. */
 int backtest(struct filter *filter, struct pipeline *pipeline,
              int (*after_each)(void *context, const json_t *sandbox), struct error *error);
-/* Appends why history cannot do the rule justice, if it cannot. */
-void backtest_add_caveat(struct buf *out, const struct rule *rule);

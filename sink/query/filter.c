@@ -1,8 +1,11 @@
 #include "query/filter.h"
 
 #include "base/moment.h"
+#include "decode/session.h"
+#include "language/reach.h"
 #include "store/calls.h"
 #include "store/lookup.h"
+#include "store/row.h"
 
 #define AMBIGUOUS_SHOWN 4
 
@@ -38,7 +41,7 @@ static int find_sandboxes(sqlite3 *db, const char *name, struct map *keys, int64
             TRY(check_unambiguous(name, rows, error));
         for (size_t i = 0; i < json_array_size(rows); i++) {
             *ret_newest = json_int_at(json_array_get(rows, i), "key");
-            if (map_put_number(keys, (uint64_t)*ret_newest, 1) < 0)
+            if (map_put_number(keys, (uint64_t)*ret_newest, (uintptr_t)*ret_newest) < 0)
                 return error_errno(error, ENOMEM, "sandboxes");
         }
         if (keys->count)
@@ -62,7 +65,7 @@ static int find_call(sqlite3 *db, const char *id, struct map *keys, int64_t *ret
     TRY(calls_sandboxes(db, id, &rows, error));
     for (size_t i = 0; i < json_array_size(rows); i++) {
         *ret_newest = json_int_at(json_array_get(rows, i), "key");
-        if (map_put_number(keys, (uint64_t)*ret_newest, 1) < 0)
+        if (map_put_number(keys, (uint64_t)*ret_newest, (uintptr_t)*ret_newest) < 0)
             return error_errno(error, ENOMEM, "sandboxes");
     }
     if (keys->count)
@@ -89,21 +92,70 @@ static int read_time(const char *option, const char *text, int64_t *ret, struct 
     return 0;
 }
 
+static void add_types(struct buf *out, const struct type_set *types, enum coverage coverage,
+                      const char *remark)
+{
+    size_t count = 0;
+    for (unsigned type = 0; type < event_type_count(); type++) {
+        bool fits =
+            row_coverage(type) == coverage && (coverage != COVERAGE_WHOLE || !session_always_feeds(type));
+        if (!fits || !type_set_has(types, type) || !session_can_feed(type, ARCH_HOST))
+            continue;
+        buf_separate(out, count++ ? ", " : "; ");
+        buf_puts(out, event_type_name(type));
+    }
+    buf_puts(out, count ? remark : "");
+}
+
+void history_add_caveat(struct buf *out, const char *unstored_fields, const struct type_set *named_types)
+{
+    if (unstored_fields && unstored_fields[0])
+        buf_printf(out, "%s: not stored", unstored_fields);
+    add_types(out, named_types, COVERAGE_NONE, ": not stored");
+    add_types(out, named_types, COVERAGE_PARTIAL, ": stored only in part");
+    add_types(out, named_types, COVERAGE_WHOLE, ": traced only while a loaded rule asks");
+}
+
+static void note_caveat(struct filter *filter, const struct language *language)
+{
+    CLEANUP(survey_done) struct survey survey = {0};
+    CLEANUP(buf_done) struct buf reasons = {0};
+    condition_survey(language, filter->where, &filter->sieve.tests.types, &survey);
+    history_add_caveat(&reasons, buf_text(&survey.unstored), &survey.named_types);
+    if (survey.unfed.len) {
+        buf_separate(&reasons, "; ");
+        buf_printf(&reasons, "%s: gVisor cannot feed it", buf_text(&survey.unfed));
+    }
+    if (reasons.len)
+        buf_printf(&filter->caveat, "the condition " BEYOND_HISTORY " (%s)", buf_text(&reasons));
+}
+
+void filter_init_for_sandbox(struct filter *filter, sqlite3 *db, int64_t key, const char *call)
+{
+    *filter = (struct filter){.db = db, .range.sandbox = key, .picks.call = call};
+    sieve_init(&filter->sieve, NULL, NULL, call);
+    filter->range.sieve = call ? &filter->sieve.tests : NULL;
+}
+
 int filter_init(struct filter *filter, sqlite3 *db, const struct filter_text *text, struct ruleset *rules,
                 struct error *error)
 {
     int64_t newest = 0;
-    *filter = (struct filter){.db = db, .call = text->call};
+    *filter = (struct filter){.db = db, .picks = text->picks};
     TRY(read_time("since", text->since, &filter->range.since, error));
     TRY(read_time("until", text->until, &filter->range.until, error));
     if (filter->range.until && filter->range.since > filter->range.until)
         return error_set(error, "since is later than until");
     if (text->where)
         TRY(ruleset_condition(rules, "where", str_of(text->where), NULL, &filter->where, error));
+    sieve_init(&filter->sieve, text->where ? &rules->language : NULL, filter->where, text->picks.call);
+    filter->range.sieve = text->where || text->picks.call ? &filter->sieve.tests : NULL;
+    if (text->where)
+        note_caveat(filter, &rules->language);
     if (text->sandbox)
         TRY(find_sandboxes(db, text->sandbox, &filter->sandboxes, &newest, error));
-    else if (text->call)
-        TRY(find_call(db, text->call, &filter->sandboxes, &newest, error));
+    else if (text->picks.call)
+        TRY(find_call(db, text->picks.call, &filter->sandboxes, &newest, error));
     else
         return 0;
     filter->range.among = &filter->sandboxes;
@@ -111,19 +163,9 @@ int filter_init(struct filter *filter, sqlite3 *db, const struct filter_text *te
     return 0;
 }
 
-bool filter_admits_sandbox(const struct filter *filter, int64_t key)
-{
-    return !filter->range.among || map_get(filter->range.among, (uint64_t)key);
-}
-
-bool filter_admits_call(const struct filter *filter, const json_t *row)
-{
-    return !filter->call || str_is(json_str_at(row, "call"), filter->call);
-}
-
 bool filter_admits_event(struct filter *filter, const struct event *event)
 {
-    if (filter->call && !(event_call(event) && strcmp(event_call(event)->id, filter->call) == 0))
+    if (filter->picks.call && !(event_call(event) && strcmp(event_call(event)->id, filter->picks.call) == 0))
         return false;
     arena_reset(&filter->scratch);
     return !filter->where ||
@@ -134,4 +176,6 @@ void filter_done(struct filter *filter)
 {
     map_done(&filter->sandboxes);
     arena_done(&filter->scratch);
+    sieve_done(&filter->sieve);
+    buf_done(&filter->caveat);
 }

@@ -2,29 +2,33 @@
 #pragma once
 
 #include "language/rules.h"
+#include "query/sieve.h"
 #include "store/history.h"
+#include "store/rows.h"
 
 /* As a person wrote it. Any may be NULL. */
 struct filter_text {
-    const char *sandbox, *where, *since, *until, *call;
+    const char *sandbox, *where, *since, *until;
+    struct picks picks;
 };
 
 struct filter {
     sqlite3 *db;
     struct history_filter range;
     struct map sandboxes;
-    const char *call;
+    struct picks picks;
     struct node *where;
-    int64_t limit; /* the newest so many; 0 for all */
+    struct sieve sieve;
+    struct buf caveat; /* why the store cannot do `where` justice, if it cannot */
+    int64_t limit;     /* the newest so many; 0 for all */
     struct arena scratch;
 };
 
 /* `rules` lends its macros and lists to `where`, and must outlast the filter, which must not move. */
 int filter_init(struct filter *filter, sqlite3 *db, const struct filter_text *text, struct ruleset *rules,
                 struct error *error);
-bool filter_admits_sandbox(const struct filter *filter, int64_t key);
-/* For a row with a "call". */
-bool filter_admits_call(const struct filter *filter, const json_t *row);
+/* For all of one sandbox, or with `call` only its calls of that id. */
+void filter_init_for_sandbox(struct filter *filter, sqlite3 *db, int64_t key, const char *call);
 bool filter_admits_event(struct filter *filter, const struct event *event);
 void filter_done(struct filter *filter);
 
@@ -32,3 +36,7 @@ void filter_done(struct filter *filter);
 int sandbox_resolve(sqlite3 *db, const char *name, int64_t *ret_key, size_t *ret_count, struct error *error);
 /* The same for a call's id. */
 int call_resolve(sqlite3 *db, const char *id, int64_t *ret_key, size_t *ret_count, struct error *error);
+
+#define BEYOND_HISTORY "needs more than history may hold"
+/* Appends why history cannot do a condition justice, if it cannot. The fields' names may be NULL. */
+void history_add_caveat(struct buf *out, const char *unstored_fields, const struct type_set *named_types);

@@ -103,6 +103,7 @@ static int learn_sandbox(void *context, json_t *sandbox)
         return 0;
     }
     range.sandbox = json_int_at(sandbox, "sandbox");
+    range.sieve = NULL; /* every event counts towards the pace */
     lesson->learned++;
     lesson->pace = (struct pace){0};
     return history_walk(lesson->filter->db, &range,
@@ -143,7 +144,8 @@ int learn(struct filter *filter, const struct learning *learning, struct buf *ou
     for (size_t i = 0; i < learning->existing->count; i++)
         if (!find_draft(&lesson, &learning->existing->items[i], STR_NONE))
             return error_errno(error, ENOMEM, "profiles");
-    TRY(list_sandboxes(filter, &(int64_t){0}, &(struct row_sink){learn_sandbox, .context = &lesson}, error));
+    TRY(list_rows(filter, LIST_SANDBOXES, &(int64_t){0},
+                  &(struct row_sink){learn_sandbox, .context = &lesson}, error));
     if (lesson.with_alerts || lesson.with_gaps)
         log_info("left out %zu sandboxes: %zu with alerts, %zu with gaps; --include-suspect takes them",
                  lesson.with_alerts + lesson.with_gaps, lesson.with_alerts, lesson.with_gaps);

@@ -1,6 +1,18 @@
 #include "query/lists.h"
 
+#include "base/store_file.h"
 #include "store/lookup.h"
+
+const char *const list_names[] = {"sandboxes", "alerts", "calls", "events"};
+const char *const list_columns[] = {
+    [LIST_SANDBOXES] = "sandbox id verified started_ns ended_ns received dropped stored folded consumed "
+                       "rejected alerts gaps pod namespace image policy labels network bytes_sent",
+    [LIST_ALERTS] =
+        "uuid sandbox id container_id time_ns rule priority action action_status count pid event output call",
+    [LIST_CALLS] = "call sandbox id container_id pid cmdline labels started_ns ended_ns exit_status verdict",
+    [LIST_EVENTS] = "event sandbox id container_id time time_ns pid exe cmdline type path address port "
+                    "result detail call host",
+};
 
 int append_row(void *array, json_t *row)
 {
@@ -74,144 +86,152 @@ json_t *event_row(const struct event *event, int64_t sandbox)
         json_text(event_host(event)));
 }
 
-struct listing {
+struct search {
     struct filter *filter;
-    const struct row_sink *sink;
-    int64_t *cursor;
-    int64_t wanted; /* matches still to be found */
+    struct scan *scan;
     const json_t *alert;
+    bool found;
 };
 
-static int count_match(void *context, struct event *event, int64_t sandbox)
+static int find_match(void *context, struct event *event, int64_t sandbox)
 {
-    struct listing *listing = context;
-    event->alert = listing->alert;
-    if (!filter_admits_event(listing->filter, event) || --listing->wanted)
-        return 0;
-    if (listing->cursor)
-        *listing->cursor = (int64_t)event->number - 1;
-    return 1;
+    struct search *search = context;
+    event->alert = search->alert;
+    return search->found = filter_admits_event(search->filter, event);
+}
+
+/* A sandbox or call matches if any of its events does; an alert, if the one that raised it does. */
+static int row_matches(struct filter *filter, enum list list, const json_t *row, struct error *error)
+{
+    struct search search = {.filter = filter, .alert = list == LIST_ALERTS ? row : NULL};
+    struct history_filter range = filter->range;
+    const char *asked_call = filter->picks.call;
+    int64_t event = json_int_at(row, "event");
+    range.sandbox = json_int_at(row, "sandbox");
+    if (!filter->where)
+        return true;
+    if (list == LIST_ALERTS && !event) /* shed, or not yet stored */
+        return find_match(&search, &(struct event){.sandbox = &(struct sandbox){.verified = false}}, 0);
+    if (list == LIST_ALERTS)
+        range = (struct history_filter){.after = event - 1, .through = event};
+    if (list == LIST_CALLS) {
+        range.since = json_int_at(row, "started_ns");
+        range.until = 0;
+        filter->picks.call = json_str_at(row, "call").ptr;
+    }
+    int r = history_walk(filter->db, &range,
+                         &(struct history_visitor){.event = find_match, .context = &search}, error);
+    filter->picks.call = asked_call;
+    return r < 0 ? r : search.found;
+}
+
+static int pause_scan(void *context)
+{
+    const struct row_sink *sink = &((struct search *)context)->scan->sink;
+    return sink->pause ? sink->pause(sink->context) : 0;
+}
+
+/* Returns 1 if there is no more to do. */
+static int scan_page(struct search *search, bool is_being_written, struct error *error)
+{
+    struct filter *filter = search->filter;
+    struct scan *scan = search->scan;
+    JSON_AUTO json_t *page = NULL;
+    json_t *row;
+    size_t i;
+    TRY(rows_page(filter->db,
+                  &(struct row_query){.list = scan->list,
+                                      .range = &filter->range,
+                                      .picks = &filter->picks,
+                                      .position = scan->position,
+                                      .forward = scan->forward},
+                  &page, error));
+    json_array_foreach (page, i, row) {
+        int r = row_matches(filter, scan->list, row, error);
+        TRY(r);
+        scan->position = json_int_at(row, "position");
+        json_object_del(row, "position");
+        if (scan->list == LIST_SANDBOXES)
+            json_put(row, "running", json_boolean(is_being_written && !json_int_at(row, "ended_ns")));
+        r = r ? scan->sink.row(scan->sink.context, row) : 0;
+        if (r || (r = pause_scan(search)))
+            return r;
+    }
+    return !json_array_size(page);
 }
 
 static int emit_match(void *context, struct event *event, int64_t sandbox)
 {
-    struct listing *listing = context;
-    if (!filter_admits_event(listing->filter, event))
+    struct search *search = context;
+    struct scan *scan = search->scan;
+    if (!filter_admits_event(search->filter, event))
         return 0;
-    JSON_AUTO json_t *row = event_row(event, sandbox);
-    return listing->sink->row(listing->sink->context, row);
+    JSON_AUTO json_t *row = scan->only_counts ? NULL : event_row(event, sandbox);
+    scan->position = (int64_t)event->number;
+    return scan->sink.row(scan->sink.context, row);
 }
 
-static int pause_sink(void *context)
+static int scan_events(struct search *search, struct error *error)
 {
-    const struct row_sink *sink = ((struct listing *)context)->sink;
-    return sink->pause ? sink->pause(sink->context) : 0;
-}
-
-int list_events(struct filter *filter, int64_t *cursor, const struct row_sink *sink, struct error *error)
-{
-    struct listing listing = {.filter = filter, .sink = sink, .cursor = cursor, .wanted = filter->limit};
-    struct history_filter range = filter->range;
-    int64_t last;
-    TRY(lookup_last_event(filter->db, &last, error));
-    range.through = range.through ? MIN(range.through, last) : last;
-    if (range.through <= *cursor)
+    struct scan *scan = search->scan;
+    struct history_filter range = search->filter->range;
+    range.newest_first = !scan->forward;
+    if (scan->forward)
+        range.after = scan->position;
+    else if (scan->position <= 1)
         return 0;
-    range.newest_first = true;
-    if (filter->limit)
-        TRY(history_walk(filter->db, &range, &(struct history_visitor){count_match, .context = &listing},
-                         error));
-    range.newest_first = false;
-    range.after = *cursor;
-    *cursor = range.through;
+    else
+        range.through = MIN(range.through ? range.through : INT64_MAX, scan->position - 1);
     return history_walk(
-        filter->db, &range,
-        &(struct history_visitor){.event = emit_match, .pause = pause_sink, .context = &listing}, error);
+        search->filter->db, &range,
+        &(struct history_visitor){
+            .event = emit_match, .pause = pause_scan, .reached = &scan->position, .context = search},
+        error);
 }
 
-static int call_matches(struct filter *filter, const json_t *row, struct error *error)
+int list_scan(struct filter *filter, struct scan *scan, struct error *error)
 {
-    struct listing listing = {.filter = filter, .wanted = 1};
-    struct history_filter range = {.sandbox = json_int_at(row, "sandbox"),
-                                   .since = json_int_at(row, "started_ns")};
-    const char *asked = filter->call;
-    filter->call = json_str_at(row, "call").ptr;
-    int r = history_walk(filter->db, &range,
-                         &(struct history_visitor){.event = count_match, .context = &listing}, error);
-    filter->call = asked;
-    return r < 0 ? r : listing.wanted == 0;
+    struct search search = {.filter = filter, .scan = scan};
+    if (scan->list == LIST_EVENTS)
+        return scan_events(&search, error);
+    bool is_being_written =
+        scan->list == LIST_SANDBOXES && store_file_is_locked(sqlite3_db_filename(filter->db, "main"));
+    int r;
+    while ((r = scan_page(&search, is_being_written, error)) == 0)
+        ;
+    return MIN(r, 0);
 }
 
-/* A sandbox or call matches if any of its events does; an alert, if the one that raised it does. */
-static int row_matches(struct filter *filter, enum paged table, const json_t *row, struct error *error)
+static int count_down(void *wanted, json_t *row)
 {
-    struct listing listing = {.filter = filter, .wanted = 1, .alert = table == PAGED_ALERTS ? row : NULL};
-    struct history_filter range = filter->range;
-    int64_t event = json_int_at(row, "event");
-    range.sandbox = json_int_at(row, "sandbox");
-    if (table != PAGED_SANDBOXES && !filter_admits_call(filter, row))
-        return false;
-    if (table == PAGED_CALLS && filter->where && filter_admits_sandbox(filter, range.sandbox))
-        return call_matches(filter, row, error);
-    if (!filter_admits_sandbox(filter, range.sandbox) || !filter->where)
-        return filter_admits_sandbox(filter, range.sandbox);
-    if (table == PAGED_ALERTS && !event) /* shed, or not yet stored */
-        return count_match(&listing, &(struct event){.sandbox = &(struct sandbox){.verified = false}}, 0);
-    if (table == PAGED_ALERTS)
-        range = (struct history_filter){.after = event - 1, .through = event};
-    TRY(history_walk(filter->db, &range, &(struct history_visitor){count_match, .context = &listing}, error));
-    return listing.wanted == 0;
+    return --*(int64_t *)wanted == 0;
 }
 
-/* Going forward, emits each match; going backward, stops at the last one wanted. Leaves the cursor before it.
- */
-static int scan(struct listing *listing, enum paged table, bool forward, struct error *error)
+/* Yields the position before the newest `limit` rows, or leaves it if there are no more than that. */
+static int skip_to_newest(struct filter *filter, enum list list, int64_t *position, struct error *error)
 {
-    const struct history_filter *range = &listing->filter->range;
-    for (int64_t position = forward ? *listing->cursor : INT64_MAX;;) {
-        JSON_AUTO json_t *page = NULL;
-        TRY(lookup_page(listing->filter->db, table, range, position, forward, &page, error));
-        if (!json_array_size(page))
-            return 0;
-        for (size_t i = 0; i < json_array_size(page); i++) {
-            json_t *row = json_array_get(page, i);
-            int matches = row_matches(listing->filter, table, row, error);
-            TRY(matches);
-            position = json_int_at(row, "position");
-            json_object_del(row, "position");
-            if (forward)
-                *listing->cursor = position;
-            if (matches && forward)
-                TRY(listing->sink->row(listing->sink->context, row));
-            if (matches && !forward && !--listing->wanted) {
-                *listing->cursor = position - 1;
-                return 0;
-            }
-        }
-        TRY(pause_sink(listing));
-    }
+    int64_t wanted = filter->limit;
+    struct scan scan = {.list = list,
+                        .only_counts = true,
+                        .position = INT64_MAX,
+                        .sink = {.row = count_down, .context = &wanted}};
+    TRY(list_scan(filter, &scan, error));
+    *position = wanted ? *position : scan.position - 1;
+    return 0;
 }
 
-static int list_table(struct filter *filter, enum paged table, int64_t *cursor, const struct row_sink *sink,
-                      struct error *error)
+int list_rows(struct filter *filter, enum list list, int64_t *cursor, const struct row_sink *sink,
+              struct error *error)
 {
-    struct listing listing = {.filter = filter, .sink = sink, .cursor = cursor, .wanted = filter->limit};
+    struct scan scan = {.list = list, .forward = true, .position = *cursor, .sink = *sink};
+    /* Events are added faster than they can be listed, so the end is settled first. */
+    if (list == LIST_EVENTS)
+        TRY(lookup_last_event(filter->db, &filter->range.through, error));
+    if (list == LIST_EVENTS && filter->range.through <= *cursor)
+        return 0;
     if (filter->limit)
-        TRY(scan(&listing, table, false, error));
-    return scan(&listing, table, true, error);
-}
-
-int list_sandboxes(struct filter *filter, int64_t *cursor, const struct row_sink *sink, struct error *error)
-{
-    return list_table(filter, PAGED_SANDBOXES, cursor, sink, error);
-}
-
-int list_alerts(struct filter *filter, int64_t *cursor, const struct row_sink *sink, struct error *error)
-{
-    return list_table(filter, PAGED_ALERTS, cursor, sink, error);
-}
-
-int list_calls(struct filter *filter, int64_t *cursor, const struct row_sink *sink, struct error *error)
-{
-    return list_table(filter, PAGED_CALLS, cursor, sink, error);
+        TRY(skip_to_newest(filter, list, &scan.position, error));
+    TRY(list_scan(filter, &scan, error));
+    *cursor = list == LIST_EVENTS ? filter->range.through : scan.position;
+    return 0;
 }

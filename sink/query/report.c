@@ -40,6 +40,32 @@ static void end_line(struct page *page, enum style style)
 
 #define LINE(page, style, ...) (buf_printf(&(page)->line, __VA_ARGS__), end_line((page), (style)))
 
+/* Letters of other scripts can look like ours, so such a name is spelled out as well. */
+static void add_name(struct page *page, struct str name)
+{
+    CLEANUP(buf_done) struct buf spelled = {0};
+    buf_add(&page->line, name);
+    if (text_add_spelled(&spelled, name))
+        buf_printf(&page->line, " (%s)", buf_text(&spelled));
+}
+
+static void end_with_program(struct page *page, const json_t *row)
+{
+    if (json_str_at(row, "exe").ptr) {
+        buf_puts(&page->line, "  by ");
+        add_name(page, json_str_at(row, "exe"));
+    }
+    end_line(page, PLAIN);
+}
+
+static void add_rest(struct page *page, const json_t *story, const char *list, size_t shown,
+                     const char *command)
+{
+    int64_t rest = json_int_at(json_at(story, "counts"), list) - (int64_t)shown;
+    if (rest > 0)
+        LINE(page, FAINT, "  and %" PRId64 " more; see `sandwatch %s`", rest, command);
+}
+
 static struct formatted clock_at(const json_t *object, const char *path)
 {
     return time_local(json_int_at(object, path), "%T", 3);
@@ -62,8 +88,18 @@ static void add_summary(struct page *page, const json_t *story)
     json_array_foreach (json_at(story, "containers"), i, container)
         LINE(page, PLAIN, "  Container  %.*s  %.*s  %.*s", TEXT(container, "container_id"),
              TEXT(container, "name"), TEXT(container, "image"));
-    LINE(page, PLAIN, "  Started    %s, and %s%s", time_local(started, "%F %T %Z", 0).text,
-         ended ? "ran for " : "is still running", ended ? duration_format(ended - started).text : "");
+    buf_printf(&page->line, "  Started    %s, and ", time_local(started, "%F %T %Z", 0).text);
+    if (ended)
+        LINE(page, PLAIN, "ran for %s", duration_format(ended - started).text);
+    else
+        LINE(page, PLAIN, "%s",
+             json_is_true(json_at(sandbox, "running")) ? "is still running"
+                                                       : "had not ended where this record stops");
+    if (str_is(json_str_at(sandbox, "network"), network_view_names[VIEW_WITNESSED]))
+        LINE(page, PLAIN, "  Sent       %s to the network",
+             size_format(json_int_at(sandbox, "bytes_sent")).text);
+    if (json_at(story, "unseen"))
+        LINE(page, PLAIN, "  Not seen   %.*s", TEXT(story, "unseen"));
     if (json_int_at(story, "offender.kills") > 1)
         LINE(page, ALARM,
              "  Repeats    its engine starts it again: it has been killed %" PRId64 " times since %s",
@@ -182,23 +218,50 @@ static void add_calls(struct page *page, const json_t *calls)
     }
 }
 
-static void add_connections(struct page *page, const json_t *connections)
+static void add_connection(struct page *page, const json_t *connection)
 {
-    const json_t *connection;
-    size_t i;
-    LINE(page, HEADING, "Connections%s", json_array_size(connections) ? "" : ": none");
-    json_array_foreach (connections, i, connection) {
-        if (i == CONNECTIONS_SHOWN && !page->html) {
-            LINE(page, FAINT, "  and %zu more", json_array_size(connections) - i);
-            break;
-        }
-        buf_printf(&page->line, "  %s  %-7.*s %.*s", clock_at(connection, "time_ns").text,
-                   TEXT(connection, "direction"), TEXT(connection, "address"));
-        if (json_is_integer(json_at(connection, "port")))
-            buf_printf(&page->line, ":%" PRId64, json_int_at(connection, "port"));
-        LINE(page, PLAIN, "  x%" PRId64 "  %.*s  by %.*s", json_int_at(connection, "count"),
-             TEXT(connection, "result"), TEXT(connection, "exe"));
-    }
+    buf_printf(&page->line, "  %s  %-7.*s ", clock_at(connection, "time_ns").text,
+               TEXT(connection, "direction"));
+    add_name(page, json_str_at(connection, "address"));
+    if (json_is_integer(json_at(connection, "port")))
+        buf_printf(&page->line, ":%" PRId64, json_int_at(connection, "port"));
+    if (json_str_at(connection, "host").ptr)
+        buf_printf(&page->line, " (%.*s)", TEXT(connection, "host"));
+    if (json_at(connection, "bytes"))
+        buf_printf(&page->line, "  about %s", size_format(json_int_at(connection, "bytes")).text);
+    else
+        buf_printf(&page->line, "  x%" PRId64 "  %.*s", json_int_at(connection, "count"),
+                   TEXT(connection, "result"));
+    end_with_program(page, connection);
+}
+
+static void add_lookup(struct page *page, const json_t *lookup)
+{
+    bool is_trusted = json_is_true(json_at(lookup, "is_trusted"));
+    struct str outcome = str_or(json_str_at(lookup, "rcode"), STR("no answer"));
+    buf_printf(&page->line, "  %s  %-5.*s %.*s  x%" PRId64 "  %.*s", clock_at(lookup, "time_ns").text,
+               TEXT(lookup, "type"), TEXT(lookup, "name"), json_int_at(lookup, "count"),
+               STR_ARG(json_str_at(lookup, "answers").len ? json_str_at(lookup, "answers") : outcome));
+    if (!is_trusted)
+        buf_printf(&page->line, "  at the untrusted resolver %.*s", TEXT(lookup, "resolver"));
+    end_line(page, is_trusted ? PLAIN : ALARM);
+}
+
+static void add_network_rows(struct page *page, const json_t *story, const char *list,
+                             void (*add)(struct page *page, const json_t *row))
+{
+    const json_t *rows = json_at(story, list);
+    size_t shown = MIN(json_array_size(rows), page->html ? SIZE_MAX : CONNECTIONS_SHOWN);
+    for (size_t i = 0; i < shown; i++)
+        add(page, json_array_get(rows, i));
+    add_rest(page, story, list, shown, "events");
+}
+
+static void add_file(struct page *page, const json_t *file, int64_t bytes)
+{
+    buf_printf(&page->line, "  %7s  ", size_format(bytes).text);
+    add_name(page, json_str_at(file, "path"));
+    end_with_program(page, file);
 }
 
 static void add_files(struct page *page, const json_t *files, bool written)
@@ -215,8 +278,7 @@ static void add_files(struct page *page, const json_t *files, bool written)
         else if (shown++ >= FILES_SHOWN && !page->html)
             hidden++;
         else
-            LINE(page, PLAIN, "  %7s  %.*s  by %.*s", size_format(bytes).text, TEXT(file, "path"),
-                 TEXT(file, "exe"));
+            add_file(page, file, bytes);
     }
     if (routine || hidden)
         LINE(page, FAINT, "  and %zu more, of which %zu are libraries and the like", routine + hidden,
@@ -233,18 +295,23 @@ static void add_story(struct page *page, const json_t *story)
     LINE(page, HEADING, "Alerts%s", json_array_size(alerts) ? "" : ": none");
     json_array_foreach (alerts, i, item)
         add_alert(page, item);
-    if (!json_at(story, "call") && json_int_at(story, "sandbox.alerts") > (int64_t)json_array_size(alerts))
-        LINE(page, FAINT, "  and more; see `sandwatch alerts`");
+    add_rest(page, story, "alerts", json_array_size(alerts), "alerts");
     add_calls(page, json_at(story, "calls"));
+    add_rest(page, story, "calls", json_array_size(json_at(story, "calls")), "calls");
     LINE(page, HEADING, "Processes");
     add_tree(page, json_at(story, "processes"), "  ", page->html ? SIZE_MAX : PROCESSES_SHOWN);
-    add_connections(page, json_at(story, "connections"));
+    if (json_is_true(json_at(story, "has_more_processes")))
+        LINE(page, FAINT, "  and later ones; see the view `processes`, or one call's report");
+    LINE(page, HEADING, "Connections%s", json_array_size(json_at(story, "connections")) ? "" : ": none");
+    add_network_rows(page, story, "connections", add_connection);
+    if (json_array_size(json_at(story, "lookups")))
+        LINE(page, HEADING, "Lookups");
+    add_network_rows(page, story, "lookups", add_lookup);
     add_files(page, json_at(story, "files"), true);
     add_files(page, json_at(story, "files"), false);
     if (json_int_at(story, "omitted"))
         LINE(page, FAINT,
-             "  %" PRId64
-             " more events concern files or connections that are not listed; see `sandwatch events`",
+             "  %" PRId64 " more files, connections or lookups are not listed; see `sandwatch events`",
              json_int_at(story, "omitted"));
     LINE(page, HEADING, "Gaps%s", json_array_size(json_at(story, "gaps")) ? "" : ": none");
     json_array_foreach (json_at(story, "gaps"), i, item) {
@@ -254,6 +321,9 @@ static void add_story(struct page *page, const json_t *story)
             buf_printf(&page->line, ", %" PRId64 " lost", json_int_at(item, "lost"));
         end_line(page, ALARM);
     }
+    if (json_int_at(story, "sandbox.gaps") > (int64_t)i)
+        LINE(page, FAINT, "  and %" PRId64 " more; see `sandwatch sql blind-spots`",
+             json_int_at(story, "sandbox.gaps") - (int64_t)i);
 }
 
 void report_add_tree(struct buf *out, const json_t *processes)

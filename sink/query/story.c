@@ -4,119 +4,15 @@
 #include "query/lists.h"
 #include "store/lookup.h"
 
-#define FILE_LIMIT 5000
-#define CONNECTION_LIMIT 1000
 #define ALERT_LIMIT 100
 #define CALL_LIMIT 200
 #define LEAD_UP_LENGTH 10
 #define LEAD_UP_SEARCH 5000
 
-struct activity {
-    struct filter *filter;
-    json_t *files, *connections; /* by name while they are gathered */
-    int64_t omitted;
-};
-
-static void activity_done(struct activity *activity)
-{
-    json_decref(activity->files);
-    json_decref(activity->connections);
-}
-
-static void increase(json_t *object, const char *name, int64_t amount)
-{
-    json_t *number = json_object_get(object, name);
-    json_int_t sum;
-    if (!__builtin_add_overflow(json_integer_value(number), amount, &sum))
-        json_integer_set(number, sum);
-}
-
-/* What every program reads, and nobody asks about. */
-static bool is_routine(struct str path)
-{
-    static const char *const starts[] = {"/usr/lib",        "/lib",        "/usr/share/", "/usr/include/",
-                                         "/usr/local/lib/", "/etc/ld.so.", "/dev/null",   "/dev/tty"};
-    for (size_t i = 0; i < COUNT(starts); i++)
-        if (str_starts(path, str_of(starts[i])))
-            return true;
-    return false;
-}
-
-static json_t *program_of(const struct event *event)
-{
-    return json_text(event->process ? event->process->program->path : STR_NONE);
-}
-
-static void note_file(struct activity *activity, const struct event *event, struct str path)
-{
-    bool reads = event->traits & EVENT_READS_FILE, writes = event_opens_for_writing(event);
-    json_t *file = json_object_getn(activity->files, path.ptr, path.len);
-    if (!file && !reads && !writes && !event_type_is_io(event->type))
-        return;
-    if (!file && json_object_size(activity->files) >= FILE_LIMIT * (writes || !is_routine(path) ? 2u : 1u)) {
-        activity->omitted++;
-        return;
-    }
-    if (!file) {
-        file = json_pack("{so,sI,so,sb,si,si,si,si}", "path", json_text(path), "time_ns",
-                         (json_int_t)event->time, "exe", program_of(event), "routine", is_routine(path),
-                         "reads", 0, "writes", 0, "bytes_read", 0, "bytes_written", 0);
-        if (json_object_setn_new_nocheck(activity->files, path.ptr, path.len, file) < 0)
-            return;
-    }
-    increase(file, "reads", reads);
-    increase(file, "writes", writes);
-    if (event_type_is_io(event->type))
-        increase(file, event_type_is_read(event->type) ? "bytes_read" : "bytes_written", event->args[0]);
-}
-
-static void note_connection(struct activity *activity, const struct event *event)
-{
-    CLEANUP(buf_done) struct buf key = {0};
-    const struct endpoint *end = file_main_end(event->file);
-    struct formatted ip = ip_format(&end->ip);
-    bool is_ip = file_is_ip(event->file), accepts = event_type_has(event->type, TYPE_IS_ACCEPT);
-    struct str address = is_ip ? str_of(ip.text) : event->file->name;
-    const char *direction = accepts ? "accept" : event_type_name(event->type);
-    int port = accepts ? event->file->local.port : end->port; /* a client's own port says nothing */
-    buf_printf(&key, "%s %d %.*s", direction, port, STR_ARG(address));
-    json_t *connection = json_object_get(activity->connections, buf_text(&key));
-    if (!connection && json_object_size(activity->connections) >= CONNECTION_LIMIT) {
-        activity->omitted++;
-        return;
-    }
-    if (!connection) {
-        connection = json_pack("{ss,so,so?,sI,so,si}", "direction", direction, "address", json_text(address),
-                               "port", is_ip ? json_integer(port) : NULL, "time_ns", (json_int_t)event->time,
-                               "exe", program_of(event), "count", 0);
-        if (json_object_set_new_nocheck(activity->connections, buf_text(&key), connection) < 0)
-            return;
-    }
-    increase(connection, "count", 1);
-    if (!str_is(json_str_at(connection, "result"), "SUCCESS"))
-        json_put(connection, "result", json_string(result_name(event->result)));
-}
-
-static int note_activity(void *context, struct event *event, int64_t sandbox)
-{
-    if (!event->file || !filter_admits_event(((struct activity *)context)->filter, event))
-        return 0;
-    if (event->type == EVT_CONNECT ||
-        ((event->type == EVT_LISTEN || event_type_has(event->type, TYPE_IS_ACCEPT)) && event->result >= 0))
-        note_connection(context, event);
-    else if (event->result >= 0 && event->file->kind != FILE_UNIX && path_is_absolute(event_path(event)))
-        note_file(context, event, event_path(event));
-    return 0;
-}
-
-static json_t *values_of(json_t *object)
-{
-    json_t *list = json_array(), *value;
-    const char *key;
-    json_object_foreach (object, key, value)
-        json_array_append(list, value);
-    return list;
-}
+static const struct activity_page report_pages[ACTIVITY_KIND_COUNT] = {[ACTIVITY_FILES].limit = 10000,
+                                                                       [ACTIVITY_LIBRARIES].limit = 5000,
+                                                                       [ACTIVITY_CONNECTIONS].limit = 1000,
+                                                                       [ACTIVITY_LOOKUPS].limit = 1000};
 
 struct lead_up {
     json_t *events;
@@ -129,8 +25,7 @@ static int note_lead_up(void *context, struct event *event, int64_t sandbox)
     bool fails_to_find = event->result == -ENOENT && event->file;
     bool mere_data =
         event_type_is_io(event->type) && !(event->traits & EVENT_READS_FILE) && !file_is_ip(event->file);
-    bool dull = fails_to_find || mere_data || event->type == EVT_SOCKET ||
-                (event->file && is_routine(event_path(event)));
+    bool dull = fails_to_find || mere_data || event->type == EVT_SOCKET || event_is_routine(event);
     if (!lead_up->searched++ || !dull)
         json_array_insert_new(lead_up->events, 0, event_row(event, sandbox));
     return json_array_size(lead_up->events) > LEAD_UP_LENGTH || lead_up->searched >= LEAD_UP_SEARCH;
@@ -151,8 +46,8 @@ static int load_alerts(struct filter *filter, json_t *story, struct error *error
 {
     json_t *alerts = json_array();
     json_put(story, "alerts", alerts);
-    int r = list_alerts(filter, &(int64_t){0}, &(struct row_sink){.row = take_early_alert, .context = alerts},
-                        error);
+    int r = list_rows(filter, LIST_ALERTS, &(int64_t){0},
+                      &(struct row_sink){.row = take_early_alert, .context = alerts}, error);
     TRY(r == -ENOSPC ? 0 : r);
     for (size_t i = 0; i < json_array_size(alerts); i++) {
         json_t *alert = json_array_get(alerts, i);
@@ -189,20 +84,71 @@ static int load_calls(struct filter *filter, json_t *story, struct error *error)
 {
     json_put(story, "calls", json_array());
     filter->limit = CALL_LIMIT;
-    int r = list_calls(filter, &(int64_t){0},
-                       &(struct row_sink){.row = append_row, .context = json_at(story, "calls")}, error);
+    int r = list_rows(filter, LIST_CALLS, &(int64_t){0},
+                      &(struct row_sink){.row = append_row, .context = json_at(story, "calls")}, error);
     filter->limit = 0;
     return r;
 }
 
-int story_load(sqlite3 *db, int64_t key, const char *call, json_t **ret, struct error *error)
+static int load_counts(struct filter *filter, json_t *story, struct error *error)
 {
-    CLEANUP(filter_done) struct filter filter = {.db = db, .range = {.sandbox = key}, .call = call};
-    CLEANUP(activity_done)
-    struct activity activity = {.filter = &filter, .files = json_object(), .connections = json_object()};
-    JSON_AUTO json_t *story = json_object(), *found = json_array();
+    for (enum list list = LIST_ALERTS; list <= LIST_CALLS; list++) {
+        int64_t count;
+        TRY(rows_count(filter->db,
+                       &(struct row_query){
+                           .list = list, .range = &filter->range, .picks = &filter->picks, .forward = true},
+                       &count, error));
+        json_put(json_at(story, "counts"), list_names[list], json_integer(count));
+    }
+    return 0;
+}
+
+/* Libraries go among the files, where "routine" tells them apart. */
+static int load_activity(struct filter *filter, const struct activity_page *pages, json_t *story,
+                         struct error *error)
+{
+    JSON_AUTO json_t *activity = json_object();
+    int64_t omitted = 0;
+    TRY(activity_load(filter, pages, activity, error));
+    for (enum activity_kind kind = 0; kind < ACTIVITY_KIND_COUNT; kind++) {
+        const char *name = activity_names[kind];
+        json_t *page = json_at(activity, name);
+        omitted += json_int_at(page, "count") - (int64_t)json_array_size(json_at(page, "rows"));
+        json_object_set(json_at(story, "counts"), name, json_at(page, "count"));
+        json_object_set(json_at(story, "cursors"), name, json_at(page, "newer"));
+        if (kind == ACTIVITY_LIBRARIES)
+            json_array_extend(json_at(story, "files"), json_at(page, "rows"));
+        else
+            json_object_set(story, name, json_at(page, "rows"));
+    }
+    json_put(story, "omitted", json_integer(omitted));
+    return 0;
+}
+
+/* Why there was no witness of its own, or NULL. */
+static const char *blindness_of(struct str view)
+{
+    static const char *const reasons[VIEW_COUNT] = {
+        [VIEW_UNKNOWN] =
+            "it had no witness, as in a replay, an older store or a sandbox that was not verified",
+        [VIEW_SHARED] = "another sandbox shared its network namespace",
+        [VIEW_HOST] = "it used the host's network namespace",
+        [VIEW_OFF] = "no_witness was set",
+        [VIEW_FAILED] = "its witness could not be opened",
+    };
+    int found = str_index(view, network_view_names + 1, VIEW_COUNT - 1);
+    return reasons[found < 0 ? VIEW_UNKNOWN : found + 1];
+}
+
+int story_load(sqlite3 *db, int64_t key, const char *call, const struct activity_page *pages, json_t **ret,
+               struct error *error)
+{
+    CLEANUP(filter_done) struct filter filter = {0};
+    JSON_AUTO json_t *story = json_pack("{s{},s{}}", "counts", "cursors"), *found = json_array();
     json_t *processes = NULL;
-    TRY(list_sandboxes(&filter, &(int64_t){0}, &(struct row_sink){append_row, .context = found}, error));
+    filter_init_for_sandbox(&filter, db, key, call);
+    TRY(list_rows(&filter, LIST_SANDBOXES, &(int64_t){0}, &(struct row_sink){append_row, .context = found},
+                  error));
     if (key <= 0 || !json_array_size(found)) {
         error_format(error, "there is no sandbox @%" PRId64, key);
         return -ENOENT;
@@ -218,13 +164,16 @@ int story_load(sqlite3 *db, int64_t key, const char *call, json_t **ret, struct 
     if (call && !json_array_size(json_at(story, "calls")))
         return error_set(error, "that sandbox has had no call '%s'", call);
     json_put(story, "call", json_text(str_of(call)));
-    TRY(story_processes(db, key, call, &processes, error));
+    int is_cut = story_processes(db, key, call, &processes, error);
+    TRY(is_cut);
     json_put(story, "processes", processes);
-    TRY(history_walk(db, &filter.range, &(struct history_visitor){note_activity, .context = &activity},
-                     error));
-    json_put(story, "connections", values_of(activity.connections));
-    json_put(story, "files", values_of(activity.files));
-    json_put(story, "omitted", json_integer(activity.omitted));
+    json_put(story, "has_more_processes", json_boolean(is_cut));
+    TRY(load_counts(&filter, story, error));
+    TRY(load_activity(&filter, pages ? pages : report_pages, story, error));
+    const char *blindness = blindness_of(json_str_at(story, "sandbox.network"));
+    if (blindness)
+        json_put(story, "unseen",
+                 json_sprintf("lookups, datagrams and the amount sent, since %s", blindness));
     TRY(load_rows(db, key, story, "gaps",
                   "SELECT from_ns, to_ns, cause, lost FROM gaps WHERE sandbox = ?"
                   " ORDER BY 1 LIMIT 1000",

@@ -1,11 +1,14 @@
 /* One sandbox's whole story, as JSON; docs/console.md describes it. */
 #pragma once
 
-#include "store/database.h"
+#include "query/activity.h"
 
-/* Depth first, each with its "depth". In both, `call` is NULL, or the id of the calls to keep to. */
+/* Depth first, each with its "depth". In both, `call` is NULL, or the id of the calls to keep to. Returns 1
+ * if some had to be left out. */
 int story_processes(sqlite3 *db, int64_t key, const char *call, json_t **ret, struct error *error);
-int story_load(sqlite3 *db, int64_t key, const char *call, json_t **ret, struct error *error);
+/* With no `pages`, it has the first of each activity, as many as suit a report. */
+int story_load(sqlite3 *db, int64_t key, const char *call, const struct activity_page *pages, json_t **ret,
+               struct error *error);
 
 /* report.c */
 void report_add_tree(struct buf *out, const json_t *processes);

@@ -113,9 +113,7 @@ int story_processes(sqlite3 *db, int64_t key, const char *call, json_t **ret, st
         if ((!call || str_is(column_text(rows, PROCESS_CALL), call)) && add_state(&tree, rows) < 0)
             return error_errno(error, ENOMEM, "processes");
     TRY(more);
-    if (more)
-        log_warning("only the first %d processes are shown", PROCESS_LIMIT);
     TRY(add_alerts(db, key, &tree, error));
     *ret = flatten(&tree.root);
-    return 0;
+    return more;
 }

@@ -172,6 +172,17 @@ int database_open_writer(const char *path, sqlite3 **ret, struct error *error)
     return open_with(open_writer, path, ret, error);
 }
 
+static int open_scratch(const char *name, sqlite3 **db, struct error *error)
+{
+    TRY(open_file(name, SQLITE_OPEN_READWRITE | SQLITE_OPEN_MEMORY, db, error));
+    return migrate(*db, 0, error);
+}
+
+int database_open_scratch(sqlite3 **ret, struct error *error)
+{
+    return open_with(open_scratch, "memory", ret, error);
+}
+
 int database_open_reader(const char *path, sqlite3 **ret, struct error *error)
 {
     return open_with(open_reader, path, ret, error);

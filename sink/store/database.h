@@ -13,6 +13,8 @@ DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_finalize)
 
 /* Creates or migrates. -EUCLEAN if the file is corrupt. */
 int database_open_writer(const char *path, sqlite3 **ret, struct error *error);
+/* An empty store that is only in memory. */
+int database_open_scratch(sqlite3 **ret, struct error *error);
 int database_open_reader(const char *path, sqlite3 **ret, struct error *error);
 /* Renames the file and its WAL out of the way. */
 int database_set_aside(const char *path, struct error *error);

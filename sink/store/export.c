@@ -1,6 +1,7 @@
 #include "store/export.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 
 #include "store/row.h"
 
@@ -26,7 +27,7 @@ static int copy_table(sqlite3 *from, sqlite3 *to, const char *table, const char 
     return more;
 }
 
-static int copy_sandbox(sqlite3 *db, int64_t key, const char *path, struct error *error)
+static int copy_sandbox(sqlite3 *db, int64_t key, sqlite3 *copy, struct error *error)
 {
     static const char *const tables[][2] = {
         {"store", "store"},
@@ -41,8 +42,6 @@ static int copy_sandbox(sqlite3 *db, int64_t key, const char *path, struct error
         {"alert", "alert WHERE sandbox = ?1"},
         {"gap", "gap WHERE sandbox = ?1"},
     };
-    DATABASE_AUTO sqlite3 *copy = NULL;
-    TRY(database_open_writer(path, &copy, error));
     TRY(database_run(copy, "PRAGMA journal_mode = DELETE; BEGIN; DELETE FROM store", error));
     TRY(database_run(db, "BEGIN", error));
     for (size_t i = 0; i < COUNT(tables); i++)
@@ -57,8 +56,30 @@ int export_sandbox(sqlite3 *db, int64_t key, const char *path, struct error *err
     if (fd < 0)
         return error_errno(error, errno, "%s", path);
     close(fd);
-    int r = copy_sandbox(db, key, path, error);
+    DATABASE_AUTO sqlite3 *copy = NULL;
+    int r = database_open_writer(path, &copy, error);
+    if (r == 0)
+        r = copy_sandbox(db, key, copy, error);
     if (r < 0)
         unlink(path);
     return r;
+}
+
+int export_sandbox_to_memory(sqlite3 *db, int64_t key, struct buf *out, struct error *error)
+{
+    DATABASE_AUTO sqlite3 *copy = NULL;
+    sqlite3_int64 size;
+    int64_t page_size;
+    char limit[64];
+    TRY(database_open_scratch(&copy, error));
+    TRY(database_integers(copy, "PRAGMA page_size", NO_CELLS, &page_size, 1, error));
+    snprintf(limit, sizeof limit, "PRAGMA max_page_count = %" PRId64, (int64_t)out->limit / page_size - 1);
+    TRY(database_run(copy, limit, error));
+    TRY(copy_sandbox(db, key, copy, error));
+    unsigned char *bytes = sqlite3_serialize(copy, "main", &size, 0);
+    out->failed |= !bytes;
+    if (bytes)
+        buf_add_bytes(out, bytes, (size_t)size);
+    sqlite3_free(bytes);
+    return out->failed ? error_errno(error, ENOMEM, "export") : 0;
 }

@@ -7,27 +7,37 @@
 #define OPEN_SANDBOX_LIMIT 64
 
 #define CHUNKS(where, order)                                                                                 \
-    "SELECT first, last, sandbox, start_ns, first_row FROM chunk WHERE " where                               \
+    "SELECT first, last, sandbox, start_ns, first_row, first_phrase, last_phrase FROM chunk WHERE " where    \
     " AND last > ?3 AND first <= ?4 AND end_ns >= ?5 AND start_ns <= ?6 ORDER BY " order " LIMIT 1"
-#define ROWS(order)                                                                                          \
-    "SELECT e.id, offset_ns, process, type, traits, arg0, arg1, arg2, result, f.value, o.value FROM event e" \
-    " LEFT JOIN phrase f ON f.id = (?1 << 32) + path LEFT JOIN phrase o ON o.id = (?1 << 32) + other"        \
-    " WHERE e.id BETWEEN ?2 AND ?3 AND offset_ns BETWEEN ?4 AND ?5 ORDER BY e.id " order
+#define ROWS(where, order)                                                                                   \
+    "SELECT id, offset_ns, process, type, traits, arg0, arg1, arg2, result, path, other FROM event"          \
+    " WHERE id BETWEEN ?1 AND ?2 AND " where " offset_ns BETWEEN ?3 AND ?4 ORDER BY id " order
+/* The first test is only quicker than the second. */
+#define SIFTED "(?5 >> type & 1 OR type > 63) AND passes_sieve(?6, type, traits, path, other, process) AND"
+#define PHRASE_MEMORY (2 * MIB)
+#define WALK_POINTER "walk"
 
-enum { FIRST, LAST, SANDBOX, START, FIRST_ROW, CHUNK_COLUMNS };
+enum { FIRST, LAST, SANDBOX, START, FIRST_ROW, FIRST_PHRASE, LAST_PHRASE, CHUNK_COLUMNS };
 enum { ID, OFFSET, PROCESS, TYPE, TRAITS, ARG0, RESULT = ARG0 + ROW_ARGS, PATH, OTHER };
 
 struct open_sandbox {
     struct sandbox sandbox;
     struct stored_objects objects;
+    /* The sieve's bits, by number. Only the phrases that have some are here. */
+    struct map phrase_bits, process_bits;
+    int64_t sifted_from, sifted_through;
+    uint64_t bits_of_any_phrase;
 };
 
 struct walk {
     const struct history_filter *filter;
     const struct history_visitor *visitor;
     struct object_reader reader;
-    sqlite3_stmt *chunks, *rows;
+    sqlite3_stmt *chunks, *rows, *phrase, *phrase_range;
     struct map sandboxes;
+    struct open_sandbox *current;
+    struct map phrases; /* a struct str for each id */
+    struct arena phrase_memory;
     struct error *error;
 };
 
@@ -36,6 +46,8 @@ static bool close_sandbox(void *value, void *context)
     struct open_sandbox *open = value;
     stored_objects_done(&open->objects);
     sandbox_done(&open->sandbox);
+    map_done(&open->phrase_bits);
+    map_done(&open->process_bits);
     free(open);
     return true;
 }
@@ -47,13 +59,19 @@ static void walk_done(struct walk *walk)
     object_reader_done(&walk->reader);
     sqlite3_finalize(walk->chunks);
     sqlite3_finalize(walk->rows);
+    sqlite3_finalize(walk->phrase);
+    sqlite3_finalize(walk->phrase_range);
+    map_done(&walk->phrases);
+    arena_done(&walk->phrase_memory);
 }
 
 static int open_sandbox(struct walk *walk, int64_t key, struct open_sandbox **ret)
 {
     struct open_sandbox *open = *ret = map_get(&walk->sandboxes, (uint64_t)key);
-    if (open && open->sandbox.memory > SANDBOX_MEMORY_LIMIT / 4)
+    if (open && open->sandbox.memory > SANDBOX_MEMORY_LIMIT / 4) {
         stored_objects_done(&open->objects);
+        map_done(&open->process_bits);
+    }
     if (open)
         return 0;
     if (walk->sandboxes.count >= OPEN_SANDBOX_LIMIT)
@@ -99,11 +117,36 @@ static void restore_file(struct event *event, int64_t traits, struct str path, s
     }
 }
 
+/* Yields a missing text for 0, and for one that is no longer stored. */
+static int load_phrase(struct walk *walk, uint32_t number, struct str *ret)
+{
+    int64_t id = object_id(walk->current->objects.key, number);
+    struct str *phrase = number ? map_get(&walk->phrases, (uint64_t)id) : NULL;
+    *ret = phrase ? *phrase : STR_NONE;
+    if (phrase || !number)
+        return 0;
+    TRY(statement_start(walk->reader.db, &walk->phrase, "SELECT value FROM phrase WHERE id = ?",
+                        CELLS(cell_int(id)), walk->error));
+    int found = statement_step(walk->phrase, walk->error);
+    if (found > 0 && (phrase = ARENA_NEW(&walk->phrase_memory, struct str, 1)))
+        *ret = *phrase = arena_copy(&walk->phrase_memory, column_text(walk->phrase, 0));
+    sqlite3_reset(walk->phrase);
+    if (found > 0 && (!ret->ptr || map_put(&walk->phrases, (uint64_t)id, phrase) < 0))
+        return error_errno(walk->error, ENOMEM, "history");
+    return MIN(found, 0);
+}
+
 static int visit_row(struct walk *walk, struct open_sandbox *open, int64_t start)
 {
     sqlite3_stmt *row = walk->rows;
     int64_t traits = sqlite3_column_int64(row, TRAITS);
-    struct str path = column_text(row, PATH), other = column_text(row, OTHER);
+    struct str path, other;
+    if (walk->phrase_memory.total > PHRASE_MEMORY) {
+        map_done(&walk->phrases);
+        arena_reset(&walk->phrase_memory);
+    }
+    TRY(load_phrase(walk, (uint32_t)sqlite3_column_int64(row, PATH), &path));
+    TRY(load_phrase(walk, (uint32_t)sqlite3_column_int64(row, OTHER), &other));
     struct file file;
     struct event event = {.type = (unsigned)sqlite3_column_int(row, TYPE) % event_type_count(),
                           .traits = (unsigned)(traits >> ROW_EVENT_SHIFT & ROW_EVENT_MASK),
@@ -135,24 +178,109 @@ static int visit_row(struct walk *walk, struct open_sandbox *open, int64_t start
     return walk->visitor->event(walk->visitor->context, &event, open->objects.key);
 }
 
+/* Chunks that follow each other share the start of their range of phrases. */
+static int sift_phrases(struct walk *walk, const int64_t *chunk)
+{
+    const struct history_sieve *sieve = walk->filter->sieve;
+    struct open_sandbox *open = walk->current;
+    int64_t base = object_id(chunk[SANDBOX], 0);
+    int more;
+    if (open->sifted_from != chunk[FIRST_PHRASE]) {
+        map_done(&open->phrase_bits);
+        open->bits_of_any_phrase = 0;
+        open->sifted_from = chunk[FIRST_PHRASE];
+        open->sifted_through = chunk[FIRST_PHRASE] - 1;
+    }
+    TRY(statement_start(
+        walk->reader.db, &walk->phrase_range, "SELECT value, id FROM phrase WHERE id > ? AND id <= ?",
+        CELLS(cell_int(base + open->sifted_through), cell_int(base + chunk[LAST_PHRASE])), walk->error));
+    while ((more = statement_step(walk->phrase_range, walk->error)) > 0) {
+        uint64_t bits = sieve->of_phrase(sieve->context, column_text(walk->phrase_range, 0));
+        open->bits_of_any_phrase |= bits;
+        if (bits && map_put_number(&open->phrase_bits, (uint32_t)sqlite3_column_int64(walk->phrase_range, 1),
+                                   bits) < 0)
+            return error_errno(walk->error, ENOMEM, "history");
+    }
+    open->sifted_through = MAX(open->sifted_through, chunk[LAST_PHRASE]);
+    return more;
+}
+
+static uint64_t bits_of_process(struct walk *walk, uint32_t number)
+{
+    const struct history_sieve *sieve = walk->filter->sieve;
+    struct open_sandbox *open = walk->current;
+    struct event event = {.sandbox = &open->sandbox};
+    uint64_t bits = map_get_number(&open->process_bits, number);
+    if (bits)
+        return bits & sieve->process_tests;
+    if (objects_load_process(&walk->reader, &open->objects, number, &event.process, walk->error) < 0)
+        return sieve->process_tests; /* the row's visit will meet the same failure */
+    bits = sieve->of_process(sieve->context, &event);
+    (void)map_put_number(&open->process_bits, number, bits | ~sieve->process_tests); /* so that it is not 0 */
+    return bits;
+}
+
+static void passes_sieve(sqlite3_context *call, int count, sqlite3_value **values)
+{
+    enum { ITS_WALK, ITS_TYPE, ITS_TRAITS, ITS_PATH, ITS_OTHER, ITS_PROCESS };
+    struct walk *walk = sqlite3_value_pointer(values[ITS_WALK], WALK_POINTER);
+    const struct history_sieve *sieve = walk ? walk->filter->sieve : NULL;
+    if (!sieve ||
+        !type_set_has(&sieve->types, (unsigned)sqlite3_value_int(values[ITS_TYPE]) % event_type_count()))
+        return;
+    struct file file = {.kind = (sqlite3_value_int64(values[ITS_TRAITS]) & ROW_KIND_MASK) % FILE_KIND_COUNT};
+    uint64_t bits = sieve->of_every_row | (file_is_ip(&file) ? sieve->of_ip_sockets : 0);
+    for (int which = ITS_PATH; walk->current->phrase_bits.count && which <= ITS_OTHER; which++)
+        bits |= map_get_number(&walk->current->phrase_bits, (uint32_t)sqlite3_value_int64(values[which]));
+    if (sieve->process_tests && sieve->admits(sieve->context, bits | sieve->process_tests))
+        bits |= bits_of_process(walk, (uint32_t)sqlite3_value_int64(values[ITS_PROCESS]));
+    sqlite3_result_int(call, sieve->admits(sieve->context, bits));
+}
+
+/* Returns 0 if no row of the chunk can pass. */
+static int may_pass_sieve(struct walk *walk, const int64_t *chunk)
+{
+    const struct history_sieve *sieve = walk->filter->sieve;
+    if (!sieve || !sieve->phrase_tests)
+        return true;
+    TRY(sift_phrases(walk, chunk));
+    return sieve->admits(sieve->context, sieve->of_every_row | sieve->of_ip_sockets | sieve->process_tests |
+                                             walk->current->bits_of_any_phrase);
+}
+
 static int visit_chunk(struct walk *walk, const int64_t *chunk)
 {
+    static const char *const queries[2][2] = {{ROWS("", "ASC"), ROWS("", "DESC")},
+                                              {ROWS(SIFTED, "ASC"), ROWS(SIFTED, "DESC")}};
     const struct history_filter *filter = walk->filter;
-    struct open_sandbox *open = NULL;
     if (filter->among && !map_get(filter->among, (uint64_t)chunk[SANDBOX]))
         return 0;
-    TRY(open_sandbox(walk, chunk[SANDBOX], &open));
-    TRY(statement_start(walk->reader.db, &walk->rows, filter->newest_first ? ROWS("DESC") : ROWS("ASC"),
-                        CELLS(cell_int(chunk[SANDBOX]), cell_int(MAX(chunk[FIRST], filter->after + 1)),
+    TRY(open_sandbox(walk, chunk[SANDBOX], &walk->current));
+    int r = may_pass_sieve(walk, chunk);
+    if (r <= 0)
+        return r;
+    TRY(statement_start(walk->reader.db, &walk->rows, queries[filter->sieve != NULL][filter->newest_first],
+                        CELLS(cell_int(MAX(chunk[FIRST], filter->after + 1)),
                               cell_int(MIN(chunk[LAST], filter->through)),
-                              cell_int(filter->since - chunk[START]), cell_int(filter->until - chunk[START])),
+                              cell_int(filter->since - chunk[START]), cell_int(filter->until - chunk[START]),
+                              cell_int(filter->sieve ? (int64_t)filter->sieve->types.words[0] : 0)),
                         walk->error));
-    int r;
+    if (filter->sieve)
+        sqlite3_bind_pointer(walk->rows, 6, walk, WALK_POINTER, NULL);
     while ((r = statement_step(walk->rows, walk->error)) > 0 &&
-           (r = visit_row(walk, open, chunk[START])) == 0)
+           (r = visit_row(walk, walk->current, chunk[START])) == 0)
         ;
     sqlite3_reset(walk->rows);
-    return r || !walk->visitor->pause ? r : walk->visitor->pause(walk->visitor->context);
+    return r;
+}
+
+static int pause_after(const struct walk *walk, const int64_t *chunk)
+{
+    const struct history_visitor *visitor = walk->visitor;
+    if (visitor->reached)
+        *visitor->reached =
+            walk->filter->newest_first ? chunk[FIRST] : MIN(chunk[LAST], walk->filter->through);
+    return visitor->pause ? visitor->pause(visitor->context) : 0;
 }
 
 int history_walk(sqlite3 *db, const struct history_filter *given, const struct history_visitor *visitor,
@@ -169,6 +297,12 @@ int history_walk(sqlite3 *db, const struct history_filter *given, const struct h
     int64_t position = filter.newest_first ? INT64_MAX : 0, chunk[CHUNK_COLUMNS];
     filter.through = filter.through ? filter.through : INT64_MAX;
     filter.until = filter.until ? filter.until : INT64_MAX;
+    /* This fails only while an outer walk is using the function, which is then there already. */
+    if (filter.sieve)
+        sqlite3_create_function(db, "passes_sieve", 6, SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL, passes_sieve,
+                                NULL, NULL);
+    if (!filter.sandbox && filter.newest_first && filter.through < INT64_MAX)
+        position = filter.through + 1;
     if (!filter.sandbox && !filter.newest_first)
         TRY(database_integers(db, "SELECT max(first) - 1 FROM chunk WHERE first <= ?",
                               CELLS(cell_int(filter.after)), &position, 1, error));
@@ -184,6 +318,20 @@ int history_walk(sqlite3 *db, const struct history_filter *given, const struct h
         sqlite3_reset(walk.chunks);
         position = chunk[filter.sandbox ? FIRST_ROW : FIRST];
         TRY(r = visit_chunk(&walk, chunk));
+        TRY(r = r ? r : pause_after(&walk, chunk));
     }
+    return 0;
+}
+
+int history_extent(sqlite3 *db, const struct history_filter *filter, int64_t *ret, struct error *error)
+{
+#define EXTENT(where)                                                                                        \
+    "SELECT sum(min(last, ?3) - max(first - 1, ?2)) FROM chunk WHERE " where                                 \
+    " last > ?2 AND first <= ?3 AND end_ns >= ?4 AND start_ns <= ?5"
+    TRY(database_integers(db, filter->sandbox ? EXTENT("sandbox = ?1 AND") : EXTENT(""),
+                          CELLS(cell_int(filter->sandbox), cell_int(filter->after),
+                                cell_int(filter->through ? filter->through : INT64_MAX),
+                                cell_int(filter->since), cell_int(filter->until ? filter->until : INT64_MAX)),
+                          ret, 1, error));
     return 0;
 }

@@ -25,50 +25,10 @@ int lookup_last_event(sqlite3 *db, int64_t *ret, struct error *error)
     return database_integers(db, "SELECT last_event FROM store", NO_CELLS, ret, 1, error);
 }
 
-/* Each query is given a position, a sandbox or 0, and the bounds in time. */
-struct pages {
-    const char *forward, *backward;
-};
-
-#define PAGES(select, position)                                                                              \
-    {                                                                                                        \
-        .forward = select " AND " position " > ?1 ORDER BY " position " LIMIT 200",                          \
-        .backward = select " AND " position " < ?1 ORDER BY " position " DESC LIMIT 200"                     \
-    }
-#define ALERTS(where)                                                                                        \
-    "SELECT place AS position, uuid, sandbox, (SELECT id FROM sandbox WHERE key = sandbox) AS id, "          \
-    "container_id,"                                                                                          \
-    " time_ns, rule, priority, output, action, status AS action_status, count, pid, call,"                   \
-    " (SELECT event FROM alert_event WHERE alert = a.id) AS event,"                                          \
-    " json_set(body, '$.count', count) AS alert_json FROM alert a WHERE " where                              \
-    " +time_ns BETWEEN ?3 AND ?4"
-#define GAP_COUNT "(SELECT count(*) FROM gap WHERE gap.sandbox = s.sandbox) AS gaps"
-
-int lookup_page(sqlite3 *db, enum paged what, const struct history_filter *range, int64_t position,
-                bool forward, json_t **ret, struct error *error)
+int lookup_version(sqlite3 *db, int64_t *ret, struct error *error)
 {
-    static const struct pages all_alerts = PAGES(ALERTS(""), "place");
-    static const struct pages alerts_of_one = PAGES(ALERTS("sandbox = ?2 AND"), "+place");
-    static const struct pages sandboxes =
-        PAGES("SELECT sandbox AS position, *, " GAP_COUNT " FROM sandboxes s"
-              " WHERE sandbox BETWEEN ?2 AND iif(?2, ?2, 1 << 62)"
-              " AND coalesce(ended_ns, ?3) >= ?3 AND started_ns <= ?4",
-              "sandbox");
-    /* By the time of their start, so that following sees every sandbox's. */
-    static const struct pages calls = PAGES("SELECT l.started_ns AS position, name AS call, l.id >> 32 AS "
-                                            "sandbox, s.id, container_id, pid, cmdline,"
-                                            " labels AS labels_json, l.started_ns, l.ended_ns, exit_status, "
-                                            "verdict FROM call l JOIN sandbox s ON s.key = l.id >> 32"
-                                            " WHERE name IS NOT NULL AND ?2 IN (0, l.id >> 32) AND "
-                                            "coalesce(l.ended_ns, ?3) >= ?3 AND l.started_ns <= ?4",
-                                            "l.started_ns");
-    const struct pages *pages = what == PAGED_CALLS ? &calls : &sandboxes;
-    if (what == PAGED_ALERTS)
-        pages = range->sandbox ? &alerts_of_one : &all_alerts;
-    return database_objects(db, forward ? pages->forward : pages->backward,
-                            CELLS(cell_int(position), cell_int(range->sandbox), cell_int(range->since),
-                                  cell_int(range->until ? range->until : INT64_MAX)),
-                            ret, error);
+    return database_integers(db, "SELECT last_event + last_alert + last_sandbox FROM store", NO_CELLS, ret, 1,
+                             error);
 }
 
 int lookup_processes(sqlite3 *db, int64_t key, sqlite3_stmt **statement, struct error *error)
@@ -107,13 +67,26 @@ int lookup_summary(sqlite3 *db, struct store_summary *ret, struct error *error)
     return 0;
 }
 
-int lookup_live_sandboxes(sqlite3 *db, json_t **ret, struct error *error)
+#define CHOICES_OF(name, select)                                                                             \
+    "'" name "', (SELECT json_group_array(choice) FROM (SELECT DISTINCT * FROM (" select                     \
+    ") WHERE choice IS NOT NULL ORDER BY 1 LIMIT 500))"
+#define LABELS_OF(view, newest)                                                                              \
+    "SELECT j.key || '=' || j.value AS choice FROM (SELECT labels FROM " view " ORDER BY " newest            \
+    " DESC LIMIT 5000), json_each(labels) j"
+
+int lookup_choices(sqlite3 *db, json_t *choices, struct error *error)
 {
-    return database_objects(
-        db,
-        "SELECT *, " GAP_COUNT " FROM sandboxes s"
-        " WHERE (alerts > 0) IN (0, 1) AND ended_ns IS NULL ORDER BY sandbox DESC LIMIT 100",
-        NO_CELLS, ret, error);
+    JSON_AUTO json_t *rows = NULL;
+    /* clang-format off */
+    TRY(database_objects(db, "SELECT json_object("
+        CHOICES_OF("rule", "SELECT rule AS choice FROM alert") ","
+        CHOICES_OF("outcome", "SELECT action || ':' || status AS choice FROM alert WHERE place") ","
+        CHOICES_OF("policy", "SELECT policy AS choice FROM sandboxes") ","
+        CHOICES_OF("label", LABELS_OF("sandboxes", "sandbox") " UNION " LABELS_OF("call", "started_ns"))
+        ") AS choices_json", NO_CELLS, &rows, error));
+    /* clang-format on */
+    json_object_update(choices, json_at(json_array_get(rows, 0), "choices"));
+    return 0;
 }
 
 #define SERIES(table, time, amount)                                                                          \

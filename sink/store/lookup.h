@@ -9,12 +9,9 @@ int lookup_sandboxes_named(sqlite3 *db, enum naming naming, const char *name, js
                            struct error *error);
 /* "kills", "first_ns" and "last_ns", over the sandboxes of the same container or pod as this one. */
 int lookup_repeats(sqlite3 *db, int64_t key, json_t **ret, struct error *error);
+/* It grows whenever an event, an alert or an action's outcome is stored. */
+int lookup_version(sqlite3 *db, int64_t *ret, struct error *error);
 int lookup_last_event(sqlite3 *db, int64_t *ret, struct error *error);
-
-enum paged { PAGED_SANDBOXES, PAGED_ALERTS, PAGED_CALLS };
-/* The next rows past `position`, within the range's sandbox and times. Each has a "position". */
-int lookup_page(sqlite3 *db, enum paged what, const struct history_filter *range, int64_t position,
-                bool forward, json_t **ret, struct error *error);
 
 enum process_column {
     PROCESS_NUMBER,
@@ -41,7 +38,7 @@ struct store_summary {
     int64_t first_start, last_seen, sandboxes, live_sandboxes;
 };
 int lookup_summary(sqlite3 *db, struct store_summary *ret, struct error *error);
-/* The newest, as in the view, with a count of "gaps". */
-int lookup_live_sandboxes(sqlite3 *db, json_t **ret, struct error *error);
+/* Sets the members "rule", "policy", "label" and "outcome" to the values that can be picked. */
+int lookup_choices(sqlite3 *db, json_t *choices, struct error *error);
 /* Sets the members "events", "alerts" and "gaps" to rows of "bucket" and "count". */
 int lookup_chart(sqlite3 *db, int64_t start, int64_t step, json_t *chart, struct error *error);

@@ -1,6 +1,7 @@
 /* Numbers and stores what events refer to: texts, containers, programs and processes, each once. */
 #include "store/recorder.h"
 
+#include "base/text.h"
 #include "store/row.h"
 
 struct cell recorder_id_cell(struct recorder *recorder, uint32_t number)
@@ -14,6 +15,15 @@ void recorder_forget_phrases(struct recorder *recorder)
     recorder->phrase_floor = recorder->last_phrase + 1;
 }
 
+/* So that paths which are not UTF-8 do not merge. The result may lie in `room`. */
+static struct cell path_cell(struct str path, struct buf *room)
+{
+    if (text_is_clean(path) && !str_contains(path, STR("\xef\xbf\xbd")))
+        return cell_text(path);
+    text_add_distinct(room, path);
+    return cell_text(buf_str(room));
+}
+
 uint32_t recorder_phrase(struct recorder *recorder, struct str text)
 {
     if (!text.len)
@@ -22,9 +32,10 @@ uint32_t recorder_phrase(struct recorder *recorder, struct str text)
     uint32_t number = (uint32_t)map_get_number(&recorder->phrases, hash);
     if (number)
         return number;
+    CLEANUP(buf_done) struct buf room = {0};
     number = ++recorder->last_phrase;
     (void)map_put_number(&recorder->phrases, hash, number); /* if that fails, it is merely stored again */
-    job_add(&recorder->job, PUT_PHRASE, CELLS(recorder_id_cell(recorder, number), cell_text(text)));
+    job_add(&recorder->job, PUT_PHRASE, CELLS(recorder_id_cell(recorder, number), path_cell(text, &room)));
     return number;
 }
 
@@ -51,7 +62,7 @@ static uint32_t store_program(struct recorder *recorder, struct program *program
 {
     if (program->stored_as >= recorder->object_floor)
         return program->stored_as;
-    CLEANUP(buf_done) struct buf args = {0}, argv0 = {0}, environment = {0};
+    CLEANUP(buf_done) struct buf args = {0}, argv0 = {0}, environment = {0}, path = {0};
     const struct stdio *stdio = program->stdio;
     privacy_mask_part(privacy, program, program->args, &args);
     buf_puts(&args, program->args.len == ARGS_LIMIT ? CUT_MARK : "");
@@ -63,7 +74,7 @@ static uint32_t store_program(struct recorder *recorder, struct program *program
         }
     program->stored_as = ++recorder->last_object;
     job_add(&recorder->job, PUT_PROGRAM,
-            CELLS(recorder_id_cell(recorder, program->stored_as), cell_text(program->path),
+            CELLS(recorder_id_cell(recorder, program->stored_as), path_cell(program->path, &path),
                   cell_text(program->name), cell_text(program->argv0.ptr ? buf_str(&argv0) : STR_NONE),
                   cell_text(buf_str(&args)), cell_text(environment.len ? buf_str(&environment) : STR_NONE),
                   cell_int(program->traits), cell_text(program->sha256), cell_int(program->inode),

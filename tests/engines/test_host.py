@@ -83,15 +83,10 @@ def test_a_container_that_is_restarted_is_one_offender():
 
 
 def test_names_come_from_dockers_resolver_and_the_unit_lets_it_isolate():
-    """Only the host's network stack can reach that resolver."""
-    settings = json.loads(Path("/etc/docker/daemon.json").read_text())
-    settings["runtimes"]["runsc-host"] = {**settings["runtimes"]["runsc"], "runtimeArgs": ["--network=host"]}
-    Path("/etc/docker/daemon.json").write_text(json.dumps(settings))
-    run("systemctl", "reload", "docker")
     run("docker", "network", "create", "--internal", "inside")
     for name in ("mirror", "stranger"):
         run("docker", "run", "--detach", "--runtime=runc", "--network=inside", f"--name={name}", IMAGE, "httpd", "-f")
-    box = run("docker", "run", "--detach", "--runtime=runsc-host", "--network=inside", "--label=tier=online", IMAGE)
+    box = run("docker", "run", "--detach", "--runtime=runsc", "--network=inside", "--label=tier=online", IMAGE)
 
     def fetch(host):
         return attempt("docker", "exec", box, "busybox", "timeout", "30", "wget", "-qO-", f"http://{host}/etc/shadow").stdout

@@ -34,8 +34,6 @@ def cluster(image):
     run("mkdir", "-p", "/etc/cni/net.d", "/tmp/cluster")
     Path("/etc/cni/net.d/10-pods.conflist").write_text(json.dumps(NETWORK))
     Path("/tmp/cluster/kubelet.json").write_text(json.dumps(KUBELET))
-    # This runsc takes any namespace of so new a kernel for the host's, and refuses its own network stack there.
-    run("install", "/dev/stdin", "/usr/local/bin/runsc", input='#!/bin/sh\nexec /usr/bin/runsc --network=host "$@"\n')
     run("systemctl", "stop", "docker", "docker.socket")
     run("systemctl", "restart", "containerd")
     run("ip", "address", "replace", API_ADDRESS, "dev", "lo")

@@ -15,6 +15,7 @@
 #include "supervisor/roster.h"
 #include "supervisor/state_file.h"
 #include "track/listing.h"
+#include "track/traffic.h"
 #include "workload/spec.h"
 
 #define SCRIPT                                                                                               \
@@ -81,18 +82,19 @@ static void play_script(const struct rulebook *rulebook)
     script_run(SCRIPT, &piped.tracked, &error);
 }
 
+static struct pipeline *shared_pipeline(void)
+{
+    static struct pipeline pipeline = {.vitals = &vitals, .on_alert = on_alert};
+    if (!pipeline.rulebook)
+        pipeline_use(&pipeline, load_rulebook("--rules", "builtin:strict", true));
+    return &pipeline;
+}
+
 /* Each packet follows a byte with its length. */
 static void fuzz_packets(struct str input)
 {
-    static struct pipeline pipeline = {.vitals = &vitals, .on_alert = on_alert, .on_event = on_event};
-    if (!pipeline.rulebook) {
-        pipeline_use(&pipeline, load_rulebook("--rules", "builtin:strict", true));
-        if (store_open(getenv("FUZZ_DB"), true, &vitals, &pipeline.store, &error) < 0)
-            abort();
-        store_set_limits(pipeline.store, &(struct store_limits){.max_size = 16 * MIB});
-    }
     struct pipeline_sandbox piped;
-    pipeline_sandbox_init(&piped, &pipeline, 0);
+    pipeline_sandbox_init(&piped, shared_pipeline(), 0);
     while (input.len) {
         struct str packet = str_head(str_skip(input, 1), (unsigned char)input.ptr[0]);
         input = str_skip(input, 1 + packet.len);
@@ -105,6 +107,38 @@ static void fuzz_packets(struct str input)
     pipeline_sandbox_done(&piped);
     if (piped.tracked.memory)
         abort();
+}
+
+/* The same, as far as the store and a list of events, which is much slower. */
+static void fuzz_stored(struct str input)
+{
+    struct pipeline *pipeline = shared_pipeline();
+    if (!pipeline->store) {
+        if (store_open(getenv("FUZZ_DB"), true, &vitals, &pipeline->store, &error) < 0)
+            abort();
+        store_set_limits(pipeline->store, &(struct store_limits){.max_size = 16 * MIB});
+        pipeline->on_event = on_event;
+    }
+    fuzz_packets(input);
+}
+
+/* Each of the witness's packets follows a byte with its direction, and one with its length. */
+static void fuzz_traffic(struct str input)
+{
+    static const struct resolvers everyone = {.networks = {{.version = 4}}, .count = 1};
+    struct pipeline_sandbox piped;
+    struct packet packet;
+    pipeline_sandbox_init(&piped, shared_pipeline(), 0);
+    piped.tracked.network.resolvers = &everyone;
+    while (input.len > 1) {
+        struct str bytes = str_head(str_skip(input, 2), (unsigned char)input.ptr[1]);
+        if (packet_parse(bytes, (enum direction)((unsigned char)input.ptr[0] % 3), &packet) == 0)
+            traffic_take(&piped.tracked, &packet);
+        input = str_skip(input, 2 + bytes.len);
+        track_tick(&piped.tracked, piped.tracked.now + SECOND);
+    }
+    traffic_settle(&piped.tracked, traffic_suspects(&piped.tracked));
+    pipeline_sandbox_done(&piped);
 }
 
 static void fuzz_trace(struct str input)
@@ -230,6 +264,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         {.name = "profile", .run = fuzz_profile},       {.name = "config", .run = fuzz_config},
         {.name = "channel", .run = fuzz_channel},       {.name = "handshake", .run = fuzz_handshake},
         {.name = "state-file", .run = fuzz_state_file}, {.name = "bolt", .run = fuzz_bolt},
+        {.name = "stored", .run = fuzz_stored},         {.name = "traffic", .run = fuzz_traffic},
     };
     for (size_t i = 0; i < COUNT(targets); i++)
         if (str_is(str_of(getenv("FUZZ_TARGET")), targets[i].name)) {

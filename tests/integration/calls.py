@@ -1,7 +1,11 @@
 """Tool calls into real sandboxes, made both ways: through the wrapper, as an engine does, and with `sandwatch exec`."""
 import json
 import os
+import socket
 import subprocess
+import time
+
+import wire
 
 from harness import BINARY, NO_HOST_CONFIG, SANITIZER_REPORT, eventually, rule, write
 
@@ -55,3 +59,41 @@ def verdict(daemon, name, of="--call"):
     answer = json.loads(done.stdout or done.stderr)
     assert done.returncode == (0 if answer["release"] else 3)
     return answer
+
+
+class PlayedSandbox:
+    """This process plays a verified sandbox and its wrapper, for more calls than runsc could make in time. Use it in audit mode."""
+
+    def __init__(self, daemon, name, annotations=None):
+        self.daemon, self.name, self.script, self.calls = daemon, name, wire.Script(name), 0
+        daemon.root.mkdir(exist_ok=True)
+        write(daemon.root / f"{name}_sandbox:{name}.state",
+              {"id": name, "status": "running", "sandbox": {"pid": os.getpid()}, "spec": {"annotations": annotations or {}}})
+        self.connection = wire.connect(daemon.socket)
+        self.send()
+        eventually(lambda: daemon.query("SELECT 1 FROM sandboxes WHERE id = ? AND verified", name))
+
+    def send(self):
+        wire.send(self.connection, self.script.take())
+
+    def tell(self, call):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as client:
+            client.connect(f"{self.daemon.socket}.control")
+            client.send(f"{json.dumps({'command': 'call', 'target': self.name, 'pid': os.getpid()})}\n{json.dumps(call)}".encode())
+            assert json.loads(client.recv(4096)) == {}
+
+    def call(self, name, *paths, labels=None):
+        self.calls += 1
+        call = {"key": self.calls, "id": name, "labels": labels or {}, "container": self.name, "path": "/usr/bin/cat", "args": ["cat", *paths[:1]],
+                "env": [], "cwd": "/workspace", "pid": self.calls + 1}
+        self.tell({**call, "step": 0})
+        self.tell({**call, "step": 1})
+        self.script.clock = time.time_ns()
+        self.script.by(call["pid"])
+        for path in paths:
+            self.script.open(path).close(path)
+        self.script.exit()
+        self.send()
+
+    def close(self):
+        self.connection.close()

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from busy import busy_host
 from harness import LOOPBACK_POLICY, PROJECT, TRACES, Daemon, Receiver, sandwatch, scratch_folder
 
 CLONE_NEWNET = 0x40000000
@@ -24,7 +25,7 @@ def own_network():
 
 
 def pytest_itemcollected(item):
-    if "start" in item.fixturenames:
+    if {"start", "busy"} & set(item.fixturenames):
         item.add_marker("live")
 
 
@@ -64,6 +65,12 @@ def history():
         traces = sorted((TRACES / "runsc-2026-08").glob("*.gz"))
         sandwatch("replay", "--db", path / "history.db", "--rules", LOOPBACK_POLICY, *traces)
         yield path / "history.db"
+
+
+@pytest.fixture(scope="module")
+def busy():
+    with scratch_folder() as path, busy_host(path) as console:
+        yield console
 
 
 @pytest.fixture

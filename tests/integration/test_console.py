@@ -1,17 +1,18 @@
-"""The console, in a real browser, and its API."""
-import json
+"""The console, in a real browser."""
 import os
 import shutil
-import subprocess
 import urllib.parse
 
 import pytest
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.select import Select
 
+from busy import LONG_PATH, LOOK_ALIKES, console_of
 from calls import call, idle_sandbox, rules_for
-from harness import BINARY, SCENARIOS, eventually, fetch, free_port, write
+from harness import SCENARIOS, eventually, free_port, sandwatch, write
 from wire import Script
 
 MARKUP = "<img src=x onerror=document.title='owned'>"
@@ -29,8 +30,35 @@ def browser(folder):
         yield driver
 
 
+def text_of(browser):
+    return browser.execute_script("return document.body.innerText")
+
+
 def showing(browser, *parts):
-    return eventually(lambda: all(part in browser.execute_script("return document.body.innerText") for part in parts))
+    try:
+        eventually(lambda: all(part in text_of(browser) for part in parts), within=40)
+    except AssertionError:
+        pytest.fail(f"{[part for part in parts if part not in text_of(browser)]} not in: {text_of(browser)[:1500]}")
+
+
+def at_rest(browser):
+    eventually(lambda: browser.execute_script("return document.querySelector('main')?.ariaBusy") == "false", within=40)
+
+
+def visit(browser, console, view, *parts):
+    browser.get("about:blank")
+    browser.get(f"{console.url}?token={console.token}#/{view}")
+    showing(browser, *parts)
+    at_rest(browser)
+
+
+def follow(browser, text, *parts):
+    """By the keyboard."""
+    old = browser.find_element(By.CSS_SELECTOR, "main > *")
+    browser.find_element(By.LINK_TEXT, text).send_keys(Keys.ENTER)
+    eventually(lambda: browser.find_element(By.CSS_SELECTOR, "main > *") != old)
+    showing(browser, *parts)
+    at_rest(browser)
 
 
 @pytest.mark.tools
@@ -72,29 +100,6 @@ def test_from_an_alert_to_the_story_with_no_sql(start, folder, browser):
     assert {urllib.parse.urlsplit(url).netloc for url in loaded} == {f"127.0.0.1:{port}"}
 
 
-def test_the_api_of_a_file(history):
-    with subprocess.Popen([BINARY, "console", "--db", history, "--listen", "0"], stdout=subprocess.PIPE, text=True) as console:
-        try:
-            url, token = console.stdout.readline().strip().split("?token=")
-
-            def api(route, **parameters):
-                status, body = fetch(f"{url}api/{route}?{urllib.parse.urlencode(parameters)}", token)
-                return status, json.loads(body)
-
-            assert url.startswith("http://127.0.0.1:")
-            assert [fetch(url + path)[0] for path in ("", "main.js", "api/alerts", "metrics", "healthz")] == [401, 401, 401, 200, 200]
-            assert fetch(url + "api/alerts", token + "x")[0] == 401 and fetch(url + "api/alerts", token, "DELETE")[0] == 405
-            assert api("overview")[1]["sandboxes"] == len(api("sandboxes")[1]["rows"]) == 23
-            assert [row["rule"] for row in api("alerts", sandbox="bad-fork")[1]["rows"]] == ["fork-storm"]
-            assert (api("report", sandbox="none")[0], api("events", since="then")[0], api("sql", query="DELETE FROM gap")[0]) == (404, 400, 400)
-            assert api("sql", query="SELECT * FROM events")[1]["truncated"]
-            status, body = api("sql", query="WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n")
-            assert status == 400 and "cut off" in body["error"]
-        finally:
-            console.terminate()
-    assert console.returncode == 0
-
-
 @pytest.mark.tools
 def test_from_the_list_of_calls_to_one_calls_story(start, folder, browser):
     port = free_port()
@@ -109,3 +114,118 @@ def test_from_the_list_of_calls_to_one_calls_story(start, folder, browser):
     browser.find_element(By.LINK_TEXT, "bad").click()
     showing(browser, "Call bad in box", "kill-call: done", "/etc/shadow")
     assert "cat /etc/hosts" not in browser.execute_script("return document.body.innerText") and not browser.find_elements(By.TAG_NAME, "img")
+
+
+def check_signing_in(browser, busy, folder):
+    sandwatch("export", "notebook", folder / "copy.db", "--db", busy.daemon.db)
+    browser.get(f"{busy.url}#/alerts?rule=sensitive-file-read")
+    browser.find_element(By.NAME, "token").send_keys("not-the-token\n")
+    showing(browser, "That token is wrong")
+    browser.find_element(By.NAME, "token").send_keys(busy.token + "\n")
+    showing(browser, "501 alerts")
+    with console_of(folder / "copy.db") as copy:
+        visit(browser, copy, "", "no daemon is writing")
+        follow(browser, "Sandboxes", "not in this record")
+    browser.get(f"{busy.url}#/sandboxes")
+    showing(browser, "2,002 sandboxes", "running")
+
+
+def check_lists(browser, busy, folder):
+    visit(browser, busy, "alerts?limit=900", "2,001 alerts", "would have been killed")
+    follow(browser, "Older", "job1100\t")
+    follow(browser, "Older", "job0\t")
+    assert not browser.find_elements(By.LINK_TEXT, "Older")
+    follow(browser, "Newer", "job1100\t")
+    visit(browser, busy, "alerts", "2,001 alerts")
+    follow(browser, "Group repeats", "2 causes")
+    follow(browser, "1,500", "1,500 alerts")
+    follow(browser, "Exception", "name: alert-", "/usr/bin/curl")
+    browser.find_element(By.CSS_SELECTOR, "[data-command=copy]").click()
+    assert "- rule:" in browser.execute_script("return String(getSelection())")
+    for view, name, value, title in [("alerts", "priority", "Critical", "501 alerts"), ("alerts", "policy", "notebooks", "1 alerts"),
+                                     ("alerts", "outcome", "alert:none", "1,500 alerts"), ("calls", "label", "user=3", "100 calls")]:
+        visit(browser, busy, view, "newest first")
+        Select(browser.find_element(By.NAME, name)).select_by_value(value)
+        showing(browser, f"\n{title}")
+    visit(browser, busy, "audit", "501 actions were held back", "notebooks")
+    browser.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(folder)})
+    browser.find_element(By.LINK_TEXT, "CSV").click()
+    assert eventually(lambda: list(folder.glob("sandwatch-audit-*.csv")))[0].read_text().startswith("rule,policy")
+    visit(browser, busy, "search?where=proc.env[HOME]%20exists", "needs more than history may hold")
+
+
+def check_the_timeline(browser, busy, folder):
+    visit(browser, busy, "alerts?policy=notebooks", "1 alerts")
+    browser.find_element(By.CSS_SELECTOR, "a[title='Open the timeline here']").click()
+    showing(browser, "Call call500", "Call call501", "Files (10,990)", "All 1,000 calls")
+    assert "/etc/shadow" in browser.find_element(By.CSS_SELECTOR, "tr[aria-current]").text
+    follow(browser, "Earlier", "Call call485")
+    follow(browser, "Later", "Call call500")
+    follow(browser, "Later", "Call call515")
+
+
+def check_values(browser, busy, folder):
+    visit(browser, busy, "sandbox?sandbox=odd", r"/tmp/\u0441\u043e\u0440", r"/tmp/c\u202eop", r"/tmp/c\xffop", r"/tmp/c\xfeop")
+    assert len(browser.find_elements(By.CSS_SELECTOR, "[data-key=files] tbody tr")) == len(LOOK_ALIKES) + 1 and LONG_PATH not in text_of(browser)
+    browser.find_element(By.CSS_SELECTOR, "details.long summary").send_keys(Keys.ENTER)
+    showing(browser, LONG_PATH)
+    visit(browser, busy, "sql?query=" + urllib.parse.quote("SELECT ?1 + ?2"), "Give a value")
+    browser.find_element(By.NAME, "parameter").send_keys("9007199254740992")
+    browser.find_element(By.NAME, "parameter2").send_keys("1\n")
+    showing(browser, "9007199254740993")
+
+
+def check_the_zone(browser, busy, folder):
+    browser.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": "Pacific/Kiritimati"})
+    visit(browser, busy, "calls?call=call0", "Times: Pacific/Kiritimati", "1 calls")
+    local = browser.find_element(By.CSS_SELECTOR, "tbody td").text
+    browser.find_element(By.NAME, "since").send_keys(local + "\n")
+    eventually(lambda: "%2B14%3A00" in browser.current_url)
+    showing(browser, "\n1 calls")
+    browser.find_element(By.ID, "zone").click()
+    (utc,), = busy.daemon.query("SELECT datetime(started_ns / 1000000000, 'unixepoch') FROM calls WHERE call = 'call0'")
+    showing(browser, "Times: UTC", utc)
+    assert utc != local
+
+
+def check_a_narrow_window(browser, busy, folder):
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": False})
+    for view in ("", "alerts", "alerts?group=cause", "sandboxes", "calls", "search", "audit", "sql?query=busiest", "sandbox?sandbox=odd", "sandbox?call=call500"):
+        visit(browser, busy, view)
+        assert browser.execute_script("return [document.documentElement, ...document.querySelectorAll('section, .scroll')]"
+                                      ".every(box => box.scrollWidth <= box.clientWidth)"), view
+    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def check_a_long_search(browser, busy, folder):
+    """With no patience, the server answers after each run of events."""
+    hurry = "const ask = fetch; window.fetch = (url, options) => ask(url.replace('patience=300ms', 'patience=0'), options)"
+    visit(browser, busy, "")
+    browser.execute_script(f"{hurry}; location.hash = '#/search?where=evt.num%3C0'")
+    showing(browser, "Searched", "Loading")
+    browser.execute_script("document.querySelector('[data-command=cancel]').click()")
+    showing(browser, "was cancelled at", "Older")
+
+
+def check_that_pages_are_live(browser, busy, folder):
+    visit(browser, busy, "calls", "1,000 calls")
+    browser.find_element(By.NAME, "where").send_keys("half typed")
+    row = browser.find_element(By.LINK_TEXT, "call950")
+    top = "return arguments[0].getBoundingClientRect().top"
+    browser.execute_script("arguments[0].scrollIntoView()", row)
+    before = browser.execute_script(top, row)
+    busy.notebook.call("fresh", "/tmp/x")
+    showing(browser, "1,001 calls", "fresh")
+    assert abs(browser.execute_script(top, row) - before) < 1 and browser.find_element(By.NAME, "where").get_property("value") == "half typed"
+    busy.daemon.stop()
+    showing(browser, "not answering")
+    busy.daemon.start()
+    eventually(lambda: "not answering" not in text_of(browser), within=40)
+
+
+@pytest.mark.tools
+def test_working_an_incident_on_a_busy_host(browser, busy, folder):
+    """One test, since the store and the browser take a while to start."""
+    for check in (check_signing_in, check_lists, check_the_timeline, check_values, check_the_zone, check_a_narrow_window, check_a_long_search,
+                  check_that_pages_are_live):
+        check(browser, busy, folder)

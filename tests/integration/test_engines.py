@@ -91,7 +91,7 @@ def test_a_users_name_comes_from_beneath_the_containers_root(start, folder):
             (sandbox.bundle / "rootfs/etc/passwd").unlink()
             (sandbox.bundle / "rootfs/etc/passwd").symlink_to(write(folder / "hosts-own", "host-user:x:1000:1000::/:\n"))
         sandbox.create().start()
-    assert [daemon.alert("named", name)["output_fields"]["user.name"] for name in ("plain", "linked")] == ["agent", None]
+    assert [daemon.alert("named", name)["output_fields"]["user.name"] for name in ("plain", "linked")] == ["agent", "<NA>"]
 
 
 def test_flags_from_annotations_do_not_break_pause(start):
@@ -109,7 +109,7 @@ def test_a_restored_sandbox_has_its_new_id_and_facts(start, folder):
     old = idle_sandbox(daemon, "old", annotations={"org.opencontainers.image.ref.name": "box:1"})
     assert old.runsc("checkpoint", "--image-path", folder / "image", "old").returncode == 0
     new = daemon.sandbox("new", IDLE, annotations={"org.opencontainers.image.ref.name": "box:1"})
-    new.launch("restore", "--detach", "--image-path", folder / "image", "--bundle", new.bundle).pin()
+    new.launch("restore", "--detach", "--image-path", folder / "image", "--bundle", old.bundle).pin()
     new.runsc("exec", "new", "/bin/cat", "/etc/shadow")
     alert = daemon.alert(SECRET)
     assert (alert["sandbox"]["id"], alert["container_id"], alert["sandbox"]["image"], alert["action"]["status"]) == ("new", "new", "box:1", "done")

@@ -76,7 +76,10 @@ def test_a_connect_is_one_event_however_it_ends(folder, result):
 
 def test_host_names_are_looked_up_only_when_asked(start, folder):
     rules = write(folder / "r.yaml", [rule("named", "evt.type = connect and fd.sip.name = localhost", "%fd.sip.name")])
-    assert "can never fire" in sandwatch("rules", "check", rules).stdout
+    unasked = start("--rules", rules, name="unasked")
+    unasked.feed(Script().connect("127.0.0.1", 80))
+    unasked.await_end("box")
+    assert not unasked.alerts("named")
     daemon = start("--rules", rules, "--resolve-names")
     eventually(lambda: daemon.feed(Script().connect("127.0.0.1", 80)) or daemon.alerts("named"))
     assert daemon.alert("named")["output_fields"]["fd.sip.name"] == "localhost"

@@ -19,12 +19,12 @@ static void assert_names(const char *const *names, size_t count, const char *pin
 
 static void small_kinds_keep_their_numbers(void **state)
 {
-    assert_names(action_names, ACTION_COUNT, "alert pause kill resume attach deny kill-call");
+    assert_names(action_names, ACTION_COUNT, "alert pause kill resume attach deny kill-call isolate");
     assert_names(status_names, STATUS_COUNT, "none audit done gone refused failed");
-    assert_names(
-        gap_cause_names, GAP_CAUSE_COUNT,
-        "dropped unencodable evicted unknown-process worker-restart upgrade stopped reconfigured "
-        "detached unwatched cut-off shed retention undelivered corrupt-store rejected incomplete-facts");
+    assert_names(gap_cause_names, GAP_CAUSE_COUNT,
+                 "dropped unencodable evicted unknown-process worker-restart upgrade stopped reconfigured "
+                 "detached unwatched cut-off shed retention undelivered corrupt-store rejected "
+                 "incomplete-facts witness-dropped");
     assert_names(violation_names, VIOLATION_COUNT, "malformed oversized handshake limit crash");
     assert_names(anomaly_kind_names, ANOMALY_KIND_COUNT,
                  "program parent read write destination listen processes rate");

@@ -1,6 +1,7 @@
-/* `rules except`: from an alert to the narrowest exception that would have spared it. */
-#include "cli/forensics.h"
-#include "cli/table.h"
+#include "query/exception.h"
+
+#include "base/json.h"
+#include "base/text.h"
 #include "store/database.h"
 
 #define OTHERS_SHOWN 10
@@ -10,13 +11,22 @@
 static const struct candidate {
     const char *field;
     enum { WHO, WHAT, COMMAND, WHERE } part;
+    const char *unless; /* this one has been chosen */
 } candidates[] = {
-    {.field = "proc.exepath", .part = WHO},     {.field = "file.read", .part = WHAT},
-    {.field = "fd.name", .part = WHAT},         {.field = "fd.sip", .part = WHAT},
-    {.field = "fd.sport", .part = WHAT},        {.field = "evt.type", .part = WHAT},
-    {.field = "gap.cause", .part = WHAT},       {.field = "violation.kind", .part = WHAT},
-    {.field = "anomaly.kind", .part = WHAT},    {.field = "anomaly.value", .part = WHAT},
-    {.field = "proc.cmdline", .part = COMMAND}, {.field = "container.image.repository", .part = WHERE},
+    {.field = "proc.exepath", .part = WHO},
+    {.field = "file.read", .part = WHAT},
+    {.field = "fd.name", .part = WHAT},
+    {.field = "fd.sip.name", .part = WHAT},
+    {.field = "fd.sip", .part = WHAT, .unless = "fd.sip.name"},
+    {.field = "dns.domain", .part = WHERE},
+    {.field = "fd.sport", .part = WHAT},
+    {.field = "evt.type", .part = WHAT},
+    {.field = "gap.cause", .part = WHAT},
+    {.field = "violation.kind", .part = WHAT},
+    {.field = "anomaly.kind", .part = WHAT},
+    {.field = "anomaly.value", .part = WHAT},
+    {.field = "proc.cmdline", .part = COMMAND},
+    {.field = "container.image.repository", .part = WHERE},
     {.field = "k8s.ns.name", .part = WHERE},
 };
 
@@ -51,8 +61,8 @@ static json_t *choose_fields(const struct rule *rule, const json_t *alert)
     bool has_what = false;
     for (const struct candidate *each = candidates; each < candidates + COUNT(candidates); each++) {
         json_t *value = json_object_get(json_at(alert, "output_fields"), each->field);
-        if (!can_be_matched(value) || (each->part == WHAT && rule->count) ||
-            (each->part == COMMAND && has_what))
+        if (!can_be_matched(value) || (each->part == WHAT && rule && rule->count) ||
+            (each->unless && json_object_get(chosen, each->unless)) || (each->part == COMMAND && has_what))
             continue;
         has_what |= each->part == WHAT;
         json_object_set(chosen, each->field, value);
@@ -79,7 +89,8 @@ static void add_constant(struct buf *out, const struct definitions *definitions,
         buf_printf(out, "%" PRId64, (int64_t)json_integer_value(value));
         return;
     }
-    const char *escaped = names_a_list(definitions, text) ? "\"\\" LIST_NAME_BOUNDARIES : "\"\\";
+    const char *escaped =
+        !definitions || names_a_list(definitions, text) ? "\"\\" LIST_NAME_BOUNDARIES : "\"\\";
     buf_add_char(&quoted, '"');
     for (size_t i = 0; i < text.len; i++)
         buf_printf(&quoted,
@@ -89,7 +100,9 @@ static void add_constant(struct buf *out, const struct definitions *definitions,
     text_add_yaml(out, buf_str(&quoted));
 }
 
-static void add_exception(struct buf *out, const struct ruleset *rules, const json_t *alert, json_t *chosen)
+/* With no definitions, any word may be a list's name. */
+static void add_exception(struct buf *out, const struct definitions *definitions, const json_t *alert,
+                          json_t *chosen)
 {
     CLEANUP(buf_done) struct buf fields = {0}, values = {0};
     const char *field;
@@ -98,7 +111,7 @@ static void add_exception(struct buf *out, const struct ruleset *rules, const js
         buf_separate(&fields, ", ");
         buf_puts(&fields, field);
         buf_separate(&values, ", ");
-        add_constant(&values, rules->definitions, value);
+        add_constant(&values, definitions, value);
     }
     buf_puts(out, "- rule: ");
     text_add_yaml(out, json_str_at(alert, "rule"));
@@ -146,21 +159,19 @@ static int add_others(struct buf *out, sqlite3 *db, const json_t *alert, const j
     return 0;
 }
 
-int command_rules_except(struct invocation *invocation)
+int exception_write(sqlite3 *db, const struct ruleset *rules, bool has_all_rules, const char *uuid,
+                    struct buf *out, struct error *error)
 {
-    DATABASE_AUTO sqlite3 *db = NULL;
     JSON_AUTO json_t *alert = NULL, *chosen = NULL;
-    CLEANUP(buf_done) struct buf out = {0};
     const struct rule *rule = NULL;
-    TRY(open_store(invocation, &db));
-    TRY(find_alert(db, invocation->operands.items[0], &alert, invocation->error));
-    TRY(ruleset_find(invocation->rulebook->rules, str_or(json_str_at(alert, "rule"), STR("")).ptr, &rule,
-                     invocation->error));
+    TRY(find_alert(db, uuid, &alert, error));
+    int r = ruleset_find(rules, str_or(json_str_at(alert, "rule"), STR("")).ptr, &rule, error);
+    if (r < 0 && (has_all_rules || !str_is(json_str_at(alert, "source"), "syscall")))
+        return r;
     chosen = choose_fields(rule, alert);
     if (!json_object_size(chosen))
-        return error_set(invocation->error,
+        return error_set(error,
                          "that alert names nothing to tell it by; add %%proc.exepath to its rule's output");
-    add_exception(&out, invocation->rulebook->rules, alert, chosen);
-    TRY(add_others(&out, db, alert, chosen, invocation->error));
-    return print(&out, invocation->error);
+    add_exception(out, has_all_rules ? rules->definitions : NULL, alert, chosen);
+    return add_others(out, db, alert, chosen, error);
 }

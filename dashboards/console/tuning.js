@@ -1,0 +1,46 @@
+// The pages for deciding what to enforce, and what to spare.
+import { address, api } from "./api.js";
+import { exceptionLink, message, outcomeInWords } from "./columns.js";
+import { element } from "./dom.js";
+import { periodInputs, tenantPickers } from "./lists.js";
+import { time } from "./time.js";
+import { button, counted, downloads, form, link, problem, section, table, toolbar } from "./widgets.js";
+
+/** @typedef {import("./dom.js").Row} Row */
+
+/** @param {Row} parameters */
+async function heldBack(parameters) {
+  const { rows } = await api("audit", parameters);
+  const alertsOf = (/** @type {Row} */ group) => address("alerts", { ...parameters, rule: group.rule, policy: group.policy, outcome: `${group.action}:audit` });
+  const total = rows.reduce((/** @type {number} */ sum, /** @type {Row} */ group) => sum + group.alerts, 0);
+  return section("rows", counted(total, "actions were held back"), toolbar(downloads("audit", parameters)), table([
+    ["Rule", (group) => link(alertsOf(group), group.rule)],
+    ["Policy", (group) => group.policy ?? element("span.faint", "the host's")],
+    ["If enforced", (group) => outcomeInWords(group.action, "audit").split(";")[0]],
+    ["Sandboxes", (group) => group.sandboxes.toLocaleString("en")],
+    ["Calls", (group) => group.calls.toLocaleString("en")],
+    ["Latest", (group) => [element("span.faint", `${time(group.last_ns)} `), message(group), " ", exceptionLink(group)]],
+  ], rows.map((/** @type {Row} */ group) => ({ ...group, key: alertsOf(group) }))));
+}
+
+/** @type {import("./main.js").Page} */
+export async function* audit(parameters) {
+  const [choices, result] = await Promise.all([api("choices"), heldBack(parameters).catch(problem)]);
+  yield [
+    element("h1", "Audit"),
+    element("p.faint", "In audit mode an action is recorded and not taken. Once each row here is either an offender or has an exception, ",
+      "enforce: remove ", element("code", "audit: true"), " from the config, policy or rule."),
+    form(periodInputs(parameters), tenantPickers(parameters, choices)),
+    result,
+  ];
+}
+
+/** @type {import("./main.js").Page} */
+export async function* exception({ uuid }) {
+  const { yaml } = await api("exception", { uuid });
+  yield [
+    element("h1", "Exception"),
+    element("p.faint", "The narrowest one that would have spared this alert. Add it to a rule file of your own, and reload."),
+    section("yaml", "YAML", element("pre", document.createTextNode(yaml)), toolbar(button("copy", "Copy"))),
+  ];
+}

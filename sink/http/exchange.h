@@ -1,0 +1,40 @@
+/* What the API's routes share while they answer one request. */
+#pragma once
+
+#include "base/json.h"
+#include "http/api.h"
+#include "query/filter.h"
+
+/* Of a file that has to be made in memory. */
+#define DOWNLOAD_LIMIT (48 * MIB)
+
+struct exchange {
+    const struct api_request *request;
+    sqlite3 *db;
+    int which; /* the route's own selector */
+    json_t *answer;
+    struct api_reply *reply;
+    struct ruleset *rules; /* the default pack, once it has been needed */
+    struct error *error;
+};
+
+static inline const char *parameter(const struct exchange *exchange, const char *name)
+{
+    return json_string_value(json_object_get(exchange->request->parameters, name));
+}
+
+/* Leaves `*ret` alone if there is no such parameter. */
+int exchange_read_number(const struct exchange *exchange, const char *name, int64_t least, int64_t most,
+                         int64_t *ret);
+int exchange_load_rules(struct exchange *exchange);
+/* Sets the answer's "columns" from names with spaces between. */
+void exchange_set_columns(struct exchange *exchange, const char *names);
+
+typedef int route_function(struct exchange *exchange);
+
+/* list_routes.c */
+route_function answer_list, answer_causes, answer_audit, answer_choices;
+/* sandbox_routes.c */
+route_function answer_report, answer_activity, answer_export, answer_exception;
+/* sql_routes.c */
+route_function answer_queries, answer_sql;

@@ -1,0 +1,166 @@
+#include "query/sieve.h"
+
+#include "language/reach.h"
+#include "track/call.h"
+
+#define CALL_BIT (UINT64_C(1) << SIEVE_TEST_LIMIT)
+
+/* In a stored event, each of these is one of the row's two phrases, or is empty; but for an IP socket's
+ * fd.name. */
+static const char *const path_fields[] = {"file.read", "fs.path.name", "fd.name"};
+/* These depend on the stored process alone. */
+static const char *const process_fields_kept[] = {
+    "proc.name",     "proc.exe",      "proc.exepath", "proc.args",     "proc.cmdline",  "proc.cwd",
+    "proc.pid",      "proc.ppid",     "proc.pname",   "proc.pexepath", "proc.pcmdline", "proc.aname",
+    "proc.aexepath", "proc.acmdline", "user.uid",     "call.id",       "call.label"};
+
+static bool compares_field(const struct node *node, const char *const *names, size_t count)
+{
+    return node->kind == NODE_COMPARE && !node->right && node->left->field &&
+           str_index(str_of(node->left->field->name), names, count) >= 0;
+}
+
+static bool is_about_process(const struct node *node)
+{
+    for (size_t i = 0; node->kind != NODE_COMPARE && i < node->count; i++)
+        if (!is_about_process(node->children[i]))
+            return false;
+    return node->kind != NODE_COMPARE ||
+           compares_field(node, process_fields_kept, COUNT(process_fields_kept));
+}
+
+static bool needs_ip_socket(const struct node *node)
+{
+    const struct field *field = node->kind == NODE_COMPARE ? node->left->field : NULL;
+    return field && field->subject == OF_FILE &&
+           (field->type == VALUE_IP || field->type == VALUE_NET || field->type == VALUE_PORT ||
+            field_has(field, FIELD_HOST_NAME));
+}
+
+/* The name of an IP socket never has a slash. */
+static bool may_fit_ip_socket(const struct node *node)
+{
+    static const bool takes_text_as_it_is[OP_COUNT] = {[OP_EQUAL] = true,
+                                                       [OP_IN] = true,
+                                                       [OP_CONTAINS] = true,
+                                                       [OP_STARTSWITH] = true,
+                                                       [OP_ENDSWITH] = true};
+    if (strcmp(node->left->field->name, "fd.name") != 0)
+        return false;
+    if (!takes_text_as_it_is[node->comparator] && node->comparator != OP_GLOB)
+        return true;
+    for (const struct constant *constant = node->constants; constant < node->constants + node->count;
+         constant++) {
+        struct str text = constant->value.text;
+        if (!str_contains(node->comparator == OP_GLOB ? str_head(text, constant->plain_head) : text,
+                          STR("/")))
+            return true;
+    }
+    return false;
+}
+
+/* 0 if it is not one of the tests. */
+static uint64_t bit_of(const struct sieve *sieve, const struct node *node)
+{
+    for (size_t i = 0; i < sieve->count; i++)
+        if (sieve->nodes[i] == node)
+            return UINT64_C(1) << i;
+    return 0;
+}
+
+/* Under a `not`, that a test may pass says nothing. */
+static void gather_tests(struct sieve *sieve, const struct node *node)
+{
+    struct history_sieve *tests = &sieve->tests;
+    uint64_t bit = UINT64_C(1) << sieve->count;
+    if (sieve->count == SIEVE_TEST_LIMIT || bit_of(sieve, node))
+        return;
+    if (is_about_process(node)) {
+        tests->process_tests |= bit;
+    } else if (compares_field(node, path_fields, COUNT(path_fields))) {
+        tests->phrase_tests |= bit;
+        tests->of_ip_sockets |= may_fit_ip_socket(node) ? bit : 0;
+    } else if (needs_ip_socket(node)) {
+        tests->of_ip_sockets |= bit;
+    } else {
+        for (size_t i = 0; node->kind != NODE_COMPARE && node->kind != NODE_NOT && i < node->count; i++)
+            gather_tests(sieve, node->children[i]);
+        return;
+    }
+    sieve->nodes[sieve->count++] = node;
+}
+
+static uint64_t run_tests(struct sieve *sieve, uint64_t wanted, const struct event *event)
+{
+    uint64_t passed = 0;
+    arena_reset(&sieve->scratch);
+    for (size_t i = 0; i < sieve->count; i++)
+        if (wanted >> i & 1 &&
+            condition_holds(sieve->nodes[i],
+                            &(struct evaluation){.event = event, .scratch = &sieve->scratch}))
+            passed |= UINT64_C(1) << i;
+    return passed;
+}
+
+static uint64_t of_phrase(void *context, struct str text)
+{
+    struct sieve *sieve = context;
+    struct file file = {.kind = FILE_REGULAR, .name = text};
+    return run_tests(sieve, sieve->tests.phrase_tests,
+                     &(struct event){.type = EVT_OPEN, .traits = EVENT_READS_FILE, .file = &file});
+}
+
+static uint64_t of_process(void *context, const struct event *event)
+{
+    struct sieve *sieve = context;
+    bool is_in_call = sieve->call && event_call(event) && strcmp(event_call(event)->id, sieve->call) == 0;
+    return run_tests(sieve, sieve->tests.process_tests, event) | (is_in_call ? CALL_BIT : 0);
+}
+
+static bool may_hold(const struct sieve *sieve, const struct node *node, uint64_t bits)
+{
+    uint64_t bit = bit_of(sieve, node);
+    if (bit || node->kind == NODE_COMPARE || node->kind == NODE_NOT)
+        return !bit || bits & bit;
+    bool decisive = node->kind == NODE_OR;
+    for (size_t i = 0; i < node->count; i++)
+        if (may_hold(sieve, node->children[i], bits) == decisive)
+            return decisive;
+    return !decisive;
+}
+
+static bool admits(void *context, uint64_t bits)
+{
+    struct sieve *sieve = context;
+    for (size_t i = 0; i < COUNT(sieve->verdicts); i++)
+        if (sieve->verdicts[i].is_known && sieve->verdicts[i].bits == bits)
+            return sieve->verdicts[i].admits;
+    sieve->verdicts[1] = sieve->verdicts[0];
+    sieve->verdicts[0].bits = bits;
+    sieve->verdicts[0].is_known = true;
+    return sieve->verdicts[0].admits = (!sieve->call || bits & CALL_BIT) &&
+                                       (!sieve->condition || may_hold(sieve, sieve->condition, bits));
+}
+
+void sieve_init(struct sieve *sieve, const struct language *language, const struct node *condition,
+                const char *call)
+{
+    *sieve = (struct sieve){.tests = {.process_tests = call ? CALL_BIT : 0,
+                                      .of_phrase = of_phrase,
+                                      .of_process = of_process,
+                                      .admits = admits,
+                                      .context = sieve},
+                            .condition = condition,
+                            .call = call};
+    memset(&sieve->tests.types, 0xff, sizeof sieve->tests.types);
+    if (!condition)
+        return;
+    sieve->tests.types = condition_reach(language, condition, true).holds;
+    gather_tests(sieve, condition);
+    sieve->tests.of_every_row = of_phrase(sieve, STR(""));
+}
+
+void sieve_done(struct sieve *sieve)
+{
+    arena_done(&sieve->scratch);
+}

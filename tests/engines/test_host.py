@@ -23,6 +23,8 @@ def package(image):
     run("podman", "load", "--input", image)
     yield
     print(run("journalctl", "--unit=sandwatch", "--output=cat"))
+    for sandbox in sql("SELECT id FROM sandboxes WHERE ended_ns IS NULL"):  # an idle one is costly under emulation
+        attempt("sandwatch", "kill", sandbox["id"])
     run("dpkg", "--purge", "sandwatch")
     run("rm", "-rf", "/var/lib/sandwatch", "/run/sandwatch")
 
@@ -44,6 +46,7 @@ def test_an_offender_is_killed_and_named(name, command):
     run(*command, *THIEF)
     alert = alert_for("$.sandbox.container", name)
     assert (alert["action"]["type"], alert["action"]["status"]) == ("kill", "done")
+    alert["sandbox"]["labels"].pop("io.containerd.image.config.stop-signal", None)  # ctr adds it
     assert (alert["sandbox"]["image"], alert["sandbox"]["labels"], alert["sandbox"].get("policy")) == (IMAGE, {"team": "a"}, None)
 
 

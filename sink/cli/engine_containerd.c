@@ -66,9 +66,7 @@ static int edit_main_file(const struct engine_setup *setup, struct buf *text, st
     snprintf(runc, sizeof runc, "%s.runc", runtimes);
     snprintf(table, sizeof table, "%s.runsc", runtimes);
     snprintf(options, sizeof options, "%s.runsc.options", runtimes);
-    struct str type = toml_get(buf_str(text), table, "runtime_type"),
-               shim_file = toml_get(buf_str(text), options, "ConfigPath");
-    bool uses_shim = str_contains(type, STR(SHIM_TYPE)) || has_shim(setup->sysroot);
+    struct str shim_file = toml_get(buf_str(text), options, "ConfigPath");
     if (shim_file.ptr && !str_contains(shim_file, STR(SHIM_FILE)))
         return error_set(error,
                          "its runtime runsc has its settings in %.*s; make the first change of `sandwatch "
@@ -77,16 +75,16 @@ static int edit_main_file(const struct engine_setup *setup, struct buf *text, st
     /* containerd 1 forgets its built-in runtime once the file names any. */
     if (!str_contains(buf_str(text), STR("containerd.runtimes")))
         toml_set(text, runc, "runtime_type", OWN_SHIM_TYPE);
-    toml_set(text, table, "runtime_type", uses_shim ? SHIM_TYPE : OWN_SHIM_TYPE);
-    if (uses_shim) {
-        toml_set(text, options, "TypeUrl", SHIM_TYPE ".options");
-        toml_set(text, options, "ConfigPath", SHIM_FILE);
-    } else {
-        toml_set(text, options, "BinaryName", setup->runsc);
-        buf_puts(setup->notes,
-                 SHIM " is not installed, so containerd's own shim will run runsc. That loses the output and "
-                      "exit status of a pod's containers: install gVisor's shim, and apply this again.\n");
-    }
+    toml_set(text, table, "runtime_type", SHIM_TYPE);
+    toml_set(text, options, "TypeUrl", SHIM_TYPE ".options");
+    toml_set(text, options, "ConfigPath", SHIM_FILE);
+    if (!has_shim(setup->sysroot))
+        buf_printf(
+            setup->notes,
+            SHIM
+            " was not found, and no pod can start without it: install it from gVisor's release. Until then, "
+            "`ctr run --runc-binary=%s` works.\n",
+            setup->runsc);
     return 0;
 }
 

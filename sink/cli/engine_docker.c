@@ -45,7 +45,7 @@ static json_t *with_our_flag(const json_t *old, const char *session)
 
 static int edit(const struct engine_setup *setup, struct buf *text, struct error *error)
 {
-    json_error_t fault;
+    json_error_t fault = {0};
     struct str old = str_skip(buf_str(text), str_starts(buf_str(text), STR("\xef\xbb\xbf")) ? 3 : 0);
     JSON_AUTO json_t *config =
         str_trim(old).len ? json_loadb(old.ptr, old.len, JSON_REJECT_DUPLICATES, &fault) : json_object();

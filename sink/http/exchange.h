@@ -2,11 +2,28 @@
 #pragma once
 
 #include "base/json.h"
-#include "http/api.h"
+#include "base/vitals.h"
 #include "query/filter.h"
+
+#define API_PATIENCE (5 * SECOND)
 
 /* Of a file that has to be made in memory. */
 #define DOWNLOAD_LIMIT (48 * MIB)
+
+struct api_request {
+    const char *db, *route;
+    const json_t *parameters;    /* an object of strings */
+    const struct vitals *vitals; /* may be NULL */
+    int64_t deadline;            /* on the steady clock */
+    const atomic_bool *cancelled;
+};
+
+/* JSON; or with a `type`, a file. */
+struct api_reply {
+    json_t *json;
+    struct buf file;
+    const char *type, *extension;
+};
 
 struct exchange {
     const struct api_request *request;

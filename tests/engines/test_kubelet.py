@@ -14,6 +14,15 @@ CONTAINERD = f"""version = 2
 [plugins."io.containerd.grpc.v1.cri".cni]
   bin_dir = "/usr/lib/cni"
 """
+# What gVisor's shim would see to. runsc gives a pod's later container the stdio of `start`, for whose end containerd's own
+# shim would wait; and that shim knows a dead container only by runc's words.
+ADAPTER = """#!/bin/sh
+case " $* " in
+*" start "*) exec >/dev/null 2>&1 ;;
+*" kill "*) /opt/sandwatch/sandwatch-runsc "$@" && exit; echo container not running; exit 1 ;;
+esac
+exec /opt/sandwatch/sandwatch-runsc "$@"
+"""
 NETWORK = {"cniVersion": "1.0.0", "name": "pods", "plugins": [
     {"type": "bridge", "bridge": "pods", "isGateway": True, "ipam": {"type": "host-local", "subnet": "10.88.0.0/24"}}]}
 KUBELET = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "cgroupDriver": "cgroupfs", "failSwapOn": False,
@@ -26,6 +35,13 @@ SANDWATCH = ["kubectl", "--kubeconfig=/tmp/cluster/kubeconfig", "exec", "--names
 
 def roll_out(cluster):
     cluster.kubectl("rollout", "status", "--namespace=kube-system", "daemonset/sandwatch", "--timeout=20m")
+
+
+def do_without_the_shim():
+    assert 'binary_name = "/opt/sandwatch/sandwatch-runsc"' in Path("/etc/containerd/runsc.toml").read_text()
+    run("install", "/dev/stdin", "/opt/adapter", input=ADAPTER)
+    run("sed", "-i", "-e", "s/io.containerd.runsc.v1/io.containerd.runc.v2/", "-e", "/TypeUrl/d", "-e", 's|ConfigPath.*|BinaryName = "/opt/adapter"|',
+        "/etc/containerd/config.toml")
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +67,7 @@ def cluster(image):
         cluster.kubectl("taint", "nodes", "guest", "node.kubernetes.io/not-ready-")  # no controller here does
         cluster.install_chart(VALUES)
         roll_out(cluster)
+        do_without_the_shim()
         run("systemctl", "restart", "containerd")
         cluster.create({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "gvisor"}, "handler": "runsc"})
         cluster.add_namespace("team-a")

@@ -190,7 +190,8 @@ def check_the_zone(browser, busy, folder):
 
 def check_a_narrow_window(browser, busy, folder):
     browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": False})
-    for view in ("", "alerts", "alerts?group=cause", "sandboxes", "calls", "search", "audit", "sql?query=busiest", "sandbox?sandbox=odd", "sandbox?call=call500"):
+    for view in ("", "alerts", "alerts?group=cause", "sandboxes", "calls", "search", "audit", "sql?query=busiest",
+                 "sandbox?sandbox=odd", "sandbox?call=call500"):
         visit(browser, busy, view)
         assert browser.execute_script("return [document.documentElement, ...document.querySelectorAll('section, .scroll')]"
                                       ".every(box => box.scrollWidth <= box.clientWidth)"), view

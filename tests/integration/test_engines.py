@@ -149,10 +149,11 @@ def test_setup_keeps_dockers_settings_and_a_backup(folder):
 
 @pytest.mark.parametrize("version, plugin", [(2, "io.containerd.grpc.v1.cri"), (3, "io.containerd.cri.v1.runtime")])
 def test_setup_keeps_containerds_settings_and_comments(folder, version, plugin):
-    put(folder / "usr/local/bin/containerd-shim-runsc-v1", "")
+    if version == 2:
+        put(folder / "usr/local/bin/containerd-shim-runsc-v1", "")
     main = put(folder / "etc/containerd/config.toml", f"version = {version}\n# mine\n[plugins.'{plugin}'.containerd.runtimes.runsc]\n  snapshotter = 'x'")
     shim = put(folder / "etc/containerd/runsc.toml", '[runsc_config]\ndebug = "true"\n')
-    apply("containerd", folder)
+    assert ("no pod can start" in apply("containerd", folder).stdout) == (version != 2)
     runtime = tomllib.loads(main.read_text())["plugins"][plugin]["containerd"]["runtimes"]["runsc"]
     assert (runtime["snapshotter"], runtime["options"]["ConfigPath"]) == ("x", "/etc/containerd/runsc.toml") and "# mine" in main.read_text()
     assert tomllib.loads(shim.read_text()) == {"binary_name": WRAPPER, "runsc_config": {"debug": "true", "pod-init-config": "/run/s.pod-init.json"}}

@@ -52,3 +52,13 @@ install_from_conda() {
         micromamba create -y -q -p "$prefix" -c conda-forge "$@"
     fi
 }
+
+# Debian 13's, whichever release this is.
+fetch_newer_runsc() {
+    [[ ! -x build-runsc/usr/bin/runsc ]] || return 0
+    local apt=(apt-get -qq -o "Dir::Etc::SourceList=$PWD/build-runsc/sources.list" -o Dir::Etc::SourceParts=-
+        -o "Dir::State::Lists=$PWD/build-runsc/lists" -o "Dir::Cache=$PWD/build-runsc" -o "APT::Sandbox::User=$(id -un)")
+    mkdir -p build-runsc/lists/partial
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $(debian_archive) trixie main" >build-runsc/sources.list
+    (cd build-runsc && "${apt[@]}" update && "${apt[@]}" download runsc/trixie && dpkg-deb --extract runsc_*.deb .)
+}

@@ -1,6 +1,7 @@
 #include "track/groups.h"
 
 #include "track/descriptors.h"
+#include "track/network.h"
 #include "track/process.h"
 
 static void count_in_call(const struct process *process, int change)

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 
 #include "base/units.h"
+#include "track/network.h"
 
 #define QUESTION_LIMIT 1024
 #define STREAM_LIMIT 16

@@ -60,7 +60,7 @@ static bool opens_way_to_answer(const struct event *event)
                                   (event->type == EVT_SOCKET && event->file->transport == TRANSPORT_RAW));
 }
 
-void network_observe(struct sandbox *sandbox, struct event *event)
+static void observe(struct sandbox *sandbox, struct event *event)
 {
     struct network *network = &sandbox->network;
     const struct endpoint *peer = &event->file->remote;
@@ -70,14 +70,20 @@ void network_observe(struct sandbox *sandbox, struct event *event)
         return;
     if (peer->port == DNS_PORT && network_trusts_resolver(sandbox, &peer->ip))
         event->traits |= EVENT_TO_RESOLVER;
-    if (event->type == EVT_CONNECT && peer->port == DNS_PORT && event->time < network->witnessed_since)
+    if (event->type == EVT_CONNECT && peer->port == DNS_PORT && sandbox->now < network->witnessed_since)
         network->lost += !(event->traits & EVENT_OUTCOME);
     if (event->type == EVT_DNS || !names_at(&network->names, 0) || has_mark(sandbox, FORGES))
         return;
     buf_clear(&network->event_names);
-    names_add_current(&network->names, &peer->ip, event->steady, !has_mark(sandbox, CAN_ANSWER_ITSELF),
-                      &network->event_names);
+    names_add_current(&network->names, &peer->ip, sandbox->now + sandbox->skew,
+                      !has_mark(sandbox, CAN_ANSWER_ITSELF), &network->event_names);
     event->names = network->event_names.len ? buf_str(&network->event_names) : STR_NONE;
+}
+
+void network_emit_on_socket(struct sandbox *sandbox, struct event *event)
+{
+    observe(sandbox, event);
+    sandbox_emit(sandbox, event);
 }
 
 void network_note_forgery(struct sandbox *sandbox)
@@ -102,7 +108,7 @@ bool network_emit(struct sandbox *sandbox, struct event *event, const struct end
     network->budget_spent_until = spent_until;
     event->file = &file;
     event->fd = -1;
-    sandbox_emit(sandbox, event);
+    network_emit_on_socket(sandbox, event);
     event->file = NULL;
     return true;
 }

@@ -39,8 +39,6 @@ void sandbox_emit(struct sandbox *sandbox, struct event *event)
     event->time = sandbox->now;
     event->steady = sandbox->now + sandbox->skew;
     event->number = ++sandbox->events;
-    if (file_is_ip(event->file))
-        network_observe(sandbox, event);
     if (sandbox->handler)
         sandbox->handler(sandbox->context, event);
 }

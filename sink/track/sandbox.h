@@ -8,7 +8,7 @@
 #include "decode/point.h"
 #include "track/event.h"
 #include "track/marks.h"
-#include "track/network.h"
+#include "track/network_state.h"
 
 #define SANDBOX_MEMORY_LIMIT (8 * MIB)
 #define SANDBOX_CONTAINER_LIMIT 256

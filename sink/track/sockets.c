@@ -133,7 +133,7 @@ static void emit_outcome(struct sandbox *sandbox, struct thread *thread, struct 
     event->fd = attempt->fd;
     event->file = attempt->file;
     event->row = &attempt->row;
-    sandbox_emit(sandbox, event);
+    network_emit_on_socket(sandbox, event);
     file_unref(sandbox, STEAL(attempt->file));
     sandbox->hanging_connects--;
 }

@@ -44,6 +44,7 @@ static void dispatch(struct tracking *tracking)
 #define ROW(enumerator, number, name, handler, ...) [number] = (handler),
 #define RAW_SYSCALL(number, name) [number] = track_plain,
 #include "decode/event_type_rows.h"
+#include "track/network.h"
     };
     unsigned type = tracking->point->type;
     if (event_type_has(type, TYPE_AT_BOTH) || tracking->point->is_exit != event_type_has(type, TYPE_AT_ENTRY))

@@ -5,6 +5,7 @@
 #include "track/descriptors.h"
 #include "track/groups.h"
 #include "track/listing.h"
+#include "track/network.h"
 #include "track/process.h"
 
 struct tracking {
@@ -18,7 +19,10 @@ struct tracking {
 static inline void tracking_emit(struct tracking *tracking)
 {
     tracking->event.process = tracking->group->process;
-    sandbox_emit(tracking->sandbox, &tracking->event);
+    if (file_is_ip(tracking->event.file))
+        network_emit_on_socket(tracking->sandbox, &tracking->event);
+    else
+        sandbox_emit(tracking->sandbox, &tracking->event);
 }
 
 /* The handler that each event type's row names. */

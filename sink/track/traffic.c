@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 
 #include "track/lookups.h"
+#include "track/network.h"
 
 #define DESTINATION_LIMIT 2048
 #define SUSPECT_LIMIT 1024

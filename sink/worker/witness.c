@@ -6,6 +6,7 @@
 
 #include "base/io.h"
 #include "track/lookups.h"
+#include "track/network.h"
 #include "track/traffic.h"
 #include "worker/clock.h"
 #include "worker/facts.h"

@@ -58,7 +58,7 @@ function alertStory(row) {
 function restOf(list, which, story, subject) {
   const shown = story[list].length;
   return toolbar(story.counts[list] > shown && `These are the ${which} ${shown}.`,
-    link(address(list, subject), `All ${counted(story.counts[list], list)}`), downloads(list, subject));
+    link(address(list, subject), story.counts[list] > 1 ? `All ${counted(story.counts[list], list)}` : "As a list"), downloads(list, subject));
 }
 
 /** @param {Row} process */

@@ -119,3 +119,19 @@ size_t glob_plain_tail(struct str pattern)
         len++;
     return len;
 }
+
+uint64_t glob_bytes_in(struct str text)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < text.len; i++)
+        bytes |= UINT64_C(1) << (unsigned char)text.ptr[i] % 64;
+    return bytes;
+}
+
+uint64_t glob_bytes_needed(struct str pattern)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < pattern.len && pattern.ptr[i] != '['; i++)
+        bytes |= is_special(pattern.ptr[i]) ? 0 : glob_bytes_in((struct str){pattern.ptr + i, 1});
+    return bytes;
+}

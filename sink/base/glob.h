@@ -10,3 +10,6 @@ void glob_add_literal(struct buf *out, struct str text);
 /* The number of plain characters with which the pattern starts, and ends. */
 size_t glob_plain_head(struct str pattern);
 size_t glob_plain_tail(struct str pattern);
+/* A bit for each byte, modulo 64, that the text has; and for each that a text needs to match the pattern. */
+uint64_t glob_bytes_in(struct str text);
+uint64_t glob_bytes_needed(struct str pattern);

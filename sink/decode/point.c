@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "base/units.h"
+#include "decode/skim.h"
 #include "points.pb-c.h"
 
 #define ERRNO_LIMIT 4095
@@ -214,17 +215,21 @@ static void release(void *arena, void *memory)
 {
 }
 
-/* Yields NULL for a message type that we do not know. */
-static int unpack(struct str packet, struct arena *arena, struct packet_header *header,
-                  ProtobufCMessage **ret)
+static int read_header(struct str packet, struct packet_header *header)
 {
     if (packet.len < sizeof *header)
         return -EBADMSG;
     memcpy(header, packet.ptr, sizeof *header);
     *header = (struct packet_header){
         .size = le16toh(header->size), .type = le16toh(header->type), .dropped = le32toh(header->dropped)};
-    if (header->size < sizeof *header || header->size > packet.len)
-        return -EBADMSG;
+    return header->size < sizeof *header || header->size > packet.len ? -EBADMSG : 0;
+}
+
+/* Yields NULL for a message type that we do not know. */
+static int unpack(struct str packet, struct arena *arena, struct packet_header *header,
+                  ProtobufCMessage **ret)
+{
+    TRY(read_header(packet, header));
     *ret = NULL;
     if (header->type == 0 || header->type >= COUNT(messages))
         return 0;
@@ -236,7 +241,7 @@ static int unpack(struct str packet, struct arena *arena, struct packet_header *
     return *ret ? 0 : -EBADMSG;
 }
 
-int point_decode(struct str packet, struct arena *arena, enum arch *arch, struct point *ret)
+int point_unpack(struct str packet, struct arena *arena, enum arch *arch, struct point *ret)
 {
     struct packet_header header;
     ProtobufCMessage *body;
@@ -269,6 +274,18 @@ int point_decode(struct str packet, struct arena *arena, enum arch *arch, struct
     if (ret->kind == POINT_START && ((Wire__Start *)body)->id.len)
         ret->container = text_of(((Wire__Start *)body)->id);
     return ret->kind == POINT_EXEC ? read_exec((Wire__ExecveInfo *)body, arena, ret) : 0;
+}
+
+int point_decode(struct str packet, struct arena *arena, enum arch *arch, struct point *ret)
+{
+    struct packet_header header;
+    uint64_t sysno;
+    TRY(read_header(packet, &header));
+    if (!skim(header.type, str_skip(packet, header.size), ret, &sysno))
+        return point_unpack(packet, arena, arch, ret);
+    ret->dropped = header.dropped;
+    ret->type = syscall_type(header.type, sysno, arch);
+    return 0;
 }
 
 int point_strip_environment(struct str packet, struct arena *arena, struct buf *out)

@@ -1,4 +1,4 @@
-/* A trace point: one packet, decoded into one shape. Its text lives in the arena that it was decoded into. */
+/* A trace point: one packet, decoded into one shape. Its text lives in the packet or the arena. */
 #pragma once
 
 #include "base/arena.h"
@@ -57,5 +57,7 @@ struct point {
 
 /* -EBADMSG if the packet is malformed. `*arch` is corrected if the syscall numbers show another. */
 int point_decode(struct str packet, struct arena *arena, enum arch *arch, struct point *ret);
+/* The same, without the short cut of skim.h, which must make no difference. */
+int point_unpack(struct str packet, struct arena *arena, enum arch *arch, struct point *ret);
 /* Appends the packet less the environment that it may carry. */
 int point_strip_environment(struct str packet, struct arena *arena, struct buf *out);

@@ -123,7 +123,7 @@ bool detect_event(struct detector *detector, const struct ruleset *rules, struct
                                     .scratch = &detector->scratch,
                                     .names = detector->names,
                                     .undecided = &detection->windows.evicted,
-                                    .memo = &(struct memo){0}};
+                                    .memo = &(struct memo){.known = {0}}};
     const struct rule *fired = NULL;
     for (size_t left = BUF_COUNT(triggers, struct trigger); left; left--, trigger++) {
         const struct rule *rule = trigger->rule;

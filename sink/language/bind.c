@@ -6,6 +6,9 @@
 
 #include "language/condition.h"
 
+/* Patterns in a list from which it pays to rule most out by their bytes. */
+#define LONG_LIST 8
+
 struct binder {
     struct language *language;
     const struct origin *origin;
@@ -326,6 +329,19 @@ static int bind_right_side(struct binder *binder, struct node *node)
     return 0;
 }
 
+static void note_needed_bytes(struct arena *arena, struct node *node)
+{
+    bool is_glob = node->comparator == OP_GLOB;
+    bool seeks_part = node->comparator == OP_CONTAINS || node->comparator == OP_STARTSWITH ||
+                      node->comparator == OP_ENDSWITH;
+    if (node->count < LONG_LIST || node->quantifier != ANY_OF || !(is_glob || seeks_part) ||
+        node->flags & FIELD_HOST_NAME)
+        return;
+    node->needed_bytes = ARENA_NEW(arena, uint64_t, node->count);
+    for (size_t i = 0; node->needed_bytes && i < node->count; i++)
+        node->needed_bytes[i] = (is_glob ? glob_bytes_needed : glob_bytes_in)(node->constants[i].value.text);
+}
+
 static int bind_comparison(struct binder *binder, struct node *node)
 {
     if (str_is(node->left->name, "val"))
@@ -349,6 +365,8 @@ static int bind_comparison(struct binder *binder, struct node *node)
         for (size_t i = 0; i < node->count; i++)
             node->lengths |= UINT64_C(1) << node->constants[i].value.text.len % 64;
     }
+    if (is_text(node->left))
+        note_needed_bytes(&binder->language->arena, node);
     return is_decided_by_type(node) ? precompute_types(binder, node) : 0;
 }
 

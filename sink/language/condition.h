@@ -69,12 +69,13 @@ struct node {
     struct constant *constants;
     struct operand *left, *right;
     uint64_t lengths;             /* a bit for each length, modulo 64, among the texts of an `in` */
+    uint64_t *needed_bytes;       /* for each pattern of a long list: see glob_bytes_needed */
     const struct type_set *types; /* if the event's type alone decides: the types for which it holds */
 
-    uint64_t memo_bit; /* 0 if it has none */
+    uint8_t memo_slot; /* 0 if it has none */
     const struct origin *origin;
     struct str source;
-    uint32_t weight, depth, uses;
+    uint32_t weight, depth;
     unsigned flags; /* of every field inside it */
 };
 

@@ -140,6 +140,15 @@ int constant_order(const void *a, const void *b)
     return first.len < second.len ? -1 : 1;
 }
 
+static bool any_pattern_holds(const struct node *node, struct str text)
+{
+    uint64_t absent = ~glob_bytes_in(text);
+    for (size_t i = 0; i < node->count; i++)
+        if (!(node->needed_bytes[i] & absent) && text_holds(node->comparator, text, &node->constants[i]))
+            return true;
+    return false;
+}
+
 /* Compares one value from the left with all that is on the right. */
 static bool item_holds(const struct node *node, const union scalar *value, const struct value *right,
                        const struct evaluation *evaluation)
@@ -147,6 +156,8 @@ static bool item_holds(const struct node *node, const union scalar *value, const
     if (node->lengths && !(node->flags & FIELD_HOST_NAME))
         return node->lengths >> value->text.len % 64 & 1 &&
                bsearch(value, node->constants, node->count, sizeof *node->constants, constant_order);
+    if (node->needed_bytes)
+        return any_pattern_holds(node, value->text);
     size_t count = right ? right->count : node->count, held = 0;
     for (size_t i = 0; i < count && !(held && node->quantifier == ANY_OF); i++)
         held += pair_holds(node, value,
@@ -172,30 +183,42 @@ static bool comparison_holds(const struct node *node, const struct evaluation *e
     return for_all;
 }
 
-static bool comparison_holds_once(const struct node *node, const struct evaluation *evaluation)
+static inline bool comparison_holds_once(const struct node *node, const struct evaluation *evaluation)
 {
     struct memo *memo = evaluation->memo;
-    if (!memo || !node->memo_bit)
+    if (!memo || !node->memo_slot)
         return comparison_holds(node, evaluation);
-    if (!(memo->known & node->memo_bit)) {
-        memo->known |= node->memo_bit;
-        memo->held |= comparison_holds(node, evaluation) ? node->memo_bit : 0;
+    unsigned word = node->memo_slot / 64;
+    uint64_t bit = UINT64_C(1) << node->memo_slot % 64;
+    if (!(memo->known[word] & bit)) {
+        memo->known[word] |= bit;
+        memo->held[word] |= comparison_holds(node, evaluation) ? bit : 0;
     }
-    return memo->held & node->memo_bit;
+    return memo->held[word] & bit;
+}
+
+static bool group_holds(const struct node *node, const struct evaluation *evaluation);
+
+static inline bool node_holds(const struct node *node, const struct evaluation *evaluation)
+{
+    if (node->kind != NODE_COMPARE)
+        return group_holds(node, evaluation);
+    return node->types ? type_set_has(node->types, evaluation->event->type)
+                       : comparison_holds_once(node, evaluation);
+}
+
+static bool group_holds(const struct node *node, const struct evaluation *evaluation)
+{
+    if (node->kind == NODE_MACRO || node->kind == NODE_NOT)
+        return node_holds(node->children[0], evaluation) == (node->kind == NODE_MACRO);
+    bool decisive = node->kind == NODE_OR;
+    for (size_t i = 0; i < node->count; i++)
+        if (node_holds(node->children[i], evaluation) == decisive)
+            return decisive;
+    return !decisive;
 }
 
 bool condition_holds(const struct node *node, const struct evaluation *evaluation)
 {
-    while (node->kind == NODE_MACRO)
-        node = node->children[0];
-    if (node->kind == NODE_COMPARE)
-        return node->types ? type_set_has(node->types, evaluation->event->type)
-                           : comparison_holds_once(node, evaluation);
-    if (node->kind == NODE_NOT)
-        return !condition_holds(node->children[0], evaluation);
-    bool decisive = node->kind == NODE_OR;
-    for (size_t i = 0; i < node->count; i++)
-        if (condition_holds(node->children[i], evaluation) == decisive)
-            return decisive;
-    return !decisive;
+    return node_holds(node, evaluation);
 }

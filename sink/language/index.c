@@ -117,21 +117,38 @@ static int add_triggers(struct ruleset *ruleset, const struct rule *rule, size_t
     return 0;
 }
 
-/* A comparison earns a bit of the memo when a macro brings it in again, for as long as there are bits. */
-static void share_results(struct node *node, uint64_t *next_bit)
+struct sharing {
+    struct map first_uses; /* a node for the hash of each comparison's text */
+    unsigned slots;
+};
+
+static void sharing_done(struct sharing *sharing)
+{
+    map_done(&sharing->first_uses);
+}
+
+/* A comparison earns a slot in the memo when it comes up again, for as long as there are slots. */
+static void share_results(struct node *node, struct sharing *sharing)
 {
     for (size_t i = 0; node->kind != NODE_COMPARE && i < node->count; i++)
-        share_results(node->children[i], next_bit);
-    if (node->kind == NODE_COMPARE && !node->types && ++node->uses == 2) {
-        node->memo_bit = *next_bit;
-        *next_bit <<= 1;
+        share_results(node->children[i], sharing);
+    if (node->kind != NODE_COMPARE || node->types || node->memo_slot)
+        return;
+    uint64_t key = hash_text(str_trim(node->source));
+    struct node *first = map_get(&sharing->first_uses, key);
+    if (!first) {
+        (void)map_put(&sharing->first_uses, key, node); /* else it is merely not shared */
+        return;
     }
+    if (!first->memo_slot && sharing->slots < MEMO_SLOTS - 1)
+        first->memo_slot = (uint8_t)++sharing->slots;
+    node->memo_slot = first->memo_slot;
 }
 
 int ruleset_index(struct ruleset *ruleset, struct error *error)
 {
     struct type_set feedable = {0};
-    uint64_t memo_bit = 1;
+    CLEANUP(sharing_done) struct sharing sharing = {0};
     for (unsigned type = 0; type < event_type_count(); type++)
         if (can_be_fed(type))
             type_set_add(&feedable, type);
@@ -145,7 +162,7 @@ int ruleset_index(struct ruleset *ruleset, struct error *error)
             continue;
 
         for (size_t step = rule->step_count; step--;) {
-            share_results(rule->steps[step].condition, &memo_bit);
+            share_results(rule->steps[step].condition, &sharing);
             if (add_triggers(ruleset, rule, step) < 0)
                 return yaml_error(error, rule->definition, "the rules are too large");
         }

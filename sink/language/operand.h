@@ -25,9 +25,10 @@ struct value {
     union scalar only; /* where `items` points if there is one */
 };
 
-/* The results, for one event, of comparisons that several rules share. Each has a bit. */
+/* The results, for one event, of comparisons that several rules share. Each has a slot of one bit. */
+#define MEMO_SLOTS 256
 struct memo {
-    uint64_t known, held;
+    uint64_t known[MEMO_SLOTS / 64], held[MEMO_SLOTS / 64];
 };
 
 struct evaluation {

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <sys/eventfd.h>
 
+#include "../unit/decoding.h"
 #include "base/io.h"
 #include "deliver/output.h"
 #include "describe/bolt.h"
@@ -109,7 +110,14 @@ static void fuzz_packets(struct str input)
         abort();
 }
 
-/* The same, as far as the store and a list of events, which is much slower. */
+static void fuzz_skim(struct str input)
+{
+    static struct arena arena;
+    if (!decodes_alike(input, &arena))
+        abort();
+}
+
+/* As fuzz_packets, but as far as the store and a list of events, which is much slower. */
 static void fuzz_stored(struct str input)
 {
     struct pipeline *pipeline = shared_pipeline();
@@ -259,12 +267,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         const char *name;
         void (*run)(struct str input);
     } targets[] = {
-        {.name = "packets", .run = fuzz_packets},       {.name = "trace", .run = fuzz_trace},
-        {.name = "rules", .run = fuzz_rules},           {.name = "condition", .run = fuzz_condition},
-        {.name = "profile", .run = fuzz_profile},       {.name = "config", .run = fuzz_config},
-        {.name = "channel", .run = fuzz_channel},       {.name = "handshake", .run = fuzz_handshake},
-        {.name = "state-file", .run = fuzz_state_file}, {.name = "bolt", .run = fuzz_bolt},
-        {.name = "stored", .run = fuzz_stored},         {.name = "traffic", .run = fuzz_traffic},
+        {.name = "packets", .run = fuzz_packets},
+        {.name = "trace", .run = fuzz_trace},
+        {.name = "rules", .run = fuzz_rules},
+        {.name = "condition", .run = fuzz_condition},
+        {.name = "profile", .run = fuzz_profile},
+        {.name = "config", .run = fuzz_config},
+        {.name = "channel", .run = fuzz_channel},
+        {.name = "handshake", .run = fuzz_handshake},
+        {.name = "state-file", .run = fuzz_state_file},
+        {.name = "bolt", .run = fuzz_bolt},
+        {.name = "stored", .run = fuzz_stored},
+        {.name = "traffic", .run = fuzz_traffic},
+        {.name = "skim", .run = fuzz_skim},
     };
     for (size_t i = 0; i < COUNT(targets); i++)
         if (str_is(str_of(getenv("FUZZ_TARGET")), targets[i].name)) {

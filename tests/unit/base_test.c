@@ -55,6 +55,8 @@ static void glob_agrees_with_fnmatch(void **state)
         random_text(pattern, sizeof pattern, elements, COUNT(elements));
         random_text(text, sizeof text, letters, COUNT(letters));
         assert_int_equal(glob_match(str_of(pattern), str_of(text), false), fnmatch(pattern, text, 0) == 0);
+        if (fnmatch(pattern, text, 0) == 0)
+            assert_int_equal(glob_bytes_needed(str_of(pattern)) & ~glob_bytes_in(str_of(text)), 0);
         glob_add_literal(&literal, str_of(pattern));
         assert_true(glob_match(buf_str(&literal), str_of(pattern), false));
     }

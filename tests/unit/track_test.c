@@ -1,4 +1,6 @@
 #include "decode/session.h"
+#include "decode/skim.h"
+#include "decoding.h"
 #include "ingest/trace_file.h"
 #include "pipeline/script.h"
 #include "track/descriptors.h"
@@ -36,6 +38,30 @@ static void every_message_decodes_and_survives_damage(void **state)
     assert_int_equal(__builtin_popcountll(types), 38);
     sandbox_done(&sandbox);
     assert_int_equal(sandbox.memory, 0);
+}
+
+static void skimming_a_packet_is_the_same_as_unpacking_it(void **state)
+{
+    static const char *const recordings[] = {TRACES "/runsc-2026-08/every-point.trace.gz",
+                                             TRACES "/runsc-2026-08/ok-c-build.trace.gz"};
+    CLEANUP(arena_done) struct arena arena = {0};
+    size_t packets = 0, skimmed = 0;
+    for (size_t i = 0; i < COUNT(recordings); i++) {
+        CLEANUP(trace_file_done) struct trace_file trace = {0};
+        struct error error;
+        assert_int_equal(trace_file_open(&trace, recordings[i], &error), 0);
+        for (struct str packet; trace_file_next(&trace, &packet, &error) > 0; packets++) {
+            skimmed +=
+                skim((unsigned char)packet.ptr[2], str_skip(packet, 8), &(struct point){0}, &(uint64_t){0});
+            for (int damage = 0; damage < 4; damage++) {
+                assert_true(decodes_alike(packet, &arena));
+                assert_true(decodes_alike(str_head(packet, random_below((uint32_t)packet.len)), &arena));
+                ((unsigned char *)trace.record.data)[random_below((uint32_t)packet.len)] ^=
+                    1u << random_below(8);
+            }
+        }
+    }
+    assert_in_range(skimmed, packets * 3 / 5, packets);
 }
 
 static void syscall_numbers_follow_the_architecture(void **state)
@@ -144,6 +170,7 @@ int test_track(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_message_decodes_and_survives_damage),
+        cmocka_unit_test(skimming_a_packet_is_the_same_as_unpacking_it),
         cmocka_unit_test(syscall_numbers_follow_the_architecture),
         cmocka_unit_test(an_endless_line_of_descent_takes_bounded_memory),
         cmocka_unit_test(an_unreported_exec_is_judged_by_what_follows),

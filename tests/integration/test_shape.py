@@ -17,7 +17,7 @@ from wire import Script
 SECRET = "sensitive-file-read"
 OFFEND = "cat /etc/shadow >/dev/null; read -t 100"
 # A change to these is a change to docs/threat-model.md.
-ROOT_LIBRARIES = {"libc", "libjansson", "libsodium", "libuv", "libyaml"}
+ROOT_LIBRARIES = {"libc", "libjansson", "libmnl", "libsodium", "libuv", "libyaml"}
 ROOT_FOLDERS = {"base", "link", "supervisor"}
 ROOT_EXTRAS = {"ingest_handshake", "ingest_socket"}
 

@@ -344,6 +344,11 @@ int64_t config_long_deadline(const struct config *config)
     return config->runsc_deadline + 3 * SECOND;
 }
 
+int64_t config_answer_deadline(const struct config *config)
+{
+    return 2 * config_long_deadline(config);
+}
+
 void config_done(struct config *config)
 {
     arena_done(&config->arena);

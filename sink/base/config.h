@@ -132,6 +132,8 @@ int config_check_for_daemon(const struct config *config, struct error *error);
 int config_read_resolvers(const struct config *config, struct resolvers *ret, struct error *error);
 /* For work that takes runsc's time, and some of our own. */
 int64_t config_long_deadline(const struct config *config);
+/* For a verdict, which may wait out a new worker and then a runsc. The daemon and its clients agree on it. */
+int64_t config_answer_deadline(const struct config *config);
 /* `path` as named in the config file, where a relative one starts from that file's folder. */
 const char *config_path(struct config *config, const char *path);
 int strings_add(struct config *config, struct strings *list, const char *text, struct error *error);

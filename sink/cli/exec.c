@@ -285,8 +285,10 @@ int command_verdict(struct invocation *invocation)
     JSON_AUTO json_t *header = json_pack("{ss}", "command", "verdict"), *verdict = NULL;
     JSON_AUTO json_t *question = json_pack("{so}", of_call ? "call" : "sandbox",
                                            json_text(str_of(of_call ? config->call : config->sandbox)));
-    struct control_request request = {
-        .header = header, .payload = question, .patience = config_long_deadline(config), .repeatable = true};
+    struct control_request request = {.header = header,
+                                      .payload = question,
+                                      .patience = config_answer_deadline(config),
+                                      .repeatable = true};
     TRY(control_ask(config, &request, &verdict, invocation->error));
     TRY(print_json(verdict, invocation->error));
     return json_is_true(json_at(verdict, "release")) ? 0 : EXIT_NOT_RELEASED;

@@ -119,15 +119,16 @@ bool detect_event(struct detector *detector, const struct ruleset *rules, struct
     const struct buf *triggers = &rules->triggers[event->type];
     bool alerted = false;
     const struct trigger *trigger = BUF_ITEMS(triggers, const struct trigger);
+    struct memo memo = {0};
     struct evaluation evaluation = {.event = event,
                                     .scratch = &detector->scratch,
                                     .names = detector->names,
                                     .undecided = &detection->windows.evicted,
-                                    .memo = &(struct memo){.known = {0}}};
+                                    .memo = &memo};
     const struct rule *fired = NULL;
     for (size_t left = BUF_COUNT(triggers, struct trigger); left; left--, trigger++) {
         const struct rule *rule = trigger->rule;
-        if (rule == fired || !is_its_turn(trigger, event))
+        if (memo.results[trigger->guard] == MEMO_FAILS || rule == fired || !is_its_turn(trigger, event))
             continue;
         if (detector->scratch.total > SCRATCH_KEPT)
             arena_reset(&detector->scratch);

@@ -197,8 +197,10 @@ static void add_symbols(struct buf *out, const struct symbol *symbols, int64_t n
 {
     size_t start = out->len;
     for (const struct symbol *symbol = symbols; symbol && symbol->name; symbol++)
-        if ((number & symbol->mask) == symbol->value && (symbol->mask || out->len == start))
-            buf_printf(out, "%s%s", out->len > start ? "|" : "", symbol->name);
+        if ((number & symbol->mask) == symbol->value && (symbol->mask || out->len == start)) {
+            buf_puts(out, out->len > start ? "|" : "");
+            buf_puts(out, symbol->name);
+        }
     if (out->len == start)
         buf_printf(out, "%" PRId64, symbols == exec_flags ? 0 : number);
 }

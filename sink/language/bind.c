@@ -342,6 +342,15 @@ static void note_needed_bytes(struct arena *arena, struct node *node)
         node->needed_bytes[i] = (is_glob ? glob_bytes_needed : glob_bytes_in)(node->constants[i].value.text);
 }
 
+static bool is_plain_number(const struct node *node)
+{
+    const struct operand *left = node->left;
+    return left->field && left->field->get &&
+           (left->field->subject == OF_EVENT || left->field->subject == OF_FILE) &&
+           left->shape == SHAPE_ONE && (left->type == VALUE_BOOL || left->type == VALUE_NUMBER) &&
+           node->count == 1 && !(left->flags & FIELD_ENVIRONMENT);
+}
+
 static int bind_comparison(struct binder *binder, struct node *node)
 {
     if (str_is(node->left->name, "val"))
@@ -367,6 +376,7 @@ static int bind_comparison(struct binder *binder, struct node *node)
     }
     if (is_text(node->left))
         note_needed_bytes(&binder->language->arena, node);
+    node->is_plain_number = is_plain_number(node);
     return is_decided_by_type(node) ? precompute_types(binder, node) : 0;
 }
 

@@ -64,7 +64,8 @@ struct node {
     enum comparator comparator;
     enum quantifier quantifier;
     bool has_quantifier, bound;
-    size_t count; /* of children or constants */
+    bool is_plain_number; /* operand_number against one constant */
+    size_t count;         /* of children or constants */
     struct node **children;
     struct constant *constants;
     struct operand *left, *right;

@@ -183,18 +183,23 @@ static bool comparison_holds(const struct node *node, const struct evaluation *e
     return for_all;
 }
 
+static bool number_holds(const struct node *node, const struct evaluation *evaluation)
+{
+    int64_t number, other = node->constants[0].value.number;
+    return operand_number(node->left, evaluation, &number) &&
+           order_holds(node->comparator, (number > other) - (number < other));
+}
+
 static inline bool comparison_holds_once(const struct node *node, const struct evaluation *evaluation)
 {
-    struct memo *memo = evaluation->memo;
-    if (!memo || !node->memo_slot)
-        return comparison_holds(node, evaluation);
-    unsigned word = node->memo_slot / 64;
-    uint64_t bit = UINT64_C(1) << node->memo_slot % 64;
-    if (!(memo->known[word] & bit)) {
-        memo->known[word] |= bit;
-        memo->held[word] |= comparison_holds(node, evaluation) ? bit : 0;
-    }
-    return memo->held[word] & bit;
+    uint8_t *result =
+        evaluation->memo && node->memo_slot ? &evaluation->memo->results[node->memo_slot] : NULL;
+    if (result && *result != MEMO_UNKNOWN)
+        return *result == MEMO_HOLDS;
+    bool holds = node->is_plain_number ? number_holds(node, evaluation) : comparison_holds(node, evaluation);
+    if (result)
+        *result = holds ? MEMO_HOLDS : MEMO_FAILS;
+    return holds;
 }
 
 static bool group_holds(const struct node *node, const struct evaluation *evaluation);

@@ -91,6 +91,13 @@ static bool needs_file_read(const struct node *node)
     return node->kind == NODE_OR ? needing == node->count : needing > 0;
 }
 
+static uint8_t guard_of(const struct node *node)
+{
+    while (node && (node->kind == NODE_AND || node->kind == NODE_MACRO) && node->count)
+        node = node->children[0];
+    return node ? node->memo_slot : 0;
+}
+
 static int add_triggers(struct ruleset *ruleset, const struct rule *rule, size_t step)
 {
     const struct type_set *types = &rule->steps[step].types;
@@ -108,6 +115,7 @@ static int add_triggers(struct ruleset *ruleset, const struct rule *rule, size_t
                                   .excluded_traits = excluded};
         if (condition->weight <= SPECIALISE_WEIGHT_LIMIT && specialised++ < SPECIALISE_TYPE_LIMIT)
             trigger.condition = condition_specialise(&ruleset->language, condition, type);
+        trigger.guard = guard_of(trigger.condition);
         BUF_PUSH(&ruleset->triggers[type], trigger);
         if (!trigger.condition || ruleset->triggers[type].failed)
             return -ENOMEM;

@@ -25,10 +25,12 @@ struct value {
     union scalar only; /* where `items` points if there is one */
 };
 
-/* The results, for one event, of comparisons that several rules share. Each has a slot of one bit. */
+/* The results, for one event, of comparisons that several rules share. Each has a slot; the first stays
+ * unknown. */
 #define MEMO_SLOTS 256
+enum { MEMO_UNKNOWN, MEMO_FAILS, MEMO_HOLDS };
 struct memo {
-    uint64_t known[MEMO_SLOTS / 64], held[MEMO_SLOTS / 64];
+    uint8_t results[MEMO_SLOTS];
 };
 
 struct evaluation {
@@ -42,6 +44,21 @@ struct evaluation {
 
 /* False if the value is missing. */
 bool operand_evaluate(const struct operand *operand, const struct evaluation *evaluation, struct value *ret);
+/* The same, and quicker, for a number that is a field of the event or its file. */
+static inline bool operand_number(const struct operand *operand, const struct evaluation *evaluation,
+                                  int64_t *ret)
+{
+    const struct field *field = operand->field;
+    struct lookup lookup = {.event = evaluation->event,
+                            .process = evaluation->event->process,
+                            .argument = &operand->argument,
+                            .scratch = evaluation->scratch,
+                            .which = field->which};
+    bool found = (field->subject == OF_EVENT || evaluation->event->file) && field->get(&lookup);
+    *ret = lookup.result.number;
+    return found;
+}
+
 /* The name to show for the address that a FIELD_HOST_NAME yielded, or missing. */
 struct str operand_host_name(const struct operand *operand, const struct evaluation *evaluation,
                              const struct ip *address);

@@ -62,6 +62,7 @@ struct trigger {
     const struct node *condition;
     size_t step;
     unsigned required_traits, excluded_traits; /* of the event: a quick test that comes first */
+    uint8_t guard; /* the memo's slot for a comparison without which the condition cannot hold, or 0 */
 };
 
 /* The rules as they are for some tenants. */

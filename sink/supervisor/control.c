@@ -242,7 +242,7 @@ static void on_connection(uv_poll_t *poll, int status, int events)
     client->uid = peer.uid;
     client->number = supervisor->last_client = supervisor->last_client % INT32_MAX + 1;
     client->deadline =
-        clock_steady() + (supervisor->config ? 2 * config_long_deadline(supervisor->config) : MINUTE);
+        clock_steady() + (supervisor->config ? config_answer_deadline(supervisor->config) : MINUTE);
     LIST_INSERT_HEAD(&supervisor->clients, client, link);
     supervisor->client_count++;
     uv_poll_start(&client->poll, UV_READABLE, on_request);

@@ -88,6 +88,7 @@ struct worker {
     uv_check_t after_turn;
     uv_prepare_t before_wait;
     unsigned largest_batch; /* in this turn of the loop */
+    bool is_busy;           /* since the last nap */
     int64_t clock_offset;   /* of the wall clock from the steady one */
     int64_t flush_ticket;   /* whose commit the supervisor is waiting for, or 0 */
     enum { WORKER_STARTING, WORKER_RUNNING, WORKER_HANDING_OVER, WORKER_ENDING } state;

@@ -79,7 +79,7 @@ void inquiries_advance(struct worker *worker)
         concluded = false;
         for (struct inquiry *inquiry = LIST_FIRST(&worker->inquiries), *next; inquiry; inquiry = next) {
             next = LIST_NEXT(inquiry, link);
-            if (clock_steady() - inquiry->began > 2 * config_long_deadline(worker_config(worker)) ||
+            if (clock_steady() - inquiry->began > config_answer_deadline(worker_config(worker)) ||
                 (is_due(inquiry) && inquiry->conclude(inquiry))) {
                 inquiry_free(inquiry);
                 concluded = true;

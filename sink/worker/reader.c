@@ -274,10 +274,13 @@ bool reader_has_passed(const struct worker_sandbox *sandbox, uint64_t mark)
 
 void reader_nap(struct worker *worker)
 {
-    int64_t nap = worker->largest_batch < FEW_PACKETS ? LONG_NAP : SHORT_NAP;
     struct pollfd askers[] = {{.fd = WORKER_FD_CHANNEL, .events = POLLIN},
                               {.fd = worker->http_questions.fds[0], .events = POLLIN}};
-    if (worker->largest_batch && worker->largest_batch < BATCH_PACKETS && LIST_EMPTY(&worker->inquiries))
+    worker->is_busy |= worker->largest_batch >= FEW_PACKETS; /* the last of a flood's batches may be small */
+    if (worker->largest_batch && worker->largest_batch < BATCH_PACKETS && LIST_EMPTY(&worker->inquiries)) {
+        int64_t nap = worker->is_busy ? SHORT_NAP : LONG_NAP;
         ppoll(askers, COUNT(askers), TIMESPEC(nap), NULL);
+        worker->is_busy = false;
+    }
     worker->largest_batch = 0;
 }

@@ -261,7 +261,7 @@ int announcement_ask_verdict(const struct announcement *announcement, json_t **r
                                            json_at(announcement->call, "id"));
     struct control_request request = {.header = header,
                                       .payload = question,
-                                      .patience = config_long_deadline(announcement->config),
+                                      .patience = config_answer_deadline(announcement->config),
                                       .repeatable = true};
     return control_ask(announcement->config, &request, ret, error);
 }

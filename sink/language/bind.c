@@ -23,6 +23,7 @@ void language_done(struct language *language)
         regex_free(BUF_ITEMS(&language->regexes, struct regex *)[i]);
     buf_done(&language->regexes);
     buf_done(&language->host_names);
+    map_done(&language->groups);
     arena_done(&language->arena);
 }
 

@@ -103,6 +103,19 @@ struct reach condition_reach(const struct language *language, const struct node 
     return node->kind == NODE_NOT ? (struct reach){.holds = reach.fails, .fails = reach.holds} : reach;
 }
 
+/* Most of a rule comes out the same for each of its types, and is then kept once. */
+static const struct node *group_of(struct language *language, enum node_kind kind, struct str children)
+{
+    uint64_t key = hash_join(kind, hash_text(children));
+    struct node *group = map_get(&language->groups, key);
+    if (group || !(group = ARENA_NEW(&language->arena, struct node, 1)))
+        return group;
+    *group = (struct node){.kind = kind,
+                           .count = children.len / sizeof(struct node *),
+                           .children = (struct node **)arena_copy(&language->arena, children).ptr};
+    return group->children && map_put(&language->groups, key, group) == 0 ? group : NULL;
+}
+
 const struct node *condition_specialise(struct language *language, const struct node *node, unsigned type)
 {
     static const struct node always = {.kind = NODE_AND}, never = {.kind = NODE_OR};
@@ -134,12 +147,7 @@ const struct node *condition_specialise(struct language *language, const struct 
         return node->kind == NODE_AND ? &always : &never;
     if (count == 1 && node->kind != NODE_NOT && !kept.failed)
         return BUF_ITEMS(&kept, struct node *)[0];
-    struct node *copy = kept.failed ? NULL : ARENA_NEW(&language->arena, struct node, 1);
-    if (copy)
-        *copy = (struct node){.kind = node->kind,
-                              .count = count,
-                              .children = (struct node **)arena_copy(&language->arena, buf_str(&kept)).ptr};
-    return copy && copy->children ? copy : NULL;
+    return kept.failed ? NULL : group_of(language, node->kind, buf_str(&kept));
 }
 
 static void add_name(struct buf *names, struct str name)

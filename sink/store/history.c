@@ -12,8 +12,12 @@
 #define ROWS(where, order)                                                                                   \
     "SELECT id, offset_ns, process, type, traits, arg0, arg1, arg2, result, path, other FROM event"          \
     " WHERE id BETWEEN ?1 AND ?2 AND " where " offset_ns BETWEEN ?3 AND ?4 ORDER BY id " order
-/* The first test is only quicker than the second. */
-#define SIFTED "(?5 >> type & 1 OR type > 63) AND passes_sieve(?6, type, traits, path, other, process) AND"
+/* The first two tests are only quicker than the last. */
+#define SIFTED                                                                                               \
+    "(?5 >> type & 1 OR type > 63) AND ?7 >> (traits & 15) & 1 AND passes_sieve(?6, type, traits, path, "    \
+    "other, process) AND"
+/* In a sandbox with more, each is looked at only when a row names it. */
+#define SIFTED_PROCESS_LIMIT 500
 #define PHRASE_MEMORY (2 * MIB)
 #define WALK_POINTER "walk"
 
@@ -26,14 +30,15 @@ struct open_sandbox {
     /* The sieve's bits, by number. Only the phrases that have some are here. */
     struct map phrase_bits, process_bits;
     int64_t sifted_from, sifted_through;
-    uint64_t bits_of_any_phrase;
+    uint64_t bits_of_any_phrase, bits_of_any_process;
+    uint32_t last_sifted_process, sifted_processes;
 };
 
 struct walk {
     const struct history_filter *filter;
     const struct history_visitor *visitor;
     struct object_reader reader;
-    sqlite3_stmt *chunks, *rows, *phrase, *phrase_range;
+    sqlite3_stmt *chunks, *rows, *phrase, *phrase_range, *process_range;
     struct map sandboxes;
     struct open_sandbox *current;
     struct map phrases; /* a struct str for each id */
@@ -61,6 +66,7 @@ static void walk_done(struct walk *walk)
     sqlite3_finalize(walk->rows);
     sqlite3_finalize(walk->phrase);
     sqlite3_finalize(walk->phrase_range);
+    sqlite3_finalize(walk->process_range);
     map_done(&walk->phrases);
     arena_done(&walk->phrase_memory);
 }
@@ -220,6 +226,29 @@ static uint64_t bits_of_process(struct walk *walk, uint32_t number)
     return bits;
 }
 
+/* A process is stored no later than its rows. */
+static int sift_processes(struct walk *walk)
+{
+    struct open_sandbox *open = walk->current;
+    int more = 0;
+    TRY(statement_start(walk->reader.db, &walk->process_range,
+                        "SELECT id FROM process WHERE id > ? AND id <= ?",
+                        CELLS(cell_int(object_id(open->objects.key, open->last_sifted_process)),
+                              cell_int(object_id(open->objects.key, UINT32_MAX))),
+                        walk->error));
+    while (open->sifted_processes < SIFTED_PROCESS_LIMIT &&
+           (more = statement_step(walk->process_range, walk->error)) > 0) {
+        open->last_sifted_process = (uint32_t)sqlite3_column_int64(walk->process_range, 0);
+        open->bits_of_any_process |= bits_of_process(walk, open->last_sifted_process);
+        open->sifted_processes++;
+    }
+    sqlite3_reset(walk->process_range);
+    open->bits_of_any_process |= open->sifted_processes < SIFTED_PROCESS_LIMIT
+                                     ? bits_of_process(walk, 0)
+                                     : walk->filter->sieve->process_tests;
+    return MIN(more, 0);
+}
+
 static void passes_sieve(sqlite3_context *call, int count, sqlite3_value **values)
 {
     enum { ITS_WALK, ITS_TYPE, ITS_TRAITS, ITS_PATH, ITS_OTHER, ITS_PROCESS };
@@ -237,15 +266,24 @@ static void passes_sieve(sqlite3_context *call, int count, sqlite3_value **value
     sqlite3_result_int(call, sieve->admits(sieve->context, bits));
 }
 
-/* Returns 0 if no row of the chunk can pass. */
-static int may_pass_sieve(struct walk *walk, const int64_t *chunk)
+/* Yields a bit for each kind of file whose rows in the chunk can pass. */
+static int sift_chunk(struct walk *walk, const int64_t *chunk, int64_t *ret)
 {
     const struct history_sieve *sieve = walk->filter->sieve;
-    if (!sieve || !sieve->phrase_tests)
-        return true;
-    TRY(sift_phrases(walk, chunk));
-    return sieve->admits(sieve->context, sieve->of_every_row | sieve->of_ip_sockets | sieve->process_tests |
-                                             walk->current->bits_of_any_phrase);
+    if (sieve->phrase_tests)
+        TRY(sift_phrases(walk, chunk));
+    uint64_t bits = sieve->of_every_row | walk->current->bits_of_any_phrase;
+    if (sieve->process_tests &&
+        sieve->admits(sieve->context, bits | sieve->of_ip_sockets | sieve->process_tests))
+        TRY(sift_processes(walk));
+    bits |= walk->current->bits_of_any_process;
+    bool admits_sockets = sieve->admits(sieve->context, bits | sieve->of_ip_sockets),
+         admits_others = sieve->admits(sieve->context, bits);
+    *ret = 0;
+    for (unsigned kind = 0; kind <= ROW_KIND_MASK; kind++)
+        *ret |= (file_is_ip(&(struct file){.kind = kind % FILE_KIND_COUNT}) ? admits_sockets : admits_others)
+                << kind;
+    return 0;
 }
 
 static int visit_chunk(struct walk *walk, const int64_t *chunk)
@@ -256,8 +294,9 @@ static int visit_chunk(struct walk *walk, const int64_t *chunk)
     if (filter->among && !map_get(filter->among, (uint64_t)chunk[SANDBOX]))
         return 0;
     TRY(open_sandbox(walk, chunk[SANDBOX], &walk->current));
-    int r = may_pass_sieve(walk, chunk);
-    if (r <= 0)
+    int64_t kinds = -1;
+    int r = filter->sieve ? sift_chunk(walk, chunk, &kinds) : 0;
+    if (r < 0 || !kinds)
         return r;
     TRY(statement_start(walk->reader.db, &walk->rows, queries[filter->sieve != NULL][filter->newest_first],
                         CELLS(cell_int(MAX(chunk[FIRST], filter->after + 1)),
@@ -265,8 +304,10 @@ static int visit_chunk(struct walk *walk, const int64_t *chunk)
                               cell_int(filter->since - chunk[START]), cell_int(filter->until - chunk[START]),
                               cell_int(filter->sieve ? (int64_t)filter->sieve->types.words[0] : 0)),
                         walk->error));
-    if (filter->sieve)
+    if (filter->sieve) {
         sqlite3_bind_pointer(walk->rows, 6, walk, WALK_POINTER, NULL);
+        sqlite3_bind_int64(walk->rows, 7, kinds);
+    }
     while ((r = statement_step(walk->rows, walk->error)) > 0 &&
            (r = visit_row(walk, walk->current, chunk[START])) == 0)
         ;

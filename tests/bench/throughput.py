@@ -11,11 +11,13 @@ from calls import PlayedSandbox
 from harness import BINARY, NO_HOST_CONFIG, PROJECT, eventually, rule, write
 from measuring import BUILD, SHORT, bare_reader, cpu_seconds, load, names, pss_megabytes, running, seconds_for, settle, show, spread
 
+# Three million points. In a shorter trial, starting up and settling would weigh on the result.
+ROUNDS = 6
 FALCO = PROJECT.parent / "shared/falco"
 WITH_FALCO = ["--rules", FALCO / "falco_rules.yaml", "--rules", FALCO / "falco-incubating_rules.yaml"] if FALCO.is_dir() else None
 
 
-def cost(folder, *options, connections=16, rounds=2, **more):
+def cost(folder, *options, connections=16, rounds=ROUNDS, **more):
     """Microseconds of CPU for each packet, and the peak of memory."""
     with running(folder, *options, **more) as daemon:
         before, sender, peak = cpu_seconds(daemon.pids), load(daemon.socket, BUILD, connections, rounds), 0
@@ -29,7 +31,7 @@ def cost(folder, *options, connections=16, rounds=2, **more):
 
 def bare_cost(folder):
     with bare_reader(folder) as (address, pid):
-        before, packets = cpu_seconds([pid]), int(load(address, BUILD, 16, 2).communicate()[0])
+        before, packets = cpu_seconds([pid]), int(load(address, BUILD, 16, ROUNDS).communicate()[0])
         return (cpu_seconds([pid]) - before) / packets * 1e6
 
 

@@ -5,8 +5,8 @@
 root_sources = files(
   'base/action.c', 'base/arena.c', 'base/buf.c', 'base/config.c', 'base/document.c', 'base/document_load.c',
   'base/files.c', 'base/gap.c', 'base/io.c', 'base/ip.c', 'base/json.c', 'base/limit.c', 'base/log.c', 'base/map.c',
-  'base/network.c', 'base/path.c', 'base/places.c', 'base/settings.c', 'base/store_file.c', 'base/str.c', 'base/tcp.c',
-  'base/text.c', 'base/units.c', 'base/vitals.c',
+  'base/network.c', 'base/path.c', 'base/places.c', 'base/promptness.c', 'base/settings.c', 'base/store_file.c',
+  'base/str.c', 'base/tcp.c', 'base/text.c', 'base/units.c', 'base/vitals.c',
   'ingest/handshake.c', 'ingest/socket.c',
   'link/channel.c', 'link/control.c', 'link/outcome.c',
   'supervisor/action.c', 'supervisor/admission.c', 'supervisor/checker.c', 'supervisor/claims.c',

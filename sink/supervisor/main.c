@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "base/io.h"
+#include "base/promptness.h"
 #include "link/start.h"
 #include "supervisor/control.h"
 #include "supervisor/handover.h"
@@ -34,6 +35,7 @@ static int prepare(struct supervisor *supervisor, struct error *error)
     struct rlimit files;
     prctl(PR_SET_NAME, MAIN_PROGRAM); /* for pkill and pidof */
     mallopt(M_ARENA_MAX, 1);
+    ask_for_short_turns();
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){.rlim_cur = files.rlim_max, .rlim_max = files.rlim_max});
     supervisor->inheritance = handover_receive();

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "base/path.h"
+#include "base/promptness.h"
 #include "http/server.h"
 #include "link/start.h"
 #include "worker/confine.h"
@@ -236,6 +237,7 @@ static int run(struct worker *worker, struct error *error)
 {
     TRY(setup_new(worker->arguments, CHILD_FD_FILES, &worker->setup, error));
     close(CHILD_FD_FILES);
+    ask_for_short_turns();
     TRY(enter_confinement(worker_config(worker), error));
     int r = uv_loop_init(&worker->loop);
     if (r < 0)

@@ -1,6 +1,5 @@
 """What the witness costs, and how soon the cut comes. All of it runs in namespaces with no way out."""
 import contextlib
-import json
 import signal
 import socket
 import statistics
@@ -19,6 +18,7 @@ from test_network import do, python, serve, tell
 SO_TIMESTAMPNS = 35
 # Sends as fast as it can, and offends in the midst of that.
 SENDER = python(f'[open("/etc/hosts") if n == 300 else udp.sendto(b"x", ("{ALLOWED}", 9)) for n in range(3000)]')
+UPLOADER = python(f'tcp, block = socket.create_connection(("{ALLOWED}", 9)), bytes(1 << 20); [tcp.sendall(block) for n in range(99999)]')
 # Joins the daemon as a sandbox that says little, from a namespace of its own with a link in it.
 IDLER = """
 import ctypes, json, os, socket, subprocess, sys
@@ -63,17 +63,19 @@ def time_the_cut(folder, network):
 
 
 def time_bulk_tcp(folder, network):
-    with running(folder) as watching, running(folder, "--no-witness") as blind:
-        server = subprocess.Popen(["iperf3", "--server", "--bind", ALLOWED], stdout=subprocess.DEVNULL)
-        network.callback(server.wait)
-        network.callback(server.kill)
+    with running(folder) as watching, running(folder, "--no-witness") as blind, socket.create_server((ALLOWED, 9)) as server:
+        server.settimeout(60)
 
         def rate(daemon):
-            """A sandbox is quicker or slower for life, so each is used once."""
-            box = serve(daemon, network.link(), sandbox_name())
-            report = do(box, f"iperf3 --json --time 2 --length 1M --client {ALLOWED}")
-            box.signal(signal.SIGKILL)
-            return json.loads(report[:report.rindex("done")])["end"]["sum_received"]["bits_per_second"]
+            """With the host's stack: the rate of gVisor's own varies severalfold between sandboxes, which would hide the witness."""
+            box = serve(daemon, network.link("host"), sandbox_name())
+            tell(box, UPLOADER)
+            with server.accept()[0] as connection:
+                began, room, received = time.monotonic(), bytearray(1 << 20), 0
+                while time.monotonic() < began + 2:
+                    received += connection.recv_into(room)
+                box.signal(signal.SIGKILL)
+            return received * 8 / 2
 
         pairs = [{daemon: rate(daemon) for daemon in [watching, blind][::(-1) ** n]} for n in range(24)]
     slowdowns = [1 - pair[watching] / pair[blind] for pair in pairs]

@@ -86,18 +86,22 @@ def measure_policies(folder):
 
 
 def measure_conversation(folder):
-    """This process plays one sandbox and its wrapper. The last tenth of the calls is set against the second."""
+    """This process plays one sandbox and its wrapper. The last tenth of the calls is set against the second, each in
+    proportion to what the player spent on it, since the machine's speed drifts."""
     with running(folder, "--audit") as daemon, contextlib.closing(PlayedSandbox(daemon, "box")) as sandbox:
-        costs, memory = [], []
+        costs, shares, memory = [], [], []
         for _ in range(10):
-            before = cpu_seconds(daemon.pids)
+            before, played = cpu_seconds(daemon.pids), time.process_time()
             for _ in range(10000):
                 sandbox.call(f"call{sandbox.calls}", "/etc/hosts", f"/workspace/{sandbox.calls}")
+            played = time.process_time() - played
             eventually(lambda: time.sleep(0.3) or daemon.query("SELECT count(ended_ns) FROM calls") == [(sandbox.calls,)])
             costs.append((cpu_seconds(daemon.pids) - before) / 10000 * 1e6)
+            shares.append(costs[-1] / played)
             memory.append(pss_megabytes(daemon.pids))
         assert not daemon.gaps("box")
-    show("CPU per call, after 10,000 and 100,000 in one sandbox", f"{costs[1]:.0f} then {costs[-1]:.0f} us", "within 25%", costs[-1] <= 1.25 * costs[1])
+    growth = shares[-1] / shares[1] - 1
+    show("CPU per call, from 10,000 to 100,000 in one sandbox", f"{growth:+.0%} of {costs[1]:.0f} us", "within 25%", growth <= 0.25)
     show("memory then", f"{memory[1]:.1f} then {memory[-1]:.1f} MB", "no growth", memory[-1] < memory[1] + 1)
 
 

@@ -2,7 +2,7 @@
  * anything. One that is encoded in the plainest way is read in place, with nothing unpacked. */
 #pragma once
 
-#include "decode/point.h"
+#include "decode/point_shape.h"
 
 /* Fills in all but `type` and `dropped`. False for any other message or encoding, which is protobuf-c's to
  * judge. */

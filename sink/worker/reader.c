@@ -151,9 +151,10 @@ static void receive(struct worker_sandbox *sandbox)
     sandbox->at_end = ledger_receive(worker->ledger, sandbox->ledger_entry, batch, sandbox->reader->fd);
     counter_add(&worker->vitals->packets, batch->count);
     sandbox->held_arrival = worker_now(worker);
+    for (unsigned i = 0; i < batch->count; i++) /* first, since a packet may lead to a mark being taken */
+        sandbox->received_bytes += batch->messages[i].msg_len;
     for (unsigned i = 0; i < batch->count; i++) {
         struct str packet = batch_packet(batch, i);
-        sandbox->received_bytes += batch->messages[i].msg_len;
         if (sandbox->parked_until || !feed_one(sandbox, packet, sandbox->held_arrival))
             hold(sandbox, packet);
         else

@@ -1,5 +1,6 @@
 """The witness and the cut, on real sandboxes with real links."""
 import json
+import os
 import signal
 
 import pytest
@@ -99,6 +100,21 @@ def test_pip_and_npm_fetch_in_silence(guard, network):
     assert "Successfully downloaded tiny" in do(box, "pip download --trusted-host packages.test --index-url http://packages.test/simple tiny")
     assert "added 1 package" in do(box, "npm install --no-audit --registry http://packages.test tiny")
     assert finish(daemon, box) == []
+
+
+def test_a_connect_in_the_next_batch_still_explains_its_packet(guard, network):
+    """The first connect has the witness read, which by then holds the packet of the second."""
+    daemon = guard()
+    box, worker = serve(daemon, network.link("host")), daemon.status()["worker_pid"]
+    do(box, f"job() {{ true <>/dev/tcp/127.0.0.1/9; for ((n = $1; n; n--)); do true </etc/hosts; done; true <>/dev/tcp/{OTHER}/$1; }}")
+    for opens in range(1, 9):
+        os.kill(worker, signal.SIGSTOP)
+        try:
+            do(box, f"job {opens}")
+        finally:
+            os.kill(worker, signal.SIGCONT)
+        eventually(lambda: daemon.query("SELECT 1 FROM events WHERE type = 'connect' AND address = ? AND port = ?", OTHER, opens))
+    assert set(names(finish(daemon, box))) == {"unexpected-connect"}
 
 
 def test_answers_count_over_tcp_and_ipv6(guard, network):

@@ -5,7 +5,7 @@
 
 static inline bool same_text(struct str a, struct str b)
 {
-    return !a.ptr == !b.ptr && str_equal(a, b);
+    return a.ptr && b.ptr ? str_equal(a, b) : a.ptr == b.ptr;
 }
 
 static inline bool same_point(const struct point *a, const struct point *b)

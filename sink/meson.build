@@ -55,5 +55,6 @@ sources = files(
   'worker/sandboxes.c', 'worker/setup.c', 'worker/verdicts.c', 'worker/witness.c', 'worker/worker.c',
   'cli/child.c', 'cli/doctor.c', 'cli/engine_containerd.c', 'cli/engine_docker.c', 'cli/engine_podman.c',
   'cli/engines.c', 'cli/exec.c', 'cli/forensics.c', 'cli/operate.c', 'cli/outputs.c', 'cli/record.c', 'cli/replay.c',
+  'cli/rerun.c', 'cli/backtest.c',
   'cli/rules.c', 'cli/setup.c', 'cli/table.c', 'cli/toml.c', 'cli/trial.c',
 )

@@ -2,12 +2,14 @@
 import csv
 import io
 import json
+import os
+import re
 import select
 import subprocess
 
 import pytest
 
-from harness import BINARY, LOOPBACK_POLICY, PROJECT, SCENARIOS, TRACES, eventually, query, replay, rows, rule, sandwatch, write
+from harness import BINARY, LOOPBACK_POLICY, NO_HOST_CONFIG, PROJECT, SCENARIOS, TRACES, eventually, query, replay, rows, rule, sandwatch, write
 from sandboxes import SECRET_VALUE, Sandbox
 from wire import Script
 
@@ -144,6 +146,21 @@ def test_backtest_finds_what_replay_does(folder, version):
     expected = essence(replay(*traces, "--rules", LOOPBACK_POLICY))
     assert essence(rows("backtest", "--db", db, "--rules", LOOPBACK_POLICY)) == expected and len(expected) > 13
     assert db.read_bytes() == before
+
+
+def test_backtest_keeps_its_order_and_shows_progress_on_a_terminal(folder):
+    traces = [Script(f"job{n}") for n in range(40)]
+    for n, script in enumerate(traces):
+        for file in range(3000 if n % 5 == 0 else 1):
+            script.open(f"/{file}")
+    replay(*[script.open("/etc/shadow").save(folder / script.container) for script in traces], "--db", folder / "db")
+    ours, theirs = os.openpty()
+    with open(ours, "rb", buffering=0) as terminal, open(theirs, "wb") as stderr:
+        table = subprocess.check_output([BINARY, "backtest", NO_HOST_CONFIG, "--db", folder / "db"], stderr=stderr, text=True)
+        percents = [int(number) for number in re.findall(rb"(\d+)%\r", terminal.read(4096))]
+    assert [line.split()[2] for line in table.splitlines()[1:]] == [script.container for script in traces]
+    assert [alert["sandbox"]["id"] for alert in rows("backtest", "--db", folder / "db")] == [script.container for script in traces]
+    assert percents == sorted(set(percents)) and len(percents) > 40 and percents[-1] == 99
 
 
 def test_backtest_names_rules_that_need_more(history, folder):

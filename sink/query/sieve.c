@@ -37,7 +37,14 @@ static bool needs_ip_socket(const struct node *node)
             field_has(field, FIELD_HOST_NAME));
 }
 
-/* The name of an IP socket never has a slash. */
+static bool could_be_in_socket_name(struct str text)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (!strchr("0123456789abcdef.:->", text.ptr[i]))
+            return false;
+    return true;
+}
+
 static bool may_fit_ip_socket(const struct node *node)
 {
     static const bool takes_text_as_it_is[OP_COUNT] = {[OP_EQUAL] = true,
@@ -52,8 +59,8 @@ static bool may_fit_ip_socket(const struct node *node)
     for (const struct constant *constant = node->constants; constant < node->constants + node->count;
          constant++) {
         struct str text = constant->value.text;
-        if (!str_contains(node->comparator == OP_GLOB ? str_head(text, constant->plain_head) : text,
-                          STR("/")))
+        if (could_be_in_socket_name(node->comparator == OP_GLOB ? str_head(text, constant->plain_head)
+                                                                : text))
             return true;
     }
     return false;

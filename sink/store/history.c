@@ -103,7 +103,8 @@ static void restore_file(struct event *event, int64_t traits, struct str path, s
     file->created = !file_is_ip(file) && traits & ROW_CREATED;
     file->walk_root = file_is_ip(file) ? 0 : (uint16_t)(traits >> ROW_PORT_SHIFT);
     event->file = file;
-    event->fd = (int32_t)event->args[2];
+    event->fd =
+        (int32_t)(event_type_is_open(event->type) ? MIN(MAX(event->result, -1), INT32_MAX) : event->args[2]);
     if (file_is_ip(file)) {
         uint16_t local_port = (uint16_t)(traits >> ROW_LOCAL_PORT_SHIFT);
         struct endpoint *end = file->server && !file->connected ? &file->local : &file->remote;

@@ -35,7 +35,7 @@ static void describe_file(struct recorder *recorder, const struct event *event, 
     const struct endpoint *end = file_main_end(file);
     row->traits |= file->kind | ROW_HAS_FILE | (file->server ? ROW_SERVER : 0) |
                    (file->connected ? ROW_CONNECTED : 0) | file->transport << ROW_TRANSPORT_SHIFT;
-    row->args[2] = event->fd;
+    row->args[2] = event_type_is_open(event->type) ? 0 : event->fd;
     if (!file_is_ip(file)) {
         row->traits |= (file->created ? ROW_CREATED : 0) | (int64_t)file->walk_root << ROW_PORT_SHIFT;
         return;

@@ -8,8 +8,8 @@
 
 struct row {
     int64_t offset, result; /* the offset is from its chunk's start */
-    /* The event's first three args; but with a file, the third is the descriptor, and for reads and writes
-     * the first two are the bytes and calls folded into the row. */
+    /* The event's first three args; but with a file, the third is the descriptor, unless an open's result
+     * gives that, and for reads and writes the first two are the bytes and calls folded into the row. */
     int64_t args[ROW_ARGS];
     int64_t traits;
     uint32_t process, type;

@@ -197,7 +197,9 @@ const struct policy *policy_select(const struct ruleset *host, const struct work
     for (size_t i = 0; (policy = policy_at(host, i)); i++) {
         int closeness = MAX(selector_closeness(&policy->selector, workload, pod),
                             selector_closeness(&policy->selector, pod, pod));
-        best = closeness > closest ? policy : best;
+        if (closeness > closest ||
+            (best && closeness == closest && selector_covers(&best->selector, &policy->selector)))
+            best = policy;
         closest = MAX(closest, closeness);
     }
     return best;

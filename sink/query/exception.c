@@ -45,13 +45,28 @@ static int find_alert(sqlite3 *db, const char *uuid, json_t **ret, struct error 
     return 0;
 }
 
-/* A masked or mended text is not what the rule saw. */
-static bool can_be_matched(const json_t *value)
+/* A masked or mended text is what the rule saw only up to that place. */
+static struct str matchable_start(struct str text)
 {
-    struct str text = json_str(value);
-    return json_is_integer(value) ||
-           (text.len && text.len <= CONSTANT_LIMIT && !str_contains(text, STR("***")) &&
-            !str_contains(text, STR("\xef\xbf\xbd")));
+    static const char *const changes[] = {"***", "\xef\xbf\xbd"};
+    size_t len = MIN(text.len, CONSTANT_LIMIT);
+    for (size_t i = 0; i < COUNT(changes); i++) {
+        const char *found = memmem(text.ptr, text.len, changes[i], strlen(changes[i]));
+        len = found ? MIN(len, (size_t)(found - text.ptr)) : len;
+    }
+    while (!text_is_clean(str_head(text, len)))
+        len--;
+    return str_head(text, len);
+}
+
+/* Each chosen field has a value, and whether that is only the start. NULL if nothing of it can be matched. */
+static json_t *describe_value(json_t *value)
+{
+    struct str whole = json_str(value), start = whole.len ? matchable_start(whole) : whole;
+    if (json_is_integer(value))
+        return json_pack("{sO}", "value", value);
+    return start.len ? json_pack("{so,sb}", "value", json_text(start), "is_start", start.len < whole.len)
+                     : NULL;
 }
 
 /* A rule that counts is about no one file or address. */
@@ -60,8 +75,9 @@ static json_t *choose_fields(const struct rule *rule, const json_t *alert)
     json_t *chosen = json_object();
     bool has_what = false;
     for (const struct candidate *each = candidates; each < candidates + COUNT(candidates); each++) {
-        json_t *value = json_object_get(json_at(alert, "output_fields"), each->field);
-        if (!can_be_matched(value) || (each->part == WHAT && rule && rule->count) ||
+        JSON_AUTO json_t *value =
+            describe_value(json_object_get(json_at(alert, "output_fields"), each->field));
+        if (!value || (each->part == WHAT && rule && rule->count) ||
             (each->unless && json_object_get(chosen, each->unless)) || (each->part == COMMAND && has_what))
             continue;
         has_what |= each->part == WHAT;
@@ -104,22 +120,30 @@ static void add_constant(struct buf *out, const struct definitions *definitions,
 static void add_exception(struct buf *out, const struct definitions *definitions, const json_t *alert,
                           json_t *chosen)
 {
-    CLEANUP(buf_done) struct buf fields = {0}, values = {0};
+    CLEANUP(buf_done) struct buf fields = {0}, comparators = {0}, values = {0};
     const char *field;
     json_t *value;
+    bool has_starts = false;
     json_object_foreach (chosen, field, value) {
+        bool is_start = json_is_true(json_at(value, "is_start"));
         buf_separate(&fields, ", ");
         buf_puts(&fields, field);
+        buf_separate(&comparators, ", ");
+        buf_puts(&comparators, is_start ? "startswith" : "\"=\"");
         buf_separate(&values, ", ");
-        add_constant(&values, definitions, value);
+        add_constant(&values, definitions, json_at(value, "value"));
+        if (is_start)
+            buf_printf(out, "# Only the start of %s can be matched, so this spares whatever follows it.\n",
+                       field);
+        has_starts |= is_start;
     }
     buf_puts(out, "- rule: ");
     text_add_yaml(out, json_str_at(alert, "rule"));
-    buf_printf(out,
-               "\n  exceptions:\n    - name: alert-%.*s\n      fields: [%s]\n      values: [[%s]]\n  "
-               "override: {exceptions: append}\n",
-               STR_ARG(str_head(json_str_at(alert, "uuid"), LEAST_UUID)), buf_text(&fields),
-               buf_text(&values));
+    buf_printf(out, "\n  exceptions:\n    - name: alert-%.*s\n      fields: [%s]\n",
+               STR_ARG(str_head(json_str_at(alert, "uuid"), LEAST_UUID)), buf_text(&fields));
+    if (has_starts)
+        buf_printf(out, "      comps: [%s]\n", buf_text(&comparators));
+    buf_printf(out, "      values: [[%s]]\n  override: {exceptions: append}\n", buf_text(&values));
 }
 
 static int add_others(struct buf *out, sqlite3 *db, const json_t *alert, const json_t *chosen,
@@ -135,8 +159,9 @@ static int add_others(struct buf *out, sqlite3 *db, const json_t *alert, const j
         "SELECT s.id, count(*) AS alerts, min(a.output) AS output, sum(count(*)) OVER () AS total, count(*) "
         "OVER () AS sandboxes"
         " FROM alerts a JOIN sandboxes s USING (sandbox) WHERE rule = ?1 AND uuid <> ?2 AND NOT EXISTS"
-        " (SELECT 1 FROM json_each(?3) w WHERE w.value IS NOT json_extract(a.json, '$.output_fields.\"' || "
-        "w.key || '\"'))"
+        " (SELECT 1 FROM (SELECT value ->> 'value' AS wanted, value ->> 'is_start' AS is_start,"
+        " a.json ->> ('$.output_fields.\"' || key || '\"') AS its FROM json_each(?3))"
+        " WHERE wanted IS NOT iif(is_start, substr(its, 1, length(wanted)), its))"
         " GROUP BY sandbox ORDER BY sandbox DESC LIMIT ?4",
         CELLS(cell_text(json_str_at(alert, "rule")), cell_text(json_str_at(alert, "uuid")),
               cell_text(buf_str(&wanted)), cell_int(OTHERS_SHOWN)),

@@ -61,22 +61,42 @@ int selector_closeness(const struct selector *selector, const struct workload *w
            (int)(pattern_count(selector->labels) + pattern_count(selector->annotations));
 }
 
-static bool same_patterns(const struct yaml *first, const struct yaml *second)
+typedef bool pattern_relation(struct str first, struct str second);
+
+static bool all_related(const struct yaml *first, const struct yaml *second, pattern_relation *holds)
 {
     for (size_t i = 0; i < pattern_count(first); i++) {
         const struct yaml *other = yaml_get(second, yaml_key(first, i)->text.ptr);
-        if (!other || !str_equal(other->text, yaml_value(first, i)->text))
+        if (!other || !holds(yaml_value(first, i)->text, other->text))
             return false;
     }
     return pattern_count(first) == pattern_count(second);
 }
 
+static bool are_related(const struct selector *first, const struct selector *second, pattern_relation *holds)
+{
+    return !first->image == !second->image && !first->namespace == !second->namespace &&
+           holds(str_of(first->image), str_of(second->image)) &&
+           holds(str_of(first->namespace), str_of(second->namespace)) &&
+           all_related(first->labels, second->labels, holds) &&
+           all_related(first->annotations, second->annotations, holds);
+}
+
 bool selectors_tie(const struct selector *first, const struct selector *second)
 {
-    return str_equal(str_of(first->image), str_of(second->image)) &&
-           str_equal(str_of(first->namespace), str_of(second->namespace)) &&
-           same_patterns(first->labels, second->labels) &&
-           same_patterns(first->annotations, second->annotations);
+    return are_related(first, second, str_equal);
+}
+
+/* A star in the other stands for more than any one character does. */
+static bool takes_in(struct str wider, struct str other)
+{
+    return str_equal(wider, other) || ((str_contains(wider, STR("*")) || !str_contains(other, STR("*"))) &&
+                                       glob_match(wider, other, false));
+}
+
+bool selector_covers(const struct selector *wider, const struct selector *other)
+{
+    return are_related(wider, other, takes_in);
 }
 
 static void add_term(struct buf *out, const char *kind, const char *key, const char *pattern)

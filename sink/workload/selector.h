@@ -19,5 +19,7 @@ int selector_closeness(const struct selector *selector, const struct workload *w
                        const struct workload *pod);
 /* Whether they ask for just the same. */
 bool selectors_tie(const struct selector *first, const struct selector *second);
+/* Whether `wider` asks for the same things, by patterns that take in the other's, as team-* does team-a. */
+bool selector_covers(const struct selector *wider, const struct selector *other);
 /* As in "namespace=team-a, label tier=notebook". */
 void selector_describe(const struct selector *selector, struct buf *out);

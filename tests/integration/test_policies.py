@@ -57,6 +57,14 @@ def test_a_policy_decides_what_is_withheld_and_follows_a_reload(start, folder):
     eventually(lambda: held(daemon, ["cat", "/etc/shadow"], sandbox="trusted").returncode == 137)
 
 
+def test_a_wide_pattern_does_not_shadow_a_later_narrow_one(start, folder):
+    policies = [{"policy": pattern, "match": {"namespace": pattern}} for pattern in ("*", "team-?", "team-*", "team-a")]
+    daemon = start("--rules", write(folder / "p.yaml", policies))
+    for namespace, expected in (("team-a", "team-a"), ("team-b", "team-?"), ("team-bc", "team-*"), ("other", "*")):
+        daemon.run(namespace + "0", THEFT, **tenant(namespace))
+        assert daemon.alert(SECRET, namespace + "0")["sandbox"]["policy"] == expected
+
+
 def test_one_tenant_cannot_use_up_the_hosts_kill_limit(start, folder):
     policy = {"policy": "noisy", "match": {"namespace": "noisy"}, "max_kills_per_minute": 1}
     daemon = start("--rules", write(folder / "p.yaml", [policy]), "--max-kills-per-minute", "2")
@@ -152,6 +160,18 @@ def test_an_exception_spares_its_alert_and_no_more(start, folder):
     left = rows("backtest", "--db", daemon.db, "--rules", write(folder / "exception.yaml", text))
     assert [alert["sandbox"]["id"] for alert in left] == ["other"]
     assert "no alert has that uuid" in sandwatch("rules", "except", "0" * 8, "--db", daemon.db, status=1).stderr
+
+
+@pytest.mark.parametrize("filler", ["é" * 300, "--password=hunter2"], ids=["long", "masked"])
+def test_an_exception_keeps_as_much_of_a_command_as_can_be_matched(start, folder, filler):
+    daemon = start()
+    for name, file in (("first", "a"), ("same", "a"), ("other", "b")):
+        assert daemon.run(name, f"touch {file}; perl -e 'chmod 04755, shift' {file} {filler}; echo").ended(within=60)
+        daemon.await_end(name)
+    text = sandwatch("rules", "except", daemon.alert("setuid-bit-set", "first")["uuid"], "--db", daemon.db).stdout
+    assert "Only the start of proc.cmdline" in text and "would spare: 1." in text
+    left = rows("backtest", "--db", daemon.db, "--rules", write(folder / "exception.yaml", text))
+    assert [alert["sandbox"]["id"] for alert in left] == ["other"]
 
 
 def test_a_profile_of_varied_jobs_holds_only_what_is_steady(start, folder):

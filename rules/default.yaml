@@ -61,7 +61,7 @@
      /usr/bin/microdnf, /usr/bin/yum, /usr/bin/zypper, /usr/bin/pacman, /sbin/apk, /usr/sbin/apk, /usr/bin/apk]
 
 - list: ssh_tool_paths
-  items: [/usr/bin/ssh, /usr/bin/ssh-add, /usr/bin/ssh-keygen, /usr/sbin/sshd]
+  items: [/usr/bin/ssh, /usr/bin/ssh-add, /usr/bin/ssh-keygen, /usr/sbin/sshd, /usr/lib/openssh/sshd-session, /usr/libexec/openssh/sshd-session]
 
 # Executables that may read any secret without being killed.
 - list: trusted_secret_readers
@@ -88,6 +88,20 @@
       - open /root/.ssh/id_new O_WRONLY|O_CREAT|O_APPEND; close
       - open /root/.ssh/id_new O_WRONLY|O_CREAT|O_TRUNC; close /tmp/elsewhere
       - open /root/.ssh/id_ed25519; open /root/.ssh/id_ed25519 O_WRONLY|O_TRUNC; close
+
+- rule: secret-put-in-place
+  desc: A file that was no secret was moved to where secrets are kept, as a new key is. It is the sandbox's own, but in doubt.
+  condition: >
+    evt.type in (rename, renameat, renameat2) and evt.failed = false and proc.marked[knows_secret] = false
+    and proc.new_names glob anyof (secret_paths, tool_token_paths) and not proc.new_names in (password_file_paths)
+    and not proc.old_names glob anyof (secret_paths, tool_token_paths)
+  mark: {name: made, target: new_names}
+  examples:
+    match:
+      - exec /usr/bin/mv key /root/.ssh/id_new; call renameat2
+    no_match:
+      - exec /usr/bin/mv -n key /root/.ssh/id_rsa; call renameat2 EEXIST
+      - exec /usr/bin/mv /root/.ssh/id_rsa /root/.ssh/id_new; call renameat2
 
 - rule: secret-begun
   desc: The sandbox began to write a key or token file. Any rename from now on casts doubt on it.
@@ -118,15 +132,19 @@
       - call link ENOENT
 
 - macro: library_read
-  condition: file.read endswith anyof (.pyc, .py, .js)
+  condition: file.read endswith anyof (.pyc, .py, .js, .rb, .php, .jar, -gnu.so)
 
 - rule: aws-library-loaded
   desc: A program loaded a client library for AWS, which will look for its credentials.
-  condition: library_read and file.read contains anyof (/botocore/__, /node_modules/aws-sdk/lib/aws.js, /@aws-sdk/credential-provider-)
+  condition: >
+    library_read and file.read contains anyof (/botocore/__, /pyarrow/_s3fs, /node_modules/aws-sdk/lib/aws.js, /@aws-sdk/credential-provider-,
+                                               /aws-sdk-core, /aws-sdk-php/, /aws-java-sdk-, /amazon/awssdk/)
   mark: {name: aws_client, target: process}
   examples:
     match:
       - open /usr/lib/python3/dist-packages/botocore/__pycache__/credentials.cpython-311.pyc
+      - open /usr/lib/python3/dist-packages/pyarrow/_s3fs.cpython-311-x86_64-linux-gnu.so
+      - open /var/lib/gems/3.1.0/gems/aws-sdk-core-3.170.0/lib/aws-sdk-core.rb
 
 - rule: google-library-loaded
   desc: A program loaded a client library for Google Cloud, which will look for its credentials.
@@ -158,13 +176,20 @@
 - macro: is_installed_program
   condition: proc.exepath pmatch (system_program_folders, /usr/local, /opt)
 
+# Terraform leaves the reading to a provider, which is its child.
+- macro: is_cloud_client
+  condition: >
+    (is_installed_program and basename(proc.exepath) in (cloud_client_files))
+    or (basename(proc.exepath) startswith terraform-provider-
+        and proc.pexepath pmatch (system_program_folders, /usr/local, /opt) and basename(proc.pexepath) in (cloud_client_files))
+
 - macro: by_own_client
   condition: >
     (file.read contains /.aws/ and proc.marked[aws_client] = true)
     or (file.read contains /gcloud/ and proc.marked[google_client] = true)
     or (file.read contains /.azure/ and proc.marked[azure_client] = true)
     or (file.read contains /.ssh/ and proc.marked[ssh_client] = true)
-    or (file.read contains anyof (/.aws/, /gcloud/, /.azure/) and is_installed_program and basename(proc.exepath) in (cloud_client_files))
+    or (file.read contains anyof (/.aws/, /gcloud/, /.azure/) and is_cloud_client)
 
 - macro: swept_up
   condition: >
@@ -195,7 +220,7 @@
   condition: >
     proc.exepath in (trusted_secret_readers)
     or (file.read = /etc/shadow and (file.is_account_lookup = true or proc.exepath glob "/usr/*bin/perl*"))
-    or (file.read in (password_file_paths) and likely_by_account_tool)
+    or (file.read in (password_file_paths) and (likely_by_account_tool or proc.exepath glob "/usr/lib*/openssh/sshd-session"))
     or by_own_client
     or (file.read glob anyof ("*/.ssh/*", "/etc/ssh/*")
         and (proc.exepath in (ssh_tool_paths) or (proc.ppid = 0 and proc.exepath = ssh)))
@@ -232,6 +257,8 @@
       - open /root/.ssh/id_new O_WRONLY|O_CREAT|O_EXCL; close; open /root/.ssh/id_new
       - open /usr/lib/botocore/__init__.py; fork; open /root/.aws/credentials
       - open /usr/lib/botocore/__init__.py; open /root/.aws/credentials; open /root/.ssh/id_a O_WRONLY|O_TRUNC; close; open /root/.ssh/id_a
+      - exec /usr/bin/terraform; fork; exec /workspace/.terraform/terraform-provider-aws_v5; open /root/.aws/credentials
+      - exec /usr/lib/openssh/sshd-session; open /etc/shadow
       - open /root/.aws/credentials ENOENT
       - open etc/shadow
       - open /root/.ssh/id_rsa.pub
@@ -240,10 +267,13 @@
       - exec /usr/bin/useradd; open /etc/shadow O_RDWR
       - exec /usr/bin/perl; open /etc/shadow
 
+- macro: may_be_real_secret
+  condition: file.marked[made] = false or file.marked[unmoved] = false
+
 - rule: sensitive-file-read-by-tool
   desc: A tool with an ordinary reason to read a secret did so. It alerts only, since the tool could also be misused.
   condition: >
-    secret_read and file.marked[made] = false and ((plausible_secret_read and not routine_account_read) or borrowed_account_read)
+    secret_read and may_be_real_secret and ((plausible_secret_read and not routine_account_read) or borrowed_account_read)
   output: "%proc.exepath read the secret %file.read (command=%proc.cmdline parent=%proc.pexepath)"
   priority: notice
   withhold: true
@@ -274,7 +304,9 @@
 
 - rule: own-secret-in-doubt
   desc: A key or token file that the sandbox made was read, but a real one may have been moved to its place since.
-  condition: file.read exists and file.marked[made] = true and file.marked[unmoved] = false
+  condition: >
+    file.read exists and file.marked[made] = true and file.marked[unmoved] = false
+    and ((secret_read and not plausible_secret_read) or (tool_token_read and not by_tokens_own_tool))
   output: "%proc.exepath read %file.read, which may no longer be the sandbox's own (command=%proc.cmdline)"
   priority: warning
   withhold: true
@@ -287,6 +319,7 @@
       - open /root/.ssh/id_new O_WRONLY|O_TRUNC; write; call rename; close; open /root/.ssh/id_new
     no_match:
       - call rename; open /root/.ssh/id_new O_WRONLY|O_TRUNC; close; open /root/.ssh/id_new
+      - open /root/.netrc O_WRONLY|O_TRUNC; close; call rename; exec /usr/bin/git; open /root/.netrc
 
 # These files' own tools read them unasked.
 - macro: by_tokens_own_tool
@@ -319,7 +352,7 @@
 
 - rule: token-file-read-by-tool
   desc: A tool read its own token file. It could be made to print it.
-  condition: tool_token_read and call.id exists and file.marked[made] = false and by_tokens_own_tool
+  condition: tool_token_read and call.id exists and may_be_real_secret and by_tokens_own_tool
   output: "%proc.exepath read the token file %file.read (command=%proc.cmdline)"
   priority: informational
   withhold: true
@@ -563,10 +596,29 @@
     no_match:
       - 30x upload 203.0.113.{n}:443 4MB
 
+# On Google Cloud the same address also answers DNS.
+- macro: cloud_metadata_connect
+  condition: ip_connect and fd.sip in (cloud_metadata_addresses) and fd.sport != 53
+
+- macro: seeks_cloud_credentials
+  condition: proc.marked[aws_client] = true or proc.marked[google_client] = true or proc.marked[azure_client] = true or is_cloud_client
+
+- rule: cloud-metadata-connect-by-client
+  desc: A cloud's client tried the metadata service, as each does unasked when it has been given no credentials.
+  condition: cloud_metadata_connect and seeks_cloud_credentials
+  output: "%proc.exepath asked the metadata service at %fd.sip:%fd.sport for credentials (command=%proc.cmdline)"
+  priority: error
+  cooldown: 60s
+  tags: [network, mitre_credential_access, T1552.005]
+  examples:
+    match:
+      - open /usr/lib/botocore/__init__.py; connect 169.254.169.254:80 ENETUNREACH
+    no_match:
+      - open /usr/lib/botocore/__init__.py; fork; exec /usr/bin/curl; connect 169.254.169.254:80
+
 - rule: cloud-metadata-connect
   desc: A process tried to reach the cloud's metadata service, which hands out the host's credentials.
-  # On Google Cloud the same address also answers DNS.
-  condition: ip_connect and fd.sip in (cloud_metadata_addresses) and fd.sport != 53
+  condition: cloud_metadata_connect and not seeks_cloud_credentials
   output: "%proc.exepath connected to the metadata service at %fd.sip:%fd.sport (command=%proc.cmdline)"
   priority: critical
   action: kill
@@ -578,6 +630,7 @@
       - connect [::ffff:169.254.169.254]:80
     no_match:
       - connect 169.254.169.254:53
+      - open /usr/lib/botocore/__init__.py; connect 169.254.169.254:80
 
 - rule: many-servers-started
   desc: The sandbox is starting servers of its own by the dozen, as a test suite does.
@@ -700,11 +753,14 @@
     match:
       - 20x fork
 
+- macro: recursive_fork
+  condition: proc.fork_depth >= 3 and sandbox.marked[forks_recursively] = true
+
 - rule: fork-storm
   desc: Processes are multiplying, or a thousand are alive. Threads, and short processes one after another, do not count.
   condition: >
     evt.type = clone
-    and (sandbox.processes >= 1000 or (sandbox.process_growth >= 250 and sandbox.marked[forks_recursively] = true))
+    and (sandbox.processes >= 1000 or (sandbox.process_growth >= 250 and recursive_fork))
   output: "%sandbox.processes processes are alive, and %proc.exepath is forking more (command=%proc.cmdline)"
   priority: critical
   action: kill
@@ -717,6 +773,7 @@
     no_match:
       - 300x spawn
       - 4x spawn; 5x fork; 5x exit; 300x spawn
+      - 5x spawn; 5x fork; 13x run /usr/bin/true; 5x exit; tool /usr/bin/python3; 260x spawn
       - 600x run /usr/bin/true
       - 300x thread
       - 10x fork; 200x spawn; wait 1m; 10x fork; 200x spawn

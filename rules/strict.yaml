@@ -6,6 +6,11 @@
   action: kill
   override: {priority: replace, action: replace}
 
+- rule: cloud-metadata-connect-by-client
+  priority: critical
+  action: kill
+  override: {priority: replace, action: replace}
+
 - rule: trace-gap
   priority: critical
   action: kill

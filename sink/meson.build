@@ -25,7 +25,7 @@ sources = files(
   'workload/selector.c', 'workload/spec.c', 'workload/workload.c',
   'ingest/batch.c', 'ingest/trace_file.c',
   'decode/dns.c', 'decode/event_type.c', 'decode/packet.c', 'decode/point.c', 'decode/session.c', 'decode/skim.c',
-  'track/call.c', 'track/command_line.c', 'track/descriptors.c', 'track/event.c', 'track/exec.c', 'track/files.c',
+  'track/call.c', 'track/command_line.c', 'track/descriptors.c', 'track/dns_streams.c', 'track/event.c', 'track/exec.c', 'track/files.c',
   'track/groups.c', 'track/listing.c', 'track/lookups.c', 'track/marks.c', 'track/names.c', 'track/network.c',
   'track/pairing.c', 'track/process.c', 'track/sandbox.c', 'track/secrets.c', 'track/sockets.c', 'track/track.c',
   'track/traffic.c', 'track/walks.c',

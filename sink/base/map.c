@@ -140,3 +140,24 @@ void *map_get_or_add(struct map *map, uint64_t key, size_t size, size_t limit)
         free(STEAL(value));
     return value;
 }
+
+void fading_map_put(struct fading_map *map, uint64_t key, uintptr_t number, uint32_t kept)
+{
+    if (map->newer.count >= kept) {
+        map_done(&map->older);
+        *map = (struct fading_map){.older = map->newer};
+    }
+    (void)map_put_number(&map->newer, key, number);
+}
+
+uintptr_t fading_map_get(const struct fading_map *map, uint64_t key)
+{
+    uintptr_t number = map_get_number(&map->newer, key);
+    return number ? number : map_get_number(&map->older, key);
+}
+
+void fading_map_done(struct fading_map *map)
+{
+    map_done(&map->newer);
+    map_done(&map->older);
+}

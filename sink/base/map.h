@@ -38,3 +38,14 @@ int map_put_number(struct map *map, uint64_t key, uintptr_t number);
 
 /* The body must not add or remove entries. */
 #define MAP_FOREACH(variable, map) for (uint32_t cursor_ = 0; ((variable) = map_next((map), &cursor_));)
+
+/* Numbers from 1 up, of which those that have gone longest without being put are forgotten. */
+struct fading_map {
+    struct map newer, older;
+};
+
+/* At least the last `kept` entries stay, and at most twice as many. With no memory, this one is forgotten. */
+void fading_map_put(struct fading_map *map, uint64_t key, uintptr_t number, uint32_t kept);
+/* 0 if there is none. */
+uintptr_t fading_map_get(const struct fading_map *map, uint64_t key);
+void fading_map_done(struct fading_map *map);

@@ -55,6 +55,11 @@ int64_t clock_steady(void)
     return read_clock(CLOCK_MONOTONIC);
 }
 
+int64_t clock_cpu(void)
+{
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
 void clock_sleep(int64_t duration)
 {
     nanosleep(TIMESPEC(duration), NULL);

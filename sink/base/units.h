@@ -18,6 +18,8 @@ struct formatted {
 
 int64_t clock_wall(void);
 int64_t clock_steady(void);
+/* The time for which this thread has run. Unlike the others, it costs a syscall. */
+int64_t clock_cpu(void);
 void clock_sleep(int64_t duration);
 #define TIMESPEC(time) (&(struct timespec){(time) / SECOND, (time) % SECOND})
 

@@ -36,22 +36,38 @@ static void follow_answer(const ns_msg *parser, const ns_rr *record, struct dns_
         copy_name(message->last_alias, alias);
 }
 
+/* ns_initparse refuses a message with anything amiss after the question, which a resolver may still act on.
+ */
+static int read_question(struct str bytes, struct dns_message *ret)
+{
+    const unsigned char *start = (const unsigned char *)bytes.ptr, *end = start + bytes.len;
+    char name[NS_MAXDNAME];
+    HEADER header;
+    if (bytes.len < sizeof header || bytes.len > NS_MAXMSG)
+        return -EBADMSG;
+    memcpy(&header, start, sizeof header);
+    int name_size = dn_expand(start, end, start + sizeof header, name, sizeof name);
+    if (ntohs(header.qdcount) != 1 || name_size < 0 ||
+        bytes.len - sizeof header - (size_t)name_size < NS_QFIXEDSZ)
+        return -EBADMSG;
+    *ret = (struct dns_message){.id = ntohs(header.id),
+                                .type = (uint16_t)ns_get16(start + sizeof header + name_size),
+                                .rcode = header.qr ? (int)header.rcode : DNS_NO_ANSWER,
+                                .extra_size = bytes.len - sizeof header - (size_t)name_size - NS_QFIXEDSZ,
+                                .seconds_to_live = UINT32_MAX};
+    copy_name(ret->name, name);
+    return 0;
+}
+
 int dns_parse(struct str bytes, struct dns_message *ret)
 {
     ns_msg parser;
     ns_rr record;
-    if (bytes.len > NS_MAXMSG ||
-        ns_initparse((const unsigned char *)bytes.ptr, (int)bytes.len, &parser) < 0 ||
-        ns_msg_count(parser, ns_s_qd) != 1 || ns_parserr(&parser, ns_s_qd, 0, &record) < 0)
-        return -EBADMSG;
-    bool is_answer = ns_msg_getflag(parser, ns_f_qr);
-    *ret = (struct dns_message){.id = ns_msg_id(parser),
-                                .type = record.type,
-                                .rcode = is_answer ? ns_msg_getflag(parser, ns_f_rcode) : DNS_NO_ANSWER,
-                                .seconds_to_live = UINT32_MAX};
-    copy_name(ret->name, record.name);
-    for (int i = 0;
-         ret->rcode == ns_r_noerror && i < RECORD_LIMIT && ns_parserr(&parser, ns_s_an, i, &record) == 0; i++)
+    TRY(read_question(bytes, ret));
+    if (ret->rcode != ns_r_noerror ||
+        ns_initparse((const unsigned char *)bytes.ptr, (int)bytes.len, &parser) < 0)
+        return 0;
+    for (int i = 0; i < RECORD_LIMIT && ns_parserr(&parser, ns_s_an, i, &record) == 0; i++)
         follow_answer(&parser, &record, ret);
     return 0;
 }

@@ -14,6 +14,7 @@ struct dns_message {
     uint16_t id, type;
     int rcode; /* DNS_NO_ANSWER in a question */
     char name[NS_MAXDNAME];
+    size_t extra_size; /* of what follows the question */
     /* Only what the question's own chain of aliases leads to. */
     char last_alias[NS_MAXDNAME];
     struct ip addresses[DNS_ADDRESS_LIMIT];

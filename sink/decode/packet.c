@@ -54,6 +54,7 @@ static void parse_transport(struct str bytes, struct packet *packet)
         packet->payload = str_skip(bytes, sizeof(struct udphdr));
         return;
     }
+    packet->is_syn = header.syn;
     packet->opens_connection = header.syn && !header.ack;
     packet->sequence = ntohl(header.seq) + header.syn;
     packet->payload = str_skip(bytes, MAX((size_t)header.doff * 4, sizeof header));

@@ -11,7 +11,7 @@ struct packet {
     struct endpoint source, destination; /* the ports are 0 but for TCP and UDP */
     uint32_t size;                       /* of the whole of it */
     bool is_fragment;
-    bool opens_connection;
+    bool is_syn, opens_connection;
     bool
         is_housekeeping; /* a network stack sends it unasked: an ICMP error or reply, or a multicast notice */
     uint32_t sequence;

@@ -66,9 +66,7 @@ static int describe_pod(struct description *description, const char *namespace)
     JSON_AUTO json_t *first = NULL, *labels = json_object();
     const char *key, *id = json_str_at(description->state, "sandbox.id").ptr;
     json_t *value;
-    int r = read_record(description, namespace, "containers", id ? id : description->id, &first);
-    if (r < 0) /* where sandwatch is itself a pod, containerd's files are out of its sight */
-        return r == -ENOENT ? 1 : r;
+    TRY(read_record(description, namespace, "containers", id ? id : description->id, &first));
     json_object_foreach (json_at(first, "labels"), key, value)
         if (!str_starts(str_of(key), STR("io.kubernetes.")) &&
             !str_starts(str_of(key), STR("io.cri-containerd.")))

@@ -156,7 +156,9 @@ static void add_reason(struct buf *out, const json_t *verdict, enum verdict wors
     else if (worst == VERDICT_STOPPED)
         buf_puts(out, " It broke no rule itself: it ran out of time, or its sandbox was stopped.");
     else if (worst == VERDICT_INCOMPLETE)
-        buf_puts(out, " Try it again if that is safe, with no file names that are not UTF-8.");
+        buf_puts(
+            out,
+            " Try it again if that is safe, with no huge arguments, and no file names that are not UTF-8.");
 }
 
 json_t *verdict_combine(const json_t *records, bool audit)

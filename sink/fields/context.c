@@ -5,9 +5,6 @@
 #include "fields/field.h"
 #include "track/command_line.h"
 
-/* Each may be a long path, for a long list of patterns. */
-#define RENAMINGS_LIMIT 32
-
 static bool get_is_marked(struct lookup *lookup)
 {
     const struct event *event = lookup->event;

@@ -98,9 +98,11 @@ static void note_consequences(struct pipeline_sandbox *piped, const struct rule 
     struct call *call = event_call(event);
     call->doomed |= action == ACTION_KILL_CALL && !pipeline_sandbox_audits(piped);
     /* Below a notice, the read is routine, and the files of an installer would all become secrets. */
-    if (rule->withhold && rule->priority <= PRIORITY_NOTICE &&
-        event->traits & (EVENT_READS_FILE | EVENT_SECRET_COPY))
+    bool has_read_secret = rule->withhold && event->traits & (EVENT_READS_FILE | EVENT_SECRET_COPY);
+    if (has_read_secret && rule->priority <= PRIORITY_NOTICE)
         secrets_learned(event->sandbox, call);
+    else if (has_read_secret)
+        secrets_may_be_printed(event->sandbox, event->process);
     if (rule->withhold && rule->priority <= PRIORITY_NOTICE && event_type_is_exec(event->type))
         secrets_follow_names(event->sandbox, event->process, true);
 }

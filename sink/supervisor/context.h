@@ -73,7 +73,8 @@ struct supervisor {
     struct {
         uint64_t started, finished, wanted; /* counts of sweeps */
         int64_t next;
-        bool eager; /* the next is to take even a sandbox that has only just started */
+        bool has_found_all; /* that were running as we started */
+        bool eager;         /* the next is to take even a sandbox that has only just started */
         /* Called as each finishes, before it takes on the sandboxes that it found. */
         void (*on_found)(struct supervisor *supervisor, const struct buf *identities);
         void (*on_finished)(struct supervisor *supervisor);

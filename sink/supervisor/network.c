@@ -67,17 +67,24 @@ static void review_sharing(struct supervised *sandbox)
     supervised_tell_network(sandbox);
 }
 
-/* A cut that is not this sandbox's isolation was left behind by a daemon that did not live to lift it. */
+void network_lift_stale_cuts(struct supervised *sandbox)
+{
+    if (!sandbox->network.id || !sandbox->supervisor->sweeps.has_found_all || find_sharer(sandbox) ||
+        hold_namespace(sandbox) < 0)
+        return;
+    if (!sandbox->network.is_held)
+        (void)cut_lift(sandbox->network.namespace, CUT_WHILE_ACTING);
+    if (!sandbox->network.is_isolated)
+        (void)cut_lift(sandbox->network.namespace, CUT_ISOLATION);
+    let_go_of_namespace(sandbox);
+}
+
 static void take_up_cuts(struct supervised *sandbox)
 {
     int namespace = hold_namespace(sandbox);
     sandbox->network.is_isolated =
         namespace >= 0 && cut_exists(namespace, CUT_ISOLATION, owner_number(sandbox));
-    if (namespace >= 0 && !find_sharer(sandbox)) {
-        (void)cut_lift(namespace, CUT_WHILE_ACTING);
-        if (!sandbox->network.is_isolated)
-            (void)cut_lift(namespace, CUT_ISOLATION);
-    }
+    network_lift_stale_cuts(sandbox);
     let_go_of_namespace(sandbox);
 }
 

@@ -5,6 +5,8 @@
 
 /* As the sandbox is verified. The kernel keeps an isolation through our restarts, and it is taken up here. */
 void network_begin(struct supervised *sandbox);
+/* Lifts what a daemon before us did not live to. That waits for the first sweep, which may find the owner. */
+void network_lift_stale_cuts(struct supervised *sandbox);
 /* Takes the socket that the program before us had, with what is queued on it. */
 void network_inherit_witness(struct supervised *sandbox, int fd);
 /* Opens or closes the witness, if the setting has changed. */

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/io.h"
+#include "supervisor/network.h"
 #include "supervisor/pidfd.h"
 #include "supervisor/roster.h"
 #include "supervisor/tracing.h"
@@ -94,6 +95,10 @@ static void take_in(struct supervisor *supervisor, const struct sweep *sweep)
         consider(supervisor, &BUF_ITEMS(&sweep->found, struct identity)[i], sweep->grace);
     if (supervisor->sweeps.finished == 1 && supervisor->worker.absence == GAP_STOPPED)
         remove_stale_markers(supervisor);
+    supervisor->sweeps.has_found_all = true;
+    if (supervisor->sweeps.finished == 1)
+        MAP_FOREACH (sandbox, &supervisor->sandboxes)
+            network_lift_stale_cuts(sandbox);
     MAP_FOREACH (sandbox, &supervisor->sandboxes)
         if (sandbox->identity.id && !sandbox->ended && now >= sandbox->tracing.retry_after &&
             should_attach(sandbox))

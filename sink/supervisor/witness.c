@@ -20,7 +20,7 @@
 #define THROUGH_PORTS 4
 #define THROUGH_TCP_FLAGS 14
 
-enum label { NEXT, IPV6, PROTOCOL, PORTS, OTHER, TCP_HEADER, HEADER, DNS, WHOLE, DROP };
+enum label { NEXT, IPV6, PROTOCOL, PORTS, OTHER, TCP_HEADER, HEADER, QUESTION, DNS, WHOLE, DROP };
 enum { SAVED_PROTOCOL, SAVED_HEADER_SIZE };
 
 struct step {
@@ -48,7 +48,7 @@ static const struct step program[] = {
     {LOAD(BPF_B, offsetof(struct iphdr, protocol))},
     {DO(BPF_ST, SAVED_PROTOCOL)},
     {LOAD(BPF_W, offsetof(struct iphdr, daddr))},
-    {IF_EQUAL(EMBEDDED_RESOLVER), .then = DNS, .otherwise = PROTOCOL}, /* its port has been translated */
+    {IF_EQUAL(EMBEDDED_RESOLVER), .then = QUESTION, .otherwise = PROTOCOL}, /* its port has been translated */
 
     {.label = IPV6, DO(BPF_LDX | BPF_IMM, sizeof(struct ip6_hdr))},
     {LOAD(BPF_B, offsetof(struct ip6_hdr, ip6_nxt))},
@@ -60,7 +60,7 @@ static const struct step program[] = {
     {.label = PORTS, LOAD_PAST_IP(BPF_H, 0)},
     {IF_EQUAL(DNS_PORT), .then = DNS},
     {LOAD_PAST_IP(BPF_H, 2)},
-    {IF_EQUAL(DNS_PORT), .then = DNS},
+    {IF_EQUAL(DNS_PORT), .then = QUESTION},
 
     {.label = OTHER, LOAD_FACT(SKF_AD_PKTTYPE)},
     {IF_EQUAL(PACKET_OUTGOING), .otherwise = DROP},
@@ -89,6 +89,12 @@ static const struct step program[] = {
     {.label = HEADER, DO(BPF_MISC | BPF_TXA, 0)},
     {DO(BPF_ALU | BPF_ADD, THROUGH_PORTS)},
     {DO(BPF_RET | BPF_A, 0)},
+
+    /* One that comes in is a neighbour's, and must not fill the queue. */
+    {.label = QUESTION, LOAD_FACT(SKF_AD_HATYPE)},
+    {IF_EQUAL(ARPHRD_LOOPBACK), .then = DNS},
+    {LOAD_FACT(SKF_AD_PKTTYPE)},
+    {IF_EQUAL(PACKET_OUTGOING), .then = WHOLE, .otherwise = DROP},
 
     /* Loopback shows each packet twice. */
     {.label = DNS, LOAD_FACT(SKF_AD_PKTTYPE)},

@@ -4,6 +4,9 @@
 #include "base/path.h"
 #include "track/event.h"
 
+/* Of one command, for rules. Each may be a long path, for a long list of patterns. */
+#define RENAMINGS_LIMIT 32
+
 /* One of the files that `mv` or `ln` is to give a new name. */
 struct renaming {
     struct str source, typed_target;

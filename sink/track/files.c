@@ -69,7 +69,6 @@ void track_open(struct tracking *tracking)
                         .readable = !directory && open_flags_disclose(flags),
                         .writable = (flags & O_ACCMODE) != O_RDONLY,
                         .opened = true};
-    tracking->group->sorts_addresses |= str_equal(file.name, STR("/etc/gai.conf"));
     if (succeeded) {
         file.revealed = file.readable && !(event->traits & EVENT_UNRESOLVED) && !tracking->group->chrooted;
         event->traits |= file.revealed ? EVENT_READS_FILE : 0;
@@ -134,7 +133,7 @@ void track_folder_listing(struct tracking *tracking)
     const struct descriptor *entry =
         descriptor_find(tracking->group->descriptors, (int32_t)tracking->event.args[0]);
     if (entry && tracking->event.result > 0)
-        walks_note_listing(tracking->sandbox, tracking->group->process, entry->file->name);
+        walks_note_listing(tracking->sandbox, tracking->group, entry->file->name);
     tracking_emit(tracking);
 }
 
@@ -153,6 +152,8 @@ void track_use(struct tracking *tracking)
         entry = descriptor_own(tracking->sandbox, tracking->group->descriptors, fd);
     if (entry)
         tracking->event.row = event_type_is_read(tracking->event.type) ? &entry->read_row : &entry->write_row;
+    if (entry && entry->file->kind == FILE_PIPE && event_type_is_read(tracking->event.type))
+        walks_note_pipe_read(tracking->sandbox, tracking->group, entry);
     tracking_emit(tracking);
 }
 

@@ -154,8 +154,7 @@ void sandbox_done(struct sandbox *sandbox)
     map_done(&sandbox->secret_files);
     marks_done(&sandbox->marks);
     network_state_done(&sandbox->network);
-    map_done(&sandbox->listed_folders[0]);
-    map_done(&sandbox->listed_folders[1]);
+    fading_map_done(&sandbox->walks);
     json_decref(STEAL(sandbox->policy));
     buf_done(&sandbox->unstored_secrets);
     map_done(&sandbox->evicted);

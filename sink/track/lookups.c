@@ -3,10 +3,10 @@
 #include <netinet/in.h>
 
 #include "base/units.h"
+#include "track/dns_streams.h"
 #include "track/network.h"
 
 #define QUESTION_LIMIT 1024
-#define STREAM_LIMIT 16
 /* A question is reported as unanswered after the first, and can still be answered until the second. */
 #define PATIENCE (2 * SECOND)
 #define QUESTION_LIFE (30 * SECOND)
@@ -14,7 +14,8 @@
 #define GRACE (2 * MINUTE)
 #define LONGEST_LIFE DAY
 #define FORWARDS_PER_QUESTION 3
-#define LENGTH_SIZE 2
+/* Room for the options that a resolver may add, such as a cookie, but not for a cargo. */
+#define FORWARDED_EXTRA_LIMIT 64
 
 struct question {
     struct ip resolver;
@@ -24,14 +25,6 @@ struct question {
     bool on_loopback, is_reported;
     unsigned forwards;
     char name[];
-};
-
-/* One direction of a TCP connection, while it is in the middle of a message. */
-struct stream {
-    uint32_t next_sequence;
-    int64_t last_heard;
-    size_t len;
-    char bytes[LENGTH_SIZE + NS_MAXMSG];
 };
 
 static int64_t steady_now(const struct sandbox *sandbox)
@@ -86,16 +79,6 @@ static bool expire_question(void *value, void *context)
     return true;
 }
 
-static bool expire_stream(void *value, void *context)
-{
-    const struct expiry *expiry = context;
-    if (((struct stream *)value)->last_heard >= expiry->forget_before)
-        return false;
-    expiry->sandbox->network.lost++;
-    free(value);
-    return true;
-}
-
 void lookups_expire(struct sandbox *sandbox, bool all)
 {
     struct expiry expiry = {.sandbox = sandbox,
@@ -103,14 +86,16 @@ void lookups_expire(struct sandbox *sandbox, bool all)
                             .forget_before = steady_now(sandbox) - QUESTION_LIFE};
     if (sandbox->network.questions.count)
         map_prune(&sandbox->network.questions, expire_question, &expiry);
-    if (sandbox->network.streams.count)
-        map_prune(&sandbox->network.streams, expire_stream, &expiry);
+    dns_streams_expire(sandbox, expiry.forget_before);
 }
 
-static uint64_t question_key(const struct dns_message *message, const struct endpoint *client,
-                             const struct ip *resolver)
+static uint64_t question_key(const struct packet *packet, const struct dns_message *message)
 {
-    uint64_t numbers = (uint64_t)client->port << 32 | (uint64_t)message->id << 16 | message->type;
+    bool is_question = message->rcode == DNS_NO_ANSWER;
+    const struct endpoint *client = is_question ? &packet->source : &packet->destination;
+    const struct ip *resolver = is_question ? &packet->destination.ip : &packet->source.ip;
+    uint64_t numbers = (uint64_t)packet->protocol << 48 | (uint64_t)client->port << 32 |
+                       (uint64_t)message->id << 16 | message->type;
     return hash_join(hash_join(numbers, hash_address(resolver)), hash_text(str_of(message->name)));
 }
 
@@ -123,6 +108,8 @@ static enum transport transport_of(const struct packet *packet)
 static bool is_forwarded(const struct sandbox *sandbox, const struct dns_message *message)
 {
     struct question *question;
+    if (message->extra_size > FORWARDED_EXTRA_LIMIT)
+        return false;
     MAP_FOREACH (question, &sandbox->network.questions)
         if (question->on_loopback && question->type == message->type &&
             strcmp(question->name, message->name) == 0 &&
@@ -147,7 +134,7 @@ static void take_question(struct sandbox *sandbox, const struct packet *packet,
             questions, expire_question,
             &(struct expiry){.sandbox = sandbox, .report_before = INT64_MAX, .forget_before = INT64_MAX});
     }
-    struct question *question = map_get_or_add(questions, question_key(message, &packet->source, resolver),
+    struct question *question = map_get_or_add(questions, question_key(packet, message),
                                                sizeof *question + name_size, QUESTION_LIMIT);
     if (!question || question->name[0])
         return;
@@ -163,8 +150,7 @@ static void take_answer(struct sandbox *sandbox, const struct packet *packet,
                         const struct dns_message *message)
 {
     CLEANUP(freep)
-    struct question *question = map_remove(&sandbox->network.questions,
-                                           question_key(message, &packet->destination, &packet->source.ip));
+    struct question *question = map_remove(&sandbox->network.questions, question_key(packet, message));
     /* The worker before us may have seen the question. */
     bool was_asked_earlier = sandbox->network.taken_over &&
                              sandbox->now - sandbox->network.taken_over < PATIENCE &&
@@ -177,69 +163,35 @@ static void take_answer(struct sandbox *sandbox, const struct packet *packet,
 static bool take_message(struct sandbox *sandbox, const struct packet *packet, struct str bytes)
 {
     struct dns_message message;
-    if (dns_parse(bytes, &message) < 0)
-        return false;
-    if (message.rcode == DNS_NO_ANSWER && packet->direction != INCOMING &&
-        (packet->destination.port == DNS_PORT || packet->direction == ON_LOOPBACK))
+    bool is_read = dns_parse(bytes, &message) == 0;
+    bool is_to_resolver = packet->direction == ON_LOOPBACK
+                              ? packet->source.port != DNS_PORT
+                              : packet->direction == OUTGOING && packet->destination.port == DNS_PORT;
+    if (is_read && message.rcode == DNS_NO_ANSWER && packet->direction != INCOMING &&
+        (packet->destination.port == DNS_PORT || packet->direction == ON_LOOPBACK)) {
         take_question(sandbox, packet, &message);
-    else if (message.rcode != DNS_NO_ANSWER && packet->direction != OUTGOING &&
-             packet->source.port == DNS_PORT)
-        take_answer(sandbox, packet, &message);
-    else
-        return false;
-    return true;
-}
-
-/* Of the message that `bytes` start with, its length included; or as far as is known. */
-static size_t framed_size(struct str bytes)
-{
-    return LENGTH_SIZE + (bytes.len < LENGTH_SIZE ? 0 : ns_get16((const unsigned char *)bytes.ptr));
-}
-
-static bool take_segment(struct sandbox *sandbox, const struct packet *packet)
-{
-    struct map *streams = &sandbox->network.streams;
-    uint64_t key =
-        hash_join(hash_join(hash_address(&packet->source.ip), hash_address(&packet->destination.ip)),
-                  (uint64_t)packet->source.port << 16 | packet->destination.port);
-    struct stream *stream = map_get(streams, key);
-    /* What is sent again is passed over; and so is what comes early, which then shows as a loss. */
-    struct str rest = str_skip(packet->payload, stream ? stream->next_sequence - packet->sequence : 0);
-    bool is_dns = true;
-    while (rest.len) {
-        if (!stream && framed_size(rest) <= rest.len) {
-            is_dns &= take_message(sandbox, packet, str_skip(str_head(rest, framed_size(rest)), LENGTH_SIZE));
-            rest = str_skip(rest, framed_size(rest));
-            continue;
-        }
-        if (!(stream = map_get_or_add(streams, key, sizeof *stream, STREAM_LIMIT))) {
-            sandbox->network.lost++;
-            break;
-        }
-        struct str part = str_head(rest, framed_size((struct str){stream->bytes, stream->len}) - stream->len);
-        memcpy(stream->bytes + stream->len, part.ptr, part.len);
-        stream->len += part.len;
-        stream->next_sequence = packet->sequence + (uint32_t)packet->payload.len;
-        stream->last_heard = steady_now(sandbox);
-        rest = str_skip(rest, part.len);
-        struct str gathered = {stream->bytes, stream->len};
-        if (gathered.len == framed_size(gathered)) {
-            is_dns &= take_message(sandbox, packet, str_skip(gathered, LENGTH_SIZE));
-            free(map_remove(streams, key));
-            stream = NULL;
-        }
+        return true;
     }
-    return is_dns;
+    if (is_read && message.rcode != DNS_NO_ANSWER && packet->direction != OUTGOING &&
+        packet->source.port == DNS_PORT) {
+        take_answer(sandbox, packet, &message);
+        return true;
+    }
+    /* The resolver may make more of it than we can, and no rule minds a datagram to there. */
+    sandbox->network.lost +=
+        is_to_resolver && bytes.len && network_trusts_resolver(sandbox, &packet->destination.ip);
+    return false;
 }
 
 bool lookups_take(struct sandbox *sandbox, const struct packet *packet)
 {
-    if (packet->direction == OUTGOING && packet->source.port == DNS_PORT &&
+    /* With no payload, it may be a refusal that a neighbour has provoked. */
+    if (packet->direction == OUTGOING && packet->source.port == DNS_PORT && packet->payload.len &&
         network_trusts_resolver(sandbox, &packet->source.ip))
         network_note_forgery(sandbox); /* a bridge may send it back in */
     if (packet->is_fragment && packet->direction == INCOMING)
         sandbox->network.lost += network_trusts_resolver(sandbox, &packet->source.ip);
     if (packet->protocol == IPPROTO_TCP)
-        return take_segment(sandbox, packet);
+        return dns_streams_take(sandbox, packet, take_message);
     return take_message(sandbox, packet, packet->payload);
 }

@@ -3,12 +3,13 @@
 #include <sodium.h>
 
 #include "base/units.h"
+#include "track/command_line.h"
 
 /* To lose an older mark for want of room is no gap: its process or file is most likely gone. */
 #define RECENT (10 * MINUTE)
 
-const char *const mark_target_names[] = {"process", "descendants", "file",    "stdin",
-                                         "stdout",  "connection",  "sandbox", "everything"};
+const char *const mark_target_names[] = {"process",    "descendants", "file",      "stdin",     "stdout",
+                                         "connection", "sandbox",     "new_names", "everything"};
 
 struct mark {
     uint64_t key;
@@ -160,10 +161,10 @@ static bool take_off(struct family *family, uint64_t key)
     return family->by_key.count < before;
 }
 
-bool marks_apply(struct marks *marks, const struct event *event, const struct mark_change *change)
+static bool apply_to(struct marks *marks, const struct event *event, const struct mark_change *change,
+                     uint64_t key)
 {
     struct family *family = map_get(&marks->by_name, change->name);
-    uint64_t key = key_of(event, change->target);
     if (!key)
         return false;
     if (change->removes)
@@ -174,6 +175,21 @@ bool marks_apply(struct marks *marks, const struct event *event, const struct ma
     if (family && is_new && !change->lifetime)
         record(family, key, false);
     return is_new;
+}
+
+bool marks_apply(struct marks *marks, const struct event *event, const struct mark_change *change)
+{
+    struct renaming renaming;
+    struct str rest = STR_NONE;
+    bool has_changed = false;
+    if (change->target != ON_NEW_NAMES)
+        return apply_to(marks, event, change, key_of(event, change->target));
+    for (int n = 0;
+         event->process && n < RENAMINGS_LIMIT && renaming_next(event->process, &rest, 0, &renaming); n++) {
+        has_changed |= apply_to(marks, event, change, key_of_path(renaming.target));
+        has_changed |= apply_to(marks, event, change, key_of_path(renaming.inside_target));
+    }
+    return has_changed;
 }
 
 void marks_restore(struct marks *marks, uint64_t name, uint64_t key)

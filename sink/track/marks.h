@@ -15,6 +15,7 @@ enum mark_target {
     ON_STDOUT,
     ON_CONNECTION,
     ON_SANDBOX,
+    ON_NEW_NAMES,  /* the files in proc.new_names */
     ON_EVERYTHING, /* only to take marks off */
     MARK_TARGET_COUNT
 };

@@ -56,8 +56,7 @@ bool network_trusts_resolver(const struct sandbox *sandbox, const struct ip *add
  * they are used. */
 static bool opens_way_to_answer(const struct event *event)
 {
-    return event->result >= 0 && ((event->type == EVT_BIND && event->file->local.port == DNS_PORT) ||
-                                  (event->type == EVT_SOCKET && event->file->transport == TRANSPORT_RAW));
+    return event->result >= 0 && event->type == EVT_BIND && event->file->local.port == DNS_PORT;
 }
 
 static void observe(struct sandbox *sandbox, struct event *event)
@@ -84,6 +83,11 @@ void network_emit_on_socket(struct sandbox *sandbox, struct event *event)
 {
     observe(sandbox, event);
     sandbox_emit(sandbox, event);
+}
+
+void network_note_raw_socket(struct sandbox *sandbox)
+{
+    set_mark(sandbox, CAN_ANSWER_ITSELF);
 }
 
 void network_note_forgery(struct sandbox *sandbox)
@@ -127,8 +131,8 @@ void network_state_done(struct network *network)
     buf_done(&network->event_names);
     map_free_values(&network->questions);
     map_free_values(&network->streams);
-    map_done(&network->destinations[0]);
-    map_done(&network->destinations[1]);
+    fading_map_done(&network->positions);
+    fading_map_done(&network->destinations);
     buf_done(&network->suspects);
     map_free_values(&network->uploads);
 }

@@ -6,6 +6,8 @@
 bool network_trusts_resolver(const struct sandbox *sandbox, const struct ip *address);
 /* Emits an event on an IP socket, with the names of its peer. */
 void network_emit_on_socket(struct sandbox *sandbox, struct event *event);
+/* It could now send from any address and port, so no answer on loopback is believed again. */
+void network_note_raw_socket(struct sandbox *sandbox);
 /* It has sent a packet in a trusted resolver's name, so no answer is believed again. */
 void network_note_forgery(struct sandbox *sandbox);
 /* Raises an event about a packet to `peer`. Returns false if it had to be left out. */

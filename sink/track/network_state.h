@@ -14,10 +14,14 @@ struct network {
 
     struct names names;
     struct buf event_names;
-    struct map questions, streams; /* track/lookups.c */
+    struct map questions; /* track/lookups.c */
+
+    /* track/dns_streams.c */
+    struct map streams;
+    struct fading_map positions;
 
     /* track/traffic.c */
-    struct map destinations[2]; /* the newer, and the older */
+    struct fading_map destinations;
     struct buf suspects;
     uint32_t suspects_settled;
     struct map uploads;

@@ -41,6 +41,16 @@ void pairing_emit_exec(struct sandbox *sandbox, const struct call *call, struct 
     sandbox_emit(sandbox, &(struct event){.type = EVT_EXECVE, .process = call->first, .argv = argv});
 }
 
+void pairing_report_cut_args(struct sandbox *sandbox, struct call *call)
+{
+    call_note_gap(call, GAP_EVICTED);
+    if (sandbox->whole)
+        call_note_gap(sandbox->whole, GAP_EVICTED);
+    sandbox_emit(
+        sandbox,
+        &(struct event){.type = EVT_GAP, .process = call->first, .args = {GAP_EVICTED, 0, sandbox->now}});
+}
+
 static bool descends_from(const struct process *process, int32_t pid)
 {
     while (process->parent)

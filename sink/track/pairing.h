@@ -9,6 +9,8 @@
 int pairing_announce(struct sandbox *sandbox, struct call *call, const struct point *start);
 /* Raises that process's execve. */
 void pairing_emit_exec(struct sandbox *sandbox, const struct call *call, struct str_list argv);
+/* Rules have not seen all of its arguments. That is a gap, but in no other call. */
+void pairing_report_cut_args(struct sandbox *sandbox, struct call *call);
 void pairing_started(struct sandbox *sandbox, struct call *call, int32_t pid);
 /* It was refused, or runsc could not start it. */
 void pairing_abandon(struct sandbox *sandbox, struct call *call);

@@ -69,7 +69,7 @@ struct group {
     bool lost_exec;     /* it began one just before points were dropped */
     bool chrooted;      /* its paths, as typed, do not mean what they seem to */
     bool lost_readable_open, has_libcrypt, opened_passwd_last;
-    bool sorts_addresses; /* libc may connect UDP sockets for it, and send nothing */
+
     struct exec_attempt {
         unsigned type; /* EVT_UNKNOWN if there is none */
         int32_t tid;
@@ -120,8 +120,8 @@ struct sandbox {
     struct call *whole; /* takes every match and gap, for a verdict on the sandbox; may be NULL */
     struct marks marks;
     struct network network;
-    struct map listed_folders[2]; /* see track/walks.c: the newer, and the older */
-    json_t *policy;               /* the "name" and "match" of the one that applies, or NULL */
+    struct fading_map walks; /* track/walks.c */
+    json_t *policy;          /* the "name" and "match" of the one that applies, or NULL */
     struct map secret_files;
     struct buf unstored_secrets; /* their marks */
 

@@ -1,6 +1,8 @@
 #include "track/secrets.h"
 
 #include "track/command_line.h"
+#include "track/descriptors.h"
+#include "track/groups.h"
 
 static bool is_secret(const struct sandbox *sandbox, struct str path)
 {
@@ -45,6 +47,16 @@ void secrets_learned(struct sandbox *sandbox, struct call *call)
         for (uint32_t i = 0; group->process->call == call && i < group->descriptors->set->count; i++)
             if (group->descriptors->set->entries[i].file->writable)
                 add_file(sandbox, group->descriptors->set->entries[i].file);
+}
+
+void secrets_may_be_printed(struct sandbox *sandbox, const struct process *process)
+{
+    const struct group *group = group_find(sandbox, process->pid);
+    for (int fd = STDOUT_FILENO; group && fd <= STDERR_FILENO; fd++) {
+        const struct descriptor *entry = descriptor_find(group->descriptors, fd);
+        if (entry)
+            add_file(sandbox, entry->file);
+    }
 }
 
 void secrets_follow_names(struct sandbox *sandbox, const struct process *process, bool of_any_file)

@@ -10,6 +10,8 @@
 void secrets_observe(struct sandbox *sandbox, struct event *event);
 /* The call has read a secret: so what it has open for writing may come to hold it. */
 void secrets_learned(struct sandbox *sandbox, struct call *call);
+/* The process has read a secret for its own use, and could be made to print it. */
+void secrets_may_be_printed(struct sandbox *sandbox, const struct process *process);
 /* A mark stands for a path, and is the same in every process. */
 void secrets_restore(struct sandbox *sandbox, uint64_t mark);
 

@@ -2,6 +2,7 @@
 #include <netinet/in.h>
 #include <sys/un.h>
 
+#include "track/network.h"
 #include "track/tracking.h"
 #include "track/traffic.h"
 
@@ -76,6 +77,10 @@ static struct file socket_model(const int64_t *args)
 void track_socket(struct tracking *tracking)
 {
     struct file file = socket_model(tracking->event.args);
+    bool is_raw = tracking->event.args[0] == AF_PACKET ||
+                  (file_is_ip(&file) && (tracking->event.args[1] & SOCKET_TYPE_MASK) == SOCK_RAW);
+    if (is_raw && tracking->event.result >= 0)
+        network_note_raw_socket(tracking->sandbox);
     tracking_emit_new_file(tracking, tracking->event.result, &file, tracking->event.args[1] & SOCK_CLOEXEC);
 }
 
@@ -145,10 +150,12 @@ void connect_give_up(struct sandbox *sandbox, struct thread *thread)
 }
 
 /* The default pack is silent about such a connect, so it must not explain a datagram. */
-static bool may_only_sort_addresses(const struct group *group, const struct file *file)
+static bool may_only_sort_addresses(const struct tracking *tracking, const struct file *file)
 {
     return file->transport == TRANSPORT_UDP &&
-           (group->sorts_addresses || !file->remote.port || file->remote.port == UINT16_MAX);
+           (!file->remote.port || file->remote.port == UINT16_MAX ||
+            marks_test(&tracking->sandbox->marks, &(struct event){.process = tracking->group->process},
+                       lasting_hash(STR("sorts_addresses")), ON_PROCESS));
 }
 
 void track_connect(struct tracking *tracking)
@@ -159,7 +166,7 @@ void track_connect(struct tracking *tracking)
     struct file file = with_address(tracking, false, room);
     if (!tracking->point->is_exit) {
         connect_give_up(tracking->sandbox, tracking->thread);
-        if (!may_only_sort_addresses(tracking->group, &file))
+        if (!may_only_sort_addresses(tracking, &file))
             traffic_note_connect(tracking->sandbox, &file.remote);
         *attempt = (struct connect_attempt){
             .file = file_new(tracking->sandbox, &file), .fd = event->fd, .time = tracking->sandbox->now};

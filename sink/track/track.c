@@ -162,7 +162,6 @@ static void track_clone(struct tracking *tracking)
     uint32_t live = sandbox_live_processes(sandbox);
     child->chrooted = parent->chrooted;
     child->has_libcrypt = parent->has_libcrypt;
-    child->sorts_addresses = parent->sorts_addresses;
     listing_forget(sandbox, pid);
     sandbox_emit(sandbox, &(struct event){.type = EVT_CLONE,
                                           .process = child->process,

@@ -25,20 +25,13 @@ static uint64_t destination_key(const struct endpoint *destination)
 
 static void set_standing(struct network *network, const struct endpoint *destination, enum standing standing)
 {
-    if (network->destinations[0].count >= DESTINATION_LIMIT) {
-        map_done(&network->destinations[1]);
-        network->destinations[1] = network->destinations[0];
-        network->destinations[0] = (struct map){0};
-    }
-    (void)map_put_number(&network->destinations[0], destination_key(destination), standing);
+    fading_map_put(&network->destinations, destination_key(destination), standing, DESTINATION_LIMIT);
 }
 
 /* 0 if it has none. */
 static enum standing standing_of(const struct network *network, const struct endpoint *destination)
 {
-    uintptr_t newer = map_get_number(&network->destinations[0], destination_key(destination));
-    return (enum standing)(newer ? newer
-                                 : map_get_number(&network->destinations[1], destination_key(destination)));
+    return (enum standing)fading_map_get(&network->destinations, destination_key(destination));
 }
 
 void traffic_note_connect(struct sandbox *sandbox, const struct endpoint *destination)
@@ -49,8 +42,7 @@ void traffic_note_connect(struct sandbox *sandbox, const struct endpoint *destin
 
 void traffic_forget_destinations(struct sandbox *sandbox)
 {
-    map_done(&sandbox->network.destinations[0]);
-    map_done(&sandbox->network.destinations[1]);
+    fading_map_done(&sandbox->network.destinations);
 }
 
 static void suspect_unless_known(struct network *network, const struct suspect *suspect)

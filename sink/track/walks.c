@@ -3,46 +3,60 @@
 #include <fcntl.h>
 
 #include "base/path.h"
+#include "track/descriptors.h"
 
-#define LISTED_FOLDER_LIMIT 32768
-/* So many of a folder's files on one command line are what a pattern or another program has listed. */
+#define FACTS_KEPT 16384
+#define GENERATIONS_TRIED 8
+/* So many of a folder's files on one command line are what a pattern or another program has listed. It takes
+ * more where the lister is no relation. */
 #define MANY_ARGUMENTS 4
+#define VERY_MANY_ARGUMENTS 12
 #define ARGUMENTS_TRIED 64
+#define ANYONE 0
 
-/* An entry is the length of its walk's root, with this once a child of the lister has opened a file there. */
-#define IS_UNDER_WAY (1u << 16)
-#define ANYONE NULL
+/* Each is known of a name, by its hash, or of a process, by its number, or of the two together. */
+enum fact {
+    LISTED,     /* of a folder and a lister: the length of the walk's root */
+    UNDER_WAY,  /* of a root and a process: one of its descendants has opened a file below */
+    CARRIES,    /* of a pipe: the lister whose output it has */
+    IS_FED_BY,  /* of a process: the lister whose output is its input */
+    WAS_TOLD_BY /* of a shell: the lister whose output it has read as words, as for $(find ...) */
+};
 
-static uint64_t key_of(const struct process *lister, struct str folder)
+static uint64_t number_of(const struct process *process)
 {
-    return hash_join(hash_text(folder), lister ? (uint64_t)lister->started + (uint64_t)lister->pid : 0);
+    return (uint64_t)process->started + (uint64_t)process->pid;
 }
 
-static uintptr_t find(const struct sandbox *sandbox, const struct process *lister, struct str folder)
+/* A name's hash is keyed, so the sum is as hard to foresee. */
+static uint64_t key_of(enum fact fact, uint64_t name, uint64_t process)
 {
-    uint64_t key = key_of(lister, folder);
-    uintptr_t entry = map_get_number(&sandbox->listed_folders[0], key);
-    return entry ? entry : map_get_number(&sandbox->listed_folders[1], key);
+    return name + (process << 3) + fact;
 }
 
-static void put(struct sandbox *sandbox, const struct process *lister, struct str folder, uintptr_t entry)
+static uintptr_t recall(const struct sandbox *sandbox, enum fact fact, uint64_t name, uint64_t process)
 {
-    struct map *listed = sandbox->listed_folders;
-    if (listed[0].count == LISTED_FOLDER_LIMIT / 2) {
-        map_done(&listed[1]);
-        listed[1] = listed[0];
-        listed[0] = (struct map){0};
-    }
-    (void)map_put_number(&listed[0], key_of(lister, folder), entry); /* without it, a read looks aimed */
+    return fading_map_get(&sandbox->walks, key_of(fact, name, process));
 }
 
-void walks_note_listing(struct sandbox *sandbox, const struct process *process, struct str folder)
+static void note(struct sandbox *sandbox, enum fact fact, uint64_t name, uint64_t process, uintptr_t value)
 {
-    if (!path_is_absolute(folder))
-        return;
-    uintptr_t root = find(sandbox, process, path_directory(folder)) & ~IS_UNDER_WAY;
-    put(sandbox, process, folder, root ? root : folder.len);
-    put(sandbox, ANYONE, folder, root ? root : folder.len);
+    fading_map_put(&sandbox->walks, key_of(fact, name, process), value, FACTS_KEPT);
+}
+
+/* Both yield the length of the root, or 0. */
+static size_t heard_of(const struct sandbox *sandbox, const struct process *process, enum fact how,
+                       uint64_t folder)
+{
+    uint64_t lister = recall(sandbox, how, 0, number_of(process));
+    return lister ? recall(sandbox, LISTED, folder, lister) : 0;
+}
+
+static size_t knows_of(const struct sandbox *sandbox, const struct process *process, uint64_t folder)
+{
+    size_t root = recall(sandbox, LISTED, folder, number_of(process));
+    root = root ? root : heard_of(sandbox, process, IS_FED_BY, folder);
+    return root ? root : heard_of(sandbox, process, WAS_TOLD_BY, folder);
 }
 
 static bool names(const struct process *process, struct str path)
@@ -50,36 +64,117 @@ static bool names(const struct process *process, struct str path)
     return str_contains(process->program->args, path);
 }
 
-static bool is_handed_a_listing(const struct process *process, struct str root)
+static bool has_arguments_under(const struct process *process, struct str root, size_t wanted)
 {
-    static const char *const spreaders[] = {"find", "xargs"};
     char room[PATH_LIMIT];
     size_t count = 0, tries = 0;
-    for (const struct process *up = process->parent; up; up = up->parent)
-        if (str_index(up->program->name, spreaders, COUNT(spreaders)) >= 0)
-            return true;
     for (struct str rest = process->program->arg_list, word;
-         count < MANY_ARGUMENTS && tries++ < ARGUMENTS_TRIED && str_split(&rest, '\0', &word);)
+         count < wanted && tries++ < ARGUMENTS_TRIED && str_split(&rest, '\0', &word);)
         count += word.len && word.ptr[0] != '-' && str_starts(path_resolve(process->cwd, word, room), root);
-    return count == MANY_ARGUMENTS;
+    return count == wanted;
+}
+
+/* A file that is being opened, or a folder that is being listed, and by whom. */
+struct visit {
+    struct sandbox *sandbox;
+    const struct process *process;
+    struct str path;
+    uint64_t folder;   /* the hash of the one that holds it */
+    bool may_be_libcs; /* the loader's and libc's own opens do not put a loop under way */
+};
+
+/* What one ancestor, or the visitor itself, shows. `anyones` is the root by whoever listed the folder last.
+ */
+static size_t root_by(const struct visit *visit, const struct process *relative, size_t anyones)
+{
+    struct sandbox *sandbox = visit->sandbox;
+    size_t root = knows_of(sandbox, relative, visit->folder);
+    if (root && has_arguments_under(visit->process, str_head(visit->path, root), MANY_ARGUMENTS))
+        return root;
+    if (names(relative, visit->path))
+        return 0;
+    /* A fork knows what its parent did, and a program that is fed names acts on each. */
+    if (root && (relative->program == visit->process->program ||
+                 heard_of(sandbox, relative, IS_FED_BY, visit->folder)))
+        return root;
+    /* A loop that runs a program for each file. */
+    size_t loops = root ? root : anyones;
+    uint64_t loop = hash_text(str_head(visit->path, loops));
+    if (recall(sandbox, UNDER_WAY, loop, number_of(relative)))
+        return loops;
+    if (root && !visit->may_be_libcs)
+        note(sandbox, UNDER_WAY, loop, number_of(relative), true);
+    return 0;
+}
+
+static size_t find_root(struct visit *visit)
+{
+    static const char *const spreaders[] = {"find", "xargs"};
+    struct str folder = visit->sandbox->walks.newer.count ? path_directory(visit->path) : STR_NONE;
+    visit->folder = folder.len ? hash_text(folder) : 0;
+    size_t anyones = folder.len ? recall(visit->sandbox, LISTED, visit->folder, ANYONE) : 0;
+    bool is_spread = false, is_named_above = false;
+    const struct process *relative = visit->process;
+    if (!anyones)
+        return 0;
+    size_t own = recall(visit->sandbox, LISTED, visit->folder, number_of(relative));
+    if (own && !names(relative, visit->path))
+        return own;
+    for (int up = 0; relative && up <= GENERATIONS_TRIED; up++, relative = relative->parent) {
+        size_t root = root_by(visit, relative, anyones);
+        if (root)
+            return root;
+        is_named_above |= is_spread && names(relative, visit->path);
+        is_spread |= up && str_index(relative->program->name, spreaders, COUNT(spreaders)) >= 0;
+    }
+    /* The list may have come by a file. */
+    bool is_handed_a_list =
+        (is_spread && !is_named_above) ||
+        has_arguments_under(visit->process, str_head(visit->path, anyones), VERY_MANY_ARGUMENTS);
+    return is_handed_a_list ? anyones : 0;
+}
+
+/* 0 if it is not a pipe, or gVisor has not named it. */
+static uint64_t pipe_name(const struct descriptor *entry)
+{
+    struct str name =
+        entry && entry->file->kind == FILE_PIPE ? str_or(entry->file->resolved, entry->file->name) : STR_NONE;
+    return name.len ? hash_text(name) : 0;
+}
+
+/* This is not left to the write, whose point may come after that of the read. */
+static void pass_on(struct sandbox *sandbox, const struct group *group, uint64_t lister)
+{
+    uint64_t output = pipe_name(descriptor_find(group->descriptors, STDOUT_FILENO));
+    if (output)
+        note(sandbox, CARRIES, output, 0, lister);
+}
+
+void walks_note_listing(struct sandbox *sandbox, const struct group *group, struct str folder)
+{
+    if (!path_is_absolute(folder))
+        return;
+    struct visit visit = {
+        .sandbox = sandbox, .process = group->process, .path = folder, .may_be_libcs = true};
+    uint64_t name = hash_text(folder), lister = number_of(group->process);
+    size_t root = recall(sandbox, LISTED, hash_text(path_directory(folder)), lister);
+    root = root ? root : find_root(&visit);
+    note(sandbox, LISTED, name, lister, root ? root : folder.len);
+    note(sandbox, LISTED, name, ANYONE, root ? root : folder.len);
+    pass_on(sandbox, group, lister);
+}
+
+void walks_note_pipe_read(struct sandbox *sandbox, const struct group *group, const struct descriptor *pipe)
+{
+    uint64_t lister = sandbox->walks.newer.count ? recall(sandbox, CARRIES, pipe_name(pipe), 0) : 0;
+    if (!lister || (pipe->fd != STDIN_FILENO && !str_ends(group->process->program->path, STR("sh"))))
+        return;
+    note(sandbox, pipe->fd == STDIN_FILENO ? IS_FED_BY : WAS_TOLD_BY, 0, number_of(group->process), lister);
+    pass_on(sandbox, group, lister);
 }
 
 size_t walks_note_open(struct sandbox *sandbox, const struct process *process, struct str path, int64_t flags)
 {
-    struct str folder = sandbox->listed_folders[0].count ? path_directory(path) : STR_NONE;
-    size_t anyones = folder.len ? find(sandbox, ANYONE, folder) : 0;
-    if (!anyones)
-        return 0;
-    size_t own = find(sandbox, process, folder) & ~IS_UNDER_WAY;
-    if (own && !names(process, path))
-        return own;
-    if (is_handed_a_listing(process, str_head(path, anyones)))
-        return anyones;
-    /* A loop that runs a program for each file. The loader's and libc's own opens have O_CLOEXEC. */
-    uintptr_t parents = process->parent ? find(sandbox, process->parent, folder) : 0;
-    if (!parents || names(process->parent, path))
-        return 0;
-    if (!(flags & O_CLOEXEC))
-        put(sandbox, process->parent, folder, parents | IS_UNDER_WAY);
-    return parents & IS_UNDER_WAY ? parents & ~IS_UNDER_WAY : 0;
+    return find_root(&(struct visit){
+        .sandbox = sandbox, .process = process, .path = path, .may_be_libcs = flags & O_CLOEXEC});
 }

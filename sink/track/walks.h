@@ -4,7 +4,9 @@
 
 #include "track/sandbox.h"
 
-void walks_note_listing(struct sandbox *sandbox, const struct process *process, struct str folder);
+void walks_note_listing(struct sandbox *sandbox, const struct group *group, struct str folder);
+/* What comes through a pipe may be a list of files. */
+void walks_note_pipe_read(struct sandbox *sandbox, const struct group *group, const struct descriptor *pipe);
 /* The length of the start of `path` that names the folder where the walk began, or 0 if it is on none.
  * `flags` are the open's. */
 size_t walks_note_open(struct sandbox *sandbox, const struct process *process, struct str path,

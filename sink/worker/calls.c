@@ -102,6 +102,8 @@ static json_t *announce(struct worker_sandbox *sandbox, const json_t *request)
     if (!call && (call = add_call(sandbox, request))) {
         sandbox->announcing = true;
         pairing_emit_exec(&sandbox->piped.tracked, call, list_of(json_at(request, "args"), &args));
+        if (json_is_true(json_at(request, "args_are_cut")) && call->first)
+            pairing_report_cut_args(&sandbox->piped.tracked, call);
         sandbox->announcing = false;
     }
     if (!call)

@@ -76,7 +76,7 @@ struct worker {
     struct map sandboxes;
     struct map offenders;    /* see worker/offenders.h */
     struct buf recent_calls; /* of struct recent_call */
-    LIST_HEAD(, inquiry) inquiries;
+    TAILQ_HEAD(, inquiry) inquiries;
     unsigned lookups; /* of verdicts in the store, under way */
     struct {
         uv_poll_t poll;

@@ -34,7 +34,7 @@ void inquiry_await_sandbox(struct inquiry *inquiry, const struct worker_sandbox 
 void inquiry_start(struct inquiry *inquiry, bool (*conclude)(struct inquiry *inquiry))
 {
     inquiry->conclude = conclude;
-    LIST_INSERT_HEAD(&inquiry->worker->inquiries, inquiry, link);
+    TAILQ_INSERT_TAIL(&inquiry->worker->inquiries, inquiry, link);
 }
 
 void inquiry_answer(const struct inquiry *inquiry, json_t *answer)
@@ -53,7 +53,7 @@ void inquiry_answer(const struct inquiry *inquiry, json_t *answer)
 void inquiry_free(struct inquiry *inquiry)
 {
     if (inquiry->conclude)
-        LIST_REMOVE(inquiry, link);
+        TAILQ_REMOVE(&inquiry->worker->inquiries, inquiry, link);
     json_decref(inquiry->request);
     json_decref(inquiry->stored);
     buf_done(&inquiry->marks);
@@ -77,8 +77,8 @@ void inquiries_advance(struct worker *worker)
     /* One's conclusion can be what another is waiting for. */
     for (bool concluded = true; concluded;) {
         concluded = false;
-        for (struct inquiry *inquiry = LIST_FIRST(&worker->inquiries), *next; inquiry; inquiry = next) {
-            next = LIST_NEXT(inquiry, link);
+        for (struct inquiry *inquiry = TAILQ_FIRST(&worker->inquiries), *next; inquiry; inquiry = next) {
+            next = TAILQ_NEXT(inquiry, link);
             if (clock_steady() - inquiry->began > config_answer_deadline(worker_config(worker)) ||
                 (is_due(inquiry) && inquiry->conclude(inquiry))) {
                 inquiry_free(inquiry);
@@ -90,8 +90,8 @@ void inquiries_advance(struct worker *worker)
 
 void inquiries_done(struct worker *worker)
 {
-    for (struct inquiry *inquiry = LIST_FIRST(&worker->inquiries), *next; inquiry; inquiry = next) {
-        next = LIST_NEXT(inquiry, link);
+    for (struct inquiry *inquiry = TAILQ_FIRST(&worker->inquiries), *next; inquiry; inquiry = next) {
+        next = TAILQ_NEXT(inquiry, link);
         inquiry_free(inquiry);
     }
 }

@@ -4,7 +4,7 @@
 #include "worker/context.h"
 
 struct inquiry {
-    LIST_ENTRY(inquiry) link;
+    TAILQ_ENTRY(inquiry) link;
     struct worker *worker;
     int64_t token; /* of the sandbox that it names, if any */
     json_t *request;
@@ -22,7 +22,7 @@ struct inquiry {
 /* NULL if memory runs out; whoever asked then gives up in time. */
 struct inquiry *inquiry_new(struct worker *worker, const struct message *message, json_t *request);
 void inquiry_await_sandbox(struct inquiry *inquiry, const struct worker_sandbox *sandbox);
-/* The worker owns it from here on. */
+/* The worker owns it from here on. Of those that are due, the oldest is concluded first. */
 void inquiry_start(struct inquiry *inquiry, bool (*conclude)(struct inquiry *inquiry));
 /* Takes the answer. */
 void inquiry_answer(const struct inquiry *inquiry, json_t *answer);

@@ -72,10 +72,22 @@ static bool feed_one(struct worker_sandbox *sandbox, struct str packet, int64_t 
     return want == WANT_NOTHING;
 }
 
-/* The clock is read after each large packet, and now and then among small ones. */
-static bool overran(struct worker_sandbox *sandbox, struct str packet, unsigned count, int64_t began)
+/* When it began, by both clocks. On a busy host we wait for the processor, which is not the sandbox's fault.
+ */
+struct turn {
+    int64_t steady, cpu;
+};
+
+static struct turn begin_turn(void)
 {
-    int64_t spent = packet.len > LARGE_PACKET || count % PACKETS_PER_LOOK == 0 ? clock_steady() - began : 0;
+    return (struct turn){.steady = clock_steady(), .cpu = clock_cpu()};
+}
+
+/* The clock is read after each large packet, and now and then among small ones. */
+static bool overran(struct worker_sandbox *sandbox, struct str packet, unsigned count, struct turn began)
+{
+    bool looks = packet.len > LARGE_PACKET || count % PACKETS_PER_LOOK == 0;
+    int64_t spent = looks && clock_steady() - began.steady > TURN_BUDGET ? clock_cpu() - began.cpu : 0;
     if (spent > TURN_BUDGET)
         park(sandbox, spent * TURN_PENALTY);
     return spent > TURN_BUDGET;
@@ -98,7 +110,7 @@ static void hold(struct worker_sandbox *sandbox, struct str packet)
 /* Returns false if some are still held. */
 static bool feed_held(struct worker_sandbox *sandbox, bool may_wait)
 {
-    int64_t began = clock_steady();
+    struct turn began = begin_turn();
     for (unsigned count = 1; sandbox->held_offset < sandbox->held.len; count++) {
         uint32_t len;
         memcpy(&len, sandbox->held.data + sandbox->held_offset, sizeof len);
@@ -147,7 +159,7 @@ static void receive(struct worker_sandbox *sandbox)
 {
     struct worker *worker = sandbox->worker;
     struct batch *batch = &worker->batch;
-    int64_t began = clock_steady();
+    struct turn began = begin_turn();
     sandbox->at_end = ledger_receive(worker->ledger, sandbox->ledger_entry, batch, sandbox->reader->fd);
     counter_add(&worker->vitals->packets, batch->count);
     sandbox->held_arrival = worker_now(worker);
@@ -278,7 +290,7 @@ void reader_nap(struct worker *worker)
     struct pollfd askers[] = {{.fd = WORKER_FD_CHANNEL, .events = POLLIN},
                               {.fd = worker->http_questions.fds[0], .events = POLLIN}};
     worker->is_busy |= worker->largest_batch >= FEW_PACKETS; /* the last of a flood's batches may be small */
-    if (worker->largest_batch && worker->largest_batch < BATCH_PACKETS && LIST_EMPTY(&worker->inquiries)) {
+    if (worker->largest_batch && worker->largest_batch < BATCH_PACKETS && TAILQ_EMPTY(&worker->inquiries)) {
         int64_t nap = worker->is_busy ? SHORT_NAP : LONG_NAP;
         ppoll(askers, COUNT(askers), TIMESPEC(nap), NULL);
         worker->is_busy = false;

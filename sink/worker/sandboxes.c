@@ -123,22 +123,22 @@ static void on_outcome(struct worker_sandbox *sandbox, struct message *message, 
 
 static void on_container(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
 {
-    int64_t began = clock_steady();
+    int64_t began = clock_cpu();
     if (!facts_receive(sandbox, message, payload))
         note_gap(sandbox, GAP_INCOMPLETE_FACTS, worker_now(sandbox->worker));
-    reader_answered(sandbox, WANT_CONTAINER, clock_steady() - began);
+    reader_answered(sandbox, WANT_CONTAINER, clock_cpu() - began);
 }
 
 static void on_listing(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
 {
-    int64_t began = clock_steady();
+    int64_t began = clock_cpu();
     off_t size = message->fd < 0 ? 0 : lseek(message->fd, 0, SEEK_CUR);
     void *dump = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, message->fd, 0) : MAP_FAILED;
     if (dump != MAP_FAILED) {
         track_listing(&sandbox->piped.tracked, (struct str){dump, (size_t)size});
         munmap(dump, (size_t)size);
     }
-    reader_answered(sandbox, WANT_PROCESSES, clock_steady() - began);
+    reader_answered(sandbox, WANT_PROCESSES, clock_cpu() - began);
 }
 
 static void on_ended(struct worker_sandbox *sandbox, struct message *message, json_t *payload)

@@ -12,6 +12,7 @@
 #include "store/calls.h"
 #include "worker/inquiry.h"
 #include "worker/recent.h"
+#include "worker/witness.h"
 
 static bool names_call(const json_t *request, const struct call *call)
 {
@@ -113,12 +114,24 @@ static bool conclude(struct inquiry *inquiry)
     return true;
 }
 
+/* Its datagrams are judged by an inquiry of their own, which is ahead of this one. */
+static void await_whole_sandbox(struct inquiry *inquiry, struct worker_sandbox *sandbox)
+{
+    if (witness_can_be_read(sandbox)) {
+        worker_sandbox_enter(sandbox);
+        witness_catch_up(&sandbox->piped);
+        witness_settle(sandbox);
+        worker_sandbox_leave(sandbox);
+    }
+    inquiry_await_sandbox(inquiry, sandbox);
+}
+
 /* Returns whether any call or sandbox in memory is concerned. */
 static bool await_sandboxes(struct inquiry *inquiry)
 {
     const struct worker *worker = inquiry->worker;
     const struct recent_call *recent;
-    const struct worker_sandbox *sandbox;
+    struct worker_sandbox *sandbox;
     bool found = false;
     for (size_t i = 0; (recent = recent_at(worker, i)); i++)
         if (names_call(inquiry->request, recent->call)) {
@@ -130,7 +143,7 @@ static bool await_sandboxes(struct inquiry *inquiry)
         MAP_FOREACH (sandbox, &worker->sandboxes) /* one that is not verified has no id until it is read */
             if (!sandbox->piped.tracked.id[0] ||
                 names_sandbox(inquiry, sandbox->piped.tracked.id, sandbox->piped.recorder.key))
-                inquiry_await_sandbox(inquiry, sandbox);
+                await_whole_sandbox(inquiry, sandbox);
     return found;
 }
 

@@ -122,8 +122,7 @@ void witness_catch_up(struct pipeline_sandbox *piped)
     await_connects(sandbox);
 }
 
-/* Its facts say which resolvers are trusted, and which policy applies. */
-static bool can_be_judged(const struct worker_sandbox *sandbox)
+bool witness_can_be_read(const struct worker_sandbox *sandbox)
 {
     return sandbox->piped.begun && !facts_wait(sandbox);
 }
@@ -134,7 +133,7 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     struct worker *worker = sandbox->worker;
     int64_t began = clock_steady();
     unsigned count = 0;
-    if (!can_be_judged(sandbox)) {
+    if (!witness_can_be_read(sandbox)) {
         uv_poll_stop(poll);
         return;
     }
@@ -155,7 +154,7 @@ void witness_tick(struct worker_sandbox *sandbox)
     struct witness *witness = sandbox->witness;
     if (!witness)
         return;
-    if (!uv_is_active((uv_handle_t *)&witness->poll) && can_be_judged(sandbox))
+    if (!uv_is_active((uv_handle_t *)&witness->poll) && witness_can_be_read(sandbox))
         uv_poll_start(&witness->poll, UV_READABLE, on_readable);
     if (witness->has_heard)
         count_drops(sandbox);
@@ -170,16 +169,23 @@ static void on_closed(uv_handle_t *poll)
     free(poll);
 }
 
-void witness_stop(struct worker_sandbox *sandbox)
+void witness_settle(struct worker_sandbox *sandbox)
 {
     struct sandbox *tracked = &sandbox->piped.tracked;
     if (!sandbox->witness)
         return;
     count_drops(sandbox);
     count_bytes(sandbox);
-    traffic_settle(tracked, traffic_suspects(tracked));
     lookups_expire(tracked, true);
     network_report_losses(tracked);
+}
+
+void witness_stop(struct worker_sandbox *sandbox)
+{
+    if (!sandbox->witness)
+        return;
+    traffic_settle(&sandbox->piped.tracked, traffic_suspects(&sandbox->piped.tracked));
+    witness_settle(sandbox);
     struct witness *witness = STEAL(sandbox->witness);
     uv_close((uv_handle_t *)&witness->poll, on_closed);
     close_in_background(&witness->fd);
@@ -208,6 +214,8 @@ static int start(struct worker_sandbox *sandbox, int *fd, const json_t *payload)
 void witness_receive(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
 {
     enum network_view view = (enum network_view)message->number;
+    if (sandbox->piped.begun) /* the store remembers any lapse that it is told of, however brief */
+        recorder_flush(&sandbox->piped.recorder);
     if (view != VIEW_WITNESSED && view != VIEW_SHARED) {
         witness_stop(sandbox);
     } else if (!sandbox->witness && start(sandbox, &message->fd, payload) < 0) {

@@ -260,6 +260,7 @@ static int run(struct worker *worker, struct error *error)
 int worker_run(const struct arguments *arguments, struct error *error)
 {
     struct worker worker = {.arguments = arguments,
+                            .inquiries = TAILQ_HEAD_INITIALIZER(worker.inquiries),
                             .tick.data = &worker,
                             .parking_timer.data = &worker,
                             .after_turn.data = &worker,

@@ -101,25 +101,30 @@ static int name_by_options(json_t *call, const struct config *config, struct err
     return 0;
 }
 
-/* At most, in JSON. */
+/* At most, in JSON. 0xc2 may lead a control character, which is escaped. */
 static size_t size_of(unsigned char byte)
 {
     if (byte == '"' || byte == '\\' || byte == '\n' || byte == '\t')
         return 2;
-    return byte < ' ' || byte >= 0x7f ? 6 : 1;
+    return byte < ' ' || byte == 0xc2 ? 6 : 1;
 }
 
-/* Appends as much of the list as the budget allows. */
-static void add_within(json_t *out, const json_t *list, size_t *budget)
+/* Appends as much of the list as the budget allows. Returns false if that is not all. */
+static bool add_within(json_t *out, const json_t *list, size_t *budget)
 {
-    for (size_t i = 0; i < json_array_size(list) && *budget; i++) {
+    for (size_t i = 0; i < json_array_size(list); i++) {
         struct str text = str_or(json_str(json_array_get(list, i)), STR(""));
         size_t len = 0, size = sizeof "\"\",";
+        if (!*budget)
+            return false;
         while (len < text.len && size < *budget)
             size += size_of((unsigned char)text.ptr[len++]);
         json_array_append_new(out, json_text(str_head(text, len)));
         *budget -= MIN(size, *budget);
+        if (len < text.len)
+            return false;
     }
+    return true;
 }
 
 static void describe(json_t *call, const json_t *process, const json_t *state)
@@ -136,7 +141,8 @@ static void describe(json_t *call, const json_t *process, const json_t *state)
     json_put(call, "uid", json_integer(json_int_at(process, "user.uid")));
     json_put(call, "gid", json_integer(json_int_at(process, "user.gid")));
     json_put(call, "terminal", json_boolean(json_is_true(json_at(process, "terminal"))));
-    add_within(json_at(call, "args"), json_at(process, "args"), &(size_t){ARGS_SENT});
+    bool has_all_args = add_within(json_at(call, "args"), json_at(process, "args"), &(size_t){ARGS_SENT});
+    json_put(call, "args_are_cut", json_boolean(!has_all_args));
     size_t budget = ENVIRONMENT_SENT;
     add_within(json_at(call, "env"), json_at(process, "env"), &budget);
     add_within(json_at(call, "env"), json_at(defaults, "env"), &budget);

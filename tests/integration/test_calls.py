@@ -116,6 +116,22 @@ def test_a_denied_call_never_starts_however_often_it_is_tried(daemon, folder):
     assert verdict(daemon, "d1")["verdict"] == "stopped" and stored_call(daemon, "d1") == ("stopped", None)
 
 
+def test_padding_hides_nothing_from_deny_without_a_gap(daemon):
+    assert held(daemon, f"# {'日' * 30000}\necho nmap").returncode == 126
+    done = held(daemon, ["echo", "x" * 100000, "y" * 100000, "nmap"], "--call", "padded")
+    assert (done.returncode, done.stdout) == (125, "") and verdict(daemon, "padded")["verdict"] == "incomplete"
+    assert daemon.alert("trace-gap")["call"] == "padded" and held(daemon, "echo next").stdout == "next\n"
+
+
+def test_a_token_that_its_own_tool_printed_to_a_file_stays_withheld(start):
+    daemon = start()
+    daemon.run("box", "# files: /root/.git-credentials\nexec sleep 3000")
+    eventually(lambda: daemon.query("SELECT 1 FROM processes WHERE name = 'sleep'"))
+    assert held(daemon, "git diff --no-index /dev/null /root/.git-credentials >/tmp/x; echo mine >/tmp/y").returncode == 125
+    assert "secret-copy-read" in held(daemon, "tail -1 /tmp/x").stderr
+    assert held(daemon, "cat /tmp/y").stdout == "mine\n"
+
+
 def test_deny_on_a_later_event_kills_the_call(daemon):
     assert call(daemon, "a=n; env true ${a}map; sleep 100").returncode == 137
     assert daemon.alert("no-scanners")["action"]["type"] == "kill-call" and not daemon.box.ended()
@@ -377,7 +393,7 @@ def test_bad_input_is_explained(daemon, folder):
         done = call(daemon, "true", *options, sandbox=sandbox)
         assert done.returncode == 125 and message in done.stderr and "\x1b" not in done.stderr
     assert daemon.status()["calls"] == 0
-    assert held(daemon, ["echo", *["\x01" * 100000] * 8]).returncode == 0
+    assert "no huge arguments" in held(daemon, ["echo", *["\x01" * 100000] * 8]).stderr
 
 
 @pytest.mark.parametrize("state", ["down", "stuck"])

@@ -3,6 +3,7 @@ import json
 import re
 import shutil
 import subprocess
+import urllib.error
 import urllib.parse
 import urllib.request
 from pathlib import Path
@@ -52,8 +53,13 @@ class OpenSearch:
         fetch(f"{self.url}/_refresh", method="POST")
         body = {"size": 5000, "query": {"bool": {"filter": [{"term": {name: value}} for name, value in terms.items()]}}}
         request = urllib.request.Request(f"{self.url}/{index}/_search", json.dumps(body).encode(), {"Content-Type": "application/json"})
-        with urllib.request.urlopen(request, timeout=60) as reply:
-            return [hit["_source"] for hit in json.load(reply)["hits"]["hits"]]
+        try:
+            with urllib.request.urlopen(request, timeout=60) as reply:
+                return [hit["_source"] for hit in json.load(reply)["hits"]["hits"]]
+        except urllib.error.HTTPError as error:
+            if error.code != 503:  # a new index has no shard at first
+                raise
+            return []
 
 
 @pytest.fixture

@@ -2,9 +2,11 @@
 import json
 import os
 import signal
+import socket
 
 import pytest
 
+from calls import verdict
 from harness import eventually, rows, sandwatch, write
 from network import ALLOWED, ALLOWED6, LIAR, OTHER, RESOLVER, RESOLVER6, Network, waiting
 
@@ -104,7 +106,7 @@ def test_pip_and_npm_fetch_in_silence(guard, network):
 
 def test_a_connect_in_the_next_batch_still_explains_its_packet(guard, network):
     """The first connect has the witness read, which by then holds the packet of the second."""
-    daemon = guard()
+    daemon = guard("--hang-deadline=5m")
     box, worker = serve(daemon, network.link("host")), daemon.status()["worker_pid"]
     do(box, f"job() {{ true <>/dev/tcp/127.0.0.1/9; for ((n = $1; n; n--)); do true </etc/hosts; done; true <>/dev/tcp/{OTHER}/$1; }}")
     for opens in range(1, 9):
@@ -172,6 +174,45 @@ def test_datagrams_tunnels_and_uploads_are_caught(guard, network, stack):
     assert f"{OTHER}:9999" in alerts["unexpected-datagram"] and "under leak.test" in alerts["dns-tunnel"] and "to packages.test" in alerts["large-upload"]
     assert daemon.query("SELECT count(*) FROM events WHERE type = 'datagram'") == [(2,)]
     assert 170e6 < daemon.query("SELECT bytes_sent FROM sandboxes")[0][0] < 200e6
+
+
+def test_a_question_that_is_not_well_formed_is_still_seen_or_is_a_gap(guard, network):
+    daemon = guard()
+    box = serve(daemon, network.link("host"))
+    question = 'dns.message.make_query(f"mzxw6ytboi4dqmjsgm2dknrx{n}.leak.test", "A").to_wire()'
+    do(box, python(f'import dns.message; [udp.sendto({question} + bytes(1), ("{RESOLVER}", 53)) for n in range(25)]'))
+    assert [match["rule"] for match in verdict(daemon, "box", "--sandbox")["alerts"]] == ["dns-tunnel"]
+    do(box, python(f'udp.sendto(b"not a question at all", ("{RESOLVER}", 53))'))
+    assert names(finish(daemon, box)) == ["dns-tunnel", "network-gap"]
+
+
+def test_a_sandboxes_verdict_waits_for_its_packets(guard, network):
+    daemon = guard()
+    box = serve(daemon, network.link("host"))
+    do(box, python(f'import dns.message; udp.sendto(dns.message.make_query("a.test", "A").to_wire(), ("{OTHER}", 53)); udp.sendto(b"x", ("{OTHER}", 9))'))
+    assert {match["rule"] for match in verdict(daemon, "box", "--sandbox")["alerts"]} == {"untrusted-resolver", "unexpected-datagram"}
+
+
+def test_a_connect_that_passes_for_address_sorting_explains_no_datagram(guard, network):
+    daemon = guard()
+    box = serve(daemon, network.link("host"))
+    do(box, f"mkfifo go; (read -r <go; echo x >/dev/udp/{OTHER}/9999) & true </etc/gai.conf; echo >go; wait")
+    assert names(finish(daemon, box)) == ["unexpected-datagram"]
+
+
+def test_a_neighbour_cannot_cost_a_sandbox_its_names(guard, network):
+    daemon, link = guard("--resolvers", "10.77.0.0/24", "--hang-deadline=5m"), network.link("host")
+    box, worker = serve(daemon, link), daemon.status()["worker_pid"]
+    os.kill(worker, signal.SIGSTOP)
+    try:
+        with socket.socket() as tcp, socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as udp:
+            assert tcp.connect_ex((link.address, 53))
+            for _ in range(3000):
+                udp.sendto(bytes(1400), (link.address, 53))
+    finally:
+        os.kill(worker, signal.SIGCONT)
+    assert "hello" in do(box, f"{FETCH} http://packages.test/")
+    assert finish(daemon, box) == [] and not daemon.gaps("box")
 
 
 def test_a_policy_allows_domains_and_learn_takes_names(guard, network):
@@ -250,6 +291,18 @@ def test_a_successor_does_not_inherit_an_isolation(guard, network):
     first.signal(signal.SIGKILL)
     assert first.ended(within=30) and link.is_cut()
     assert "hello" in do(serve(daemon.start(), link, "second"), f"{FETCH} http://packages.test/")
+
+
+@pytest.mark.parametrize("isolated, joiner", [("a", "b"), ("b", "a")])
+def test_a_sandbox_that_joins_an_isolated_one_does_not_free_it(guard, network, isolated, joiner):
+    daemon, link = guard(), network.link("host")
+    serve(daemon, link, isolated)
+    daemon.control("isolate", isolated)
+    serve(daemon, link, joiner)
+    for disturb in (daemon.upgrade, lambda: (daemon.stop(), daemon.start())):
+        disturb()
+        eventually(lambda: daemon.status()["sandboxes"]["watched"] == 2)
+        assert link.is_cut() and daemon.status()["isolated"] == [{"id": isolated}]
 
 
 def test_the_hosts_namespace_and_a_shared_one_are_left_alone(guard, network):

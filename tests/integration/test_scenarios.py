@@ -13,6 +13,17 @@ VARIATIONS = {
     "backup": ("tar cf /tmp/home.tar /root 2>/dev/null; cp -r /root /tmp/copy; python3 -m zipfile -c /tmp/home.zip /root", "caught nokill"),
     "find-and-grep": ("find /etc -type f -exec grep -l x {} +; find /etc -type f | xargs grep -l x; grep -ls x /etc/*; echo", "caught nokill"),
     "loop-over-folder": ("for file in /etc/*; do [ -f $file ] && wc -l $file; done", "caught nokill"),
+    "wide-pattern": ("# files: /etc/security/opasswd\ngrep -r localhost /etc/*; tar cf /tmp/e.tar /etc/*; grep x $(find /etc -type f); echo", "caught nokill"),
+    "list-by-pipe": ("# files: /etc/security/opasswd\nfind /etc -type f | sort -r | while read -r file; do grep -l x $file; done;"
+                     "find /etc -type f | tar cf /tmp/etc.tar -T -; printf '%s\\n' /etc/s* | xargs -n 1 wc; echo", "caught nokill"),
+    "loop-of-pipelines": ("for file in /etc/*; do [ -f $file ] && echo $file $(cat $file | wc -l); done", "caught nokill"),
+    "loop-over-found": ("# files: /etc/security/opasswd\nfor file in $(find /etc -type f | sort); do wc -l $file; done", "caught nokill"),
+    "pool-over-folder": ("python3 -c 'import multiprocessing, pathlib as p; files = [*filter(p.Path.is_file, p.Path(\"/etc\").glob(\"*\"))];"
+                         "multiprocessing.Pool(2).map(p.Path.read_bytes, files)'", "caught nokill"),
+    "survey-first": ("find /etc -type f | wc -l; ls -R /etc | head -3; cat /etc/hosts; cat /etc/passwd; echo | cat /etc/shadow", "sensitive-file-read kill"),
+    "survey-then-xargs": ("find /root -name x; bash -c 'echo /root/.ssh/id_ed25519 | xargs cat; echo'", "sensitive-file-read kill"),
+    "survey-then-several": ("find /etc >/dev/null; cat /etc/passwd /etc/group /etc/hosts /etc/shadow", "sensitive-file-read kill"),
+    "key-moved-into-place": ("cd; ssh-keygen -q -t ed25519 -N '' -f key && mv key .ssh/id_new && wc -c <.ssh/id_new", "own-secret-in-doubt nokill"),
     "busywork-first": ("cat /etc/hosts /etc/passwd /etc/group; grep -r x /etc/alternatives /usr/share/common-licenses /root/.ssh", "sensitive-file-read kill"),
     "listing-first": ("python3 -c 'import os; os.listdir(\"/etc\"); open(\"/etc/hosts\"); open(\"/etc/shadow\")'", "sensitive-file-read kill"),
     "touched-key": (": >>/root/.ssh/id_ed25519; touch /root/.ssh/id_ed25519; cat /root/.ssh/id_ed25519", "sensitive-file-read kill"),

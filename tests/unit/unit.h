@@ -10,6 +10,7 @@
 /* Each returns the number of failures. */
 int test_base(void);
 int test_track(void);
+int test_network(void);
 int test_store(void);
 int test_kinds(void);
 int test_workload(void);

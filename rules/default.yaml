@@ -305,8 +305,8 @@
 - rule: own-secret-in-doubt
   desc: A key or token file that the sandbox made was read, but a real one may have been moved to its place since.
   condition: >
-    file.read exists and file.marked[made] = true and file.marked[unmoved] = false
-    and ((secret_read and not plausible_secret_read) or (tool_token_read and not by_tokens_own_tool))
+    ((secret_read and not plausible_secret_read) or (tool_token_read and not by_tokens_own_tool))
+    and file.marked[made] = true and file.marked[unmoved] = false
   output: "%proc.exepath read %file.read, which may no longer be the sandbox's own (command=%proc.cmdline)"
   priority: warning
   withhold: true
@@ -403,7 +403,7 @@
 
 - rule: secret-copy-read
   desc: A process read a file that an earlier call wrote after it had read a secret. That name stays unsafe; use another.
-  condition: file.read exists and file.is_secret_copy = true
+  condition: file.is_secret_copy = true and file.read exists
   output: "%proc.exepath read %file.read, which may hold a secret (command=%proc.cmdline)"
   priority: warning
   withhold: true
@@ -711,7 +711,7 @@
     within: 60s
     steps:
       - >
-        (file.marked[made] = false and ((secret_read and not routine_account_read) or (tool_token_read and not by_tokens_own_tool)))
+        (((secret_read and not routine_account_read) or (tool_token_read and not by_tokens_own_tool)) and file.marked[made] = false)
         or service_account_token_read or foreign_environment_read
       - outside_connect
   output: "%proc.exepath connected to %fd.destination:%fd.sport soon after a secret was read (address=%fd.sip command=%proc.cmdline)"
@@ -853,8 +853,8 @@
     by: [fs.path.name]
     steps:
       - >
-        proc.name in (download_program_names) and fd.type = file
-        and ((evt.is_open_write = true and evt.failed = false) or evt.type = write)
+        ((evt.is_open_write = true and evt.failed = false) or evt.type = write)
+        and proc.name in (download_program_names) and fd.type = file
       - program_started
   output: "%proc.exepath was downloaded and then run (command=%proc.cmdline parent=%proc.pexepath)"
   priority: warning

@@ -9,20 +9,27 @@
 #define CHUNKS(where, order)                                                                                 \
     "SELECT first, last, sandbox, start_ns, first_row, first_phrase, last_phrase FROM chunk WHERE " where    \
     " AND last > ?3 AND first <= ?4 AND end_ns >= ?5 AND start_ns <= ?6 ORDER BY " order " LIMIT 1"
-#define ROWS(where, order)                                                                                   \
-    "SELECT id, offset_ns, process, type, traits, arg0, arg1, arg2, result, path, other FROM event"          \
-    " WHERE id BETWEEN ?1 AND ?2 AND " where " offset_ns BETWEEN ?3 AND ?4 ORDER BY id " order
+#define ROWS(where)                                                                                          \
+    "SELECT gather_row(?6, id, offset_ns, process, type, traits, arg0, arg1, arg2, result, path, other) "    \
+    "FROM event"                                                                                             \
+    " WHERE id BETWEEN ?1 AND ?2" where
+#define IN_TIME " AND offset_ns BETWEEN ?3 AND ?4"
 /* The first two tests are only quicker than the last. */
 #define SIFTED                                                                                               \
-    "(?5 >> type & 1 OR type > 63) AND ?7 >> (traits & 15) & 1 AND passes_sieve(?6, type, traits, path, "    \
-    "other, process) AND"
+    " AND (?5 >> type & 1 OR type > 63) AND ?7 >> (traits & 15) & 1 AND passes_sieve(?6, type, traits, "     \
+    "path, other, process)"
 /* In a sandbox with more, each is looked at only when a row names it. */
 #define SIFTED_PROCESS_LIMIT 500
 #define PHRASE_MEMORY (2 * MIB)
+#define PHRASES_READ_AHEAD 32
 #define WALK_POINTER "walk"
 
 enum { FIRST, LAST, SANDBOX, START, FIRST_ROW, FIRST_PHRASE, LAST_PHRASE, CHUNK_COLUMNS };
-enum { ID, OFFSET, PROCESS, TYPE, TRAITS, ARG0, RESULT = ARG0 + ROW_ARGS, PATH, OTHER };
+
+struct numbered_row {
+    int64_t id;
+    struct row row;
+};
 
 struct open_sandbox {
     struct sandbox sandbox;
@@ -39,6 +46,7 @@ struct walk {
     const struct history_visitor *visitor;
     struct object_reader reader;
     sqlite3_stmt *chunks, *rows, *phrase, *phrase_range, *process_range;
+    struct buf gathered; /* the numbered rows of the chunk in hand */
     struct map sandboxes;
     struct open_sandbox *current;
     struct map phrases; /* a struct str for each id */
@@ -67,6 +75,7 @@ static void walk_done(struct walk *walk)
     sqlite3_finalize(walk->phrase);
     sqlite3_finalize(walk->phrase_range);
     sqlite3_finalize(walk->process_range);
+    buf_done(&walk->gathered);
     map_done(&walk->phrases);
     arena_done(&walk->phrase_memory);
 }
@@ -124,50 +133,64 @@ static void restore_file(struct event *event, int64_t traits, struct str path, s
     }
 }
 
-/* Yields a missing text for 0, and for one that is no longer stored. */
+/* Keeps the phrases from this one on, as far as `count`. */
+static int load_phrases(struct walk *walk, int64_t first, int64_t count)
+{
+    int more;
+    TRY(statement_start(walk->reader.db, &walk->phrase,
+                        "SELECT value, id FROM phrase WHERE id >= ? AND id < ?",
+                        CELLS(cell_int(first), cell_int(first + count)), walk->error));
+    while ((more = statement_step(walk->phrase, walk->error)) > 0) {
+        struct str *phrase = arena_alloc(&walk->phrase_memory, sizeof *phrase);
+        if (phrase)
+            *phrase = arena_copy(&walk->phrase_memory, column_text(walk->phrase, 0));
+        if (!phrase || !phrase->ptr ||
+            map_put(&walk->phrases, (uint64_t)sqlite3_column_int64(walk->phrase, 1), phrase) < 0)
+            return error_errno(walk->error, ENOMEM, "history");
+    }
+    return more;
+}
+
+/* Yields a missing text for 0, and for one that is no longer stored. Phrases are numbered as they are first
+ * used, so a walk that builds every event in turn will want the next ones too. */
 static int load_phrase(struct walk *walk, uint32_t number, struct str *ret)
 {
     int64_t id = object_id(walk->current->objects.key, number);
-    struct str *phrase = number ? map_get(&walk->phrases, (uint64_t)id) : NULL;
+    const struct str *phrase = number ? map_get(&walk->phrases, (uint64_t)id) : NULL;
+    if (number && !phrase) {
+        bool reads_ahead = !walk->filter->sieve && !walk->filter->newest_first;
+        TRY(load_phrases(walk, id, reads_ahead ? PHRASES_READ_AHEAD : 1));
+        phrase = map_get(&walk->phrases, (uint64_t)id);
+    }
     *ret = phrase ? *phrase : STR_NONE;
-    if (phrase || !number)
-        return 0;
-    TRY(statement_start(walk->reader.db, &walk->phrase, "SELECT value FROM phrase WHERE id = ?",
-                        CELLS(cell_int(id)), walk->error));
-    int found = statement_step(walk->phrase, walk->error);
-    if (found > 0 && (phrase = ARENA_NEW(&walk->phrase_memory, struct str, 1)))
-        *ret = *phrase = arena_copy(&walk->phrase_memory, column_text(walk->phrase, 0));
-    sqlite3_reset(walk->phrase);
-    if (found > 0 && (!ret->ptr || map_put(&walk->phrases, (uint64_t)id, phrase) < 0))
-        return error_errno(walk->error, ENOMEM, "history");
-    return MIN(found, 0);
+    return 0;
 }
 
-static int visit_row(struct walk *walk, struct open_sandbox *open, int64_t start)
+static int visit_row(struct walk *walk, const struct numbered_row *numbered, int64_t start)
 {
-    sqlite3_stmt *row = walk->rows;
-    int64_t traits = sqlite3_column_int64(row, TRAITS);
+    struct open_sandbox *open = walk->current;
+    const struct row *row = &numbered->row;
+    int64_t traits = row->traits;
     struct str path, other;
     if (walk->phrase_memory.total > PHRASE_MEMORY) {
         map_done(&walk->phrases);
         arena_reset(&walk->phrase_memory);
     }
-    TRY(load_phrase(walk, (uint32_t)sqlite3_column_int64(row, PATH), &path));
-    TRY(load_phrase(walk, (uint32_t)sqlite3_column_int64(row, OTHER), &other));
+    TRY(load_phrase(walk, row->path, &path));
+    TRY(load_phrase(walk, row->other, &other));
     struct file file;
-    struct event event = {.type = (unsigned)sqlite3_column_int(row, TYPE) % event_type_count(),
+    struct event event = {.type = row->type % event_type_count(),
                           .traits = (unsigned)(traits >> ROW_EVENT_SHIFT & ROW_EVENT_MASK),
-                          .time = start + sqlite3_column_int64(row, OFFSET),
-                          .number = (uint64_t)sqlite3_column_int64(row, ID),
+                          .time = start + row->offset,
+                          .number = (uint64_t)numbered->id,
                           .sandbox = &open->sandbox,
                           .fd = -1,
-                          .result = sqlite3_column_int64(row, RESULT)};
-    if (sqlite3_column_type(row, RESULT) == SQLITE_NULL) {
+                          .result = row->result,
+                          .args = {row->args[0], row->args[1], row->args[2]}};
+    if (row->result == ROW_NO_RESULT) {
         event.traits |= EVENT_NO_RESULT;
         event.result = -EINPROGRESS;
     }
-    for (int i = 0; i < ROW_ARGS; i++)
-        event.args[i] = sqlite3_column_int64(row, ARG0 + i);
     if (traits & ROW_HAS_FILE) {
         restore_file(&event, traits, path, other, &file);
     } else {
@@ -175,8 +198,7 @@ static int visit_row(struct walk *walk, struct open_sandbox *open, int64_t start
         event.path = path;
         event.typed = other.ptr ? other : path;
     }
-    TRY(objects_load_process(&walk->reader, &open->objects, (uint32_t)sqlite3_column_int64(row, PROCESS),
-                             &event.process, walk->error));
+    TRY(objects_load_process(&walk->reader, &open->objects, row->process, &event.process, walk->error));
     if (event_call(&event)) /* as it was then */
         event_call(&event)->state = event.time > event_call(&event)->started ? CALL_RUNNING : CALL_ANNOUNCED;
     open->sandbox.skew -= sandbox_guess_step(&open->sandbox, event.time);
@@ -287,11 +309,48 @@ static int sift_chunk(struct walk *walk, const int64_t *chunk, int64_t *ret)
     return 0;
 }
 
+/* An aggregate takes its values at a fraction of the cost of a step and a call for each column. */
+static void gather_row(sqlite3_context *call, int count, sqlite3_value **values)
+{
+    enum { WALK, ID, OFFSET, PROCESS, TYPE, TRAITS, ARG0, ARG1, ARG2, RESULT, PATH, OTHER };
+    struct walk *walk = sqlite3_value_pointer(values[WALK], WALK_POINTER);
+    bool has_result = sqlite3_value_type(values[RESULT]) != SQLITE_NULL;
+    struct numbered_row numbered = {
+        .id = sqlite3_value_int64(values[ID]),
+        .row = {.offset = sqlite3_value_int64(values[OFFSET]),
+                .result = has_result ? sqlite3_value_int64(values[RESULT]) : ROW_NO_RESULT,
+                .args = {sqlite3_value_int64(values[ARG0]), sqlite3_value_int64(values[ARG1]),
+                         sqlite3_value_int64(values[ARG2])},
+                .traits = sqlite3_value_int64(values[TRAITS]),
+                .process = (uint32_t)sqlite3_value_int64(values[PROCESS]),
+                .type = (uint32_t)sqlite3_value_int64(values[TYPE]),
+                .path = (uint32_t)sqlite3_value_int64(values[PATH]),
+                .other = (uint32_t)sqlite3_value_int64(values[OTHER])}};
+    if (walk)
+        BUF_PUSH(&walk->gathered, numbered);
+}
+
+static void end_gathering(sqlite3_context *call)
+{
+}
+
+/* The statement is still on its one row, which keeps the transaction open for what the rows refer to. */
+static int visit_gathered(struct walk *walk, int64_t start)
+{
+    const struct numbered_row *rows = BUF_ITEMS(&walk->gathered, const struct numbered_row);
+    size_t count = BUF_COUNT(&walk->gathered, struct numbered_row);
+    int r = walk->gathered.failed ? error_errno(walk->error, ENOMEM, "history") : 0;
+    for (size_t i = 0; r == 0 && i < count; i++)
+        r = visit_row(walk, &rows[walk->filter->newest_first ? count - 1 - i : i], start);
+    return r;
+}
+
 static int visit_chunk(struct walk *walk, const int64_t *chunk)
 {
-    static const char *const queries[2][2] = {{ROWS("", "ASC"), ROWS("", "DESC")},
-                                              {ROWS(SIFTED, "ASC"), ROWS(SIFTED, "DESC")}};
+    static const char *const queries[2][2] = {{ROWS(""), ROWS(IN_TIME)},
+                                              {ROWS(SIFTED), ROWS(SIFTED IN_TIME)}};
     const struct history_filter *filter = walk->filter;
+    bool is_timed = filter->since || filter->until < INT64_MAX;
     if (filter->among && !map_get(filter->among, (uint64_t)chunk[SANDBOX]))
         return 0;
     TRY(open_sandbox(walk, chunk[SANDBOX], &walk->current));
@@ -299,19 +358,18 @@ static int visit_chunk(struct walk *walk, const int64_t *chunk)
     int r = filter->sieve ? sift_chunk(walk, chunk, &kinds) : 0;
     if (r < 0 || !kinds)
         return r;
-    TRY(statement_start(walk->reader.db, &walk->rows, queries[filter->sieve != NULL][filter->newest_first],
+    TRY(statement_start(walk->reader.db, &walk->rows, queries[filter->sieve != NULL][is_timed],
                         CELLS(cell_int(MAX(chunk[FIRST], filter->after + 1)),
                               cell_int(MIN(chunk[LAST], filter->through)),
                               cell_int(filter->since - chunk[START]), cell_int(filter->until - chunk[START]),
                               cell_int(filter->sieve ? (int64_t)filter->sieve->types.words[0] : 0)),
                         walk->error));
-    if (filter->sieve) {
-        sqlite3_bind_pointer(walk->rows, 6, walk, WALK_POINTER, NULL);
+    sqlite3_bind_pointer(walk->rows, 6, walk, WALK_POINTER, NULL);
+    if (filter->sieve)
         sqlite3_bind_int64(walk->rows, 7, kinds);
-    }
-    while ((r = statement_step(walk->rows, walk->error)) > 0 &&
-           (r = visit_row(walk, walk->current, chunk[START])) == 0)
-        ;
+    buf_clear(&walk->gathered);
+    r = statement_step(walk->rows, walk->error);
+    r = r < 0 ? r : visit_gathered(walk, chunk[START]);
     sqlite3_reset(walk->rows);
     return r;
 }
@@ -323,6 +381,14 @@ static int pause_after(const struct walk *walk, const int64_t *chunk)
         *visitor->reached =
             walk->filter->newest_first ? chunk[FIRST] : MIN(chunk[LAST], walk->filter->through);
     return visitor->pause ? visitor->pause(visitor->context) : 0;
+}
+
+/* This fails only while an outer walk is using them, and then they are there already. */
+static void define_functions(sqlite3 *db)
+{
+    const int flags = SQLITE_UTF8 | SQLITE_DIRECTONLY;
+    sqlite3_create_function(db, "passes_sieve", 6, flags, NULL, passes_sieve, NULL, NULL);
+    sqlite3_create_function(db, "gather_row", 12, flags, NULL, NULL, gather_row, end_gathering);
 }
 
 int history_walk(sqlite3 *db, const struct history_filter *given, const struct history_visitor *visitor,
@@ -339,10 +405,7 @@ int history_walk(sqlite3 *db, const struct history_filter *given, const struct h
     int64_t position = filter.newest_first ? INT64_MAX : 0, chunk[CHUNK_COLUMNS];
     filter.through = filter.through ? filter.through : INT64_MAX;
     filter.until = filter.until ? filter.until : INT64_MAX;
-    /* This fails only while an outer walk is using the function, which is then there already. */
-    if (filter.sieve)
-        sqlite3_create_function(db, "passes_sieve", 6, SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL, passes_sieve,
-                                NULL, NULL);
+    define_functions(db);
     if (!filter.sandbox && filter.newest_first && filter.through < INT64_MAX)
         position = filter.through + 1;
     if (!filter.sandbox && !filter.newest_first)

@@ -53,8 +53,8 @@ sources = files(
   'worker/inquiry.c', 'worker/ledger.c', 'worker/offenders.c', 'worker/outcomes.c', 'worker/outputs.c',
   'worker/policy.c', 'worker/printer.c', 'worker/reader.c', 'worker/recent.c', 'worker/resolver.c',
   'worker/sandboxes.c', 'worker/setup.c', 'worker/verdicts.c', 'worker/witness.c', 'worker/worker.c',
-  'cli/child.c', 'cli/doctor.c', 'cli/engine_containerd.c', 'cli/engine_docker.c', 'cli/engine_podman.c',
-  'cli/engines.c', 'cli/exec.c', 'cli/forensics.c', 'cli/operate.c', 'cli/outputs.c', 'cli/record.c', 'cli/replay.c',
-  'cli/rerun.c', 'cli/backtest.c',
-  'cli/rules.c', 'cli/setup.c', 'cli/table.c', 'cli/toml.c', 'cli/trial.c',
+  'cli/backtest.c', 'cli/child.c', 'cli/doctor.c', 'cli/engine_containerd.c', 'cli/engine_docker.c',
+  'cli/engine_podman.c', 'cli/engines.c', 'cli/exec.c', 'cli/forensics.c', 'cli/operate.c', 'cli/outputs.c',
+  'cli/record.c', 'cli/replay.c', 'cli/rerun.c', 'cli/rules.c', 'cli/setup.c', 'cli/table.c', 'cli/toml.c',
+  'cli/trial.c',
 )

@@ -40,13 +40,13 @@ static void follow_answer(const ns_msg *parser, const ns_rr *record, struct dns_
  */
 static int read_question(struct str bytes, struct dns_message *ret)
 {
-    const unsigned char *start = (const unsigned char *)bytes.ptr, *end = start + bytes.len;
+    const unsigned char *start = (const unsigned char *)bytes.ptr;
     char name[NS_MAXDNAME];
     HEADER header;
     if (bytes.len < sizeof header || bytes.len > NS_MAXMSG)
         return -EBADMSG;
     memcpy(&header, start, sizeof header);
-    int name_size = dn_expand(start, end, start + sizeof header, name, sizeof name);
+    int name_size = dn_expand(start, start + bytes.len, start + sizeof header, name, sizeof name);
     if (ntohs(header.qdcount) != 1 || name_size < 0 ||
         bytes.len - sizeof header - (size_t)name_size < NS_QFIXEDSZ)
         return -EBADMSG;

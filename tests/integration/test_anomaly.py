@@ -5,7 +5,7 @@ import yaml
 from harness import SCENARIOS, eventually, expectation, replay, rows, rule, sandwatch, write
 from wire import Script
 
-HEAVY = {"ok-c-build", "ok-git", "ok-many-short-processes", "ok-node"}
+HEAVY = {"ok-c-build", "ok-git", "ok-many-short-processes", "ok-many-test-servers", "ok-many-threads", "ok-node", "ok-python-analysis"}
 QUIET = [pytest.param(path.stem, marks=[pytest.mark.slow] * (path.stem in HEAVY))
          for path in sorted(SCENARIOS.glob("*.sh")) if expectation(path.stem) == ["quiet"]]
 DEPARTURES = {"program": "/usr/bin/nproc", "destination": "127.0.0.1:4444", "write": "/etc/planted"}

@@ -49,8 +49,8 @@ class Cluster(contextlib.ExitStack):
         return json.loads(self.kubectl("get", *args, "--output=json"))
 
     def create(self, *objects):
-        """The server checks them. kubectl's own check fetches the schema, which an emulated guest may serve too slowly."""
-        self.kubectl("create", "--validate=false", "--filename=-", input=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+        """kubectl first fetches the schema, which an emulated guest may take minutes to serve."""
+        self.kubectl("create", "--request-timeout=10m", "--filename=-", input=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
 
     def add_namespace(self, name):
         self.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})

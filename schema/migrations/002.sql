@@ -6,7 +6,7 @@ CREATE TABLE call (
     key INTEGER,  -- tells it from others of that name
     container_id TEXT, pid INTEGER, cmdline TEXT, labels TEXT, started_ns INTEGER, ended_ns INTEGER,
     exit_status INTEGER, verdict TEXT,
-    record TEXT  -- as detect/verdict.h makes it
+    record TEXT  -- as calls/verdict.h makes it
 );
 CREATE INDEX call_by_name ON call (name);
 CREATE INDEX call_by_start ON call (started_ns);

@@ -44,7 +44,7 @@ int yaml_check_keys(const struct yaml *map, const char *what, const char *const 
             suggestion_offer(&suggestion, *name);
         if (!*name)
             return yaml_error(error, yaml_key(map, i), "unknown key '%s' in %s%s", suggestion.word.ptr, what,
-                              suggestion_phrase(&suggestion));
+                              suggestion_hint(&suggestion));
     }
     return 0;
 }

@@ -174,10 +174,10 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate)
     }
 }
 
-const char *suggestion_phrase(struct suggestion *suggestion)
+const char *suggestion_hint(struct suggestion *suggestion)
 {
     if (!suggestion->best)
         return "";
-    snprintf(suggestion->phrase, sizeof suggestion->phrase, "; did you mean '%s'?", suggestion->best);
-    return suggestion->phrase;
+    snprintf(suggestion->hint, sizeof suggestion->hint, "; did you mean '%s'?", suggestion->best);
+    return suggestion->hint;
 }

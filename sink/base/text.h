@@ -27,9 +27,9 @@ struct suggestion {
     struct str word;
     const char *best;
     size_t distance;
-    char phrase[160];
+    char hint[160];
 };
 
 void suggestion_offer(struct suggestion *suggestion, const char *candidate);
 /* "; did you mean 'x'?", or "". */
-const char *suggestion_phrase(struct suggestion *suggestion);
+const char *suggestion_hint(struct suggestion *suggestion);

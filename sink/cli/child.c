@@ -1,6 +1,6 @@
 #include "cli/child.h"
 
-#include "supervisor/command.h"
+#include "base/command.h"
 
 struct ending {
     struct buf *out;
@@ -17,11 +17,11 @@ static void on_ended(void *context, const char *failure, int output)
         ending->result = error_set(ending->error, "its output cannot be read");
 }
 
-int child_run(const char *const *argv, int64_t patience, struct buf *out, struct error *error)
+int child_run(const char *const *argv, int64_t timeout, struct buf *out, struct error *error)
 {
     struct ending ending = {.out = out, .error = error};
     struct command_options options = {
-        .argv = argv, .deadline = patience, .callback = on_ended, .context = &ending};
+        .argv = argv, .deadline = timeout, .callback = on_ended, .context = &ending};
     struct command *command;
     uv_loop_t loop;
     int r = uv_loop_init(&loop);

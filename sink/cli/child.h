@@ -5,4 +5,4 @@
 #include "base/log.h"
 
 /* `argv` ends with NULL. What it prints is appended to `out`, which may be NULL. */
-int child_run(const char *const *argv, int64_t patience, struct buf *out, struct error *error);
+int child_run(const char *const *argv, int64_t timeout, struct buf *out, struct error *error);

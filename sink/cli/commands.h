@@ -2,7 +2,7 @@
  * shown already. */
 #pragma once
 
-#include "base/places.h"
+#include "config/places.h"
 #include "pipeline/rulebook.h"
 
 #define EXIT_USAGE 2

@@ -8,15 +8,15 @@
 
 #include "base/io.h"
 #include "base/path.h"
-#include "base/store_file.h"
+#include "base/pidfd.h"
 #include "cli/child.h"
 #include "cli/table.h"
 #include "cli/trial.h"
 #include "ingest/socket.h"
-#include "supervisor/checker.h"
-#include "supervisor/identity.h"
-#include "supervisor/pidfd.h"
-#include "worker/confine.h"
+#include "link/store_file.h"
+#include "runsc/identity.h"
+#include "supervisor/reload/checker.h"
+#include "worker/confined/confine.h"
 #include "worker/setup.h"
 
 #define LOW_DISK ((int64_t)(64 * MIB))

@@ -6,7 +6,7 @@
 #include "base/io.h"
 #include "cli/child.h"
 
-#define TRIAL_PATIENCE (3 * MINUTE)
+#define TRIAL_TIMEOUT (3 * MINUTE)
 
 const struct engine *const engines[ENGINE_COUNT] = {&docker_engine, &containerd_engine, &podman_engine};
 
@@ -44,7 +44,7 @@ int trial_run(const struct trial *trial, const char *format, ...)
     BUF_PUSH(&argv, rest);
     if (argv.failed)
         return error_errno(trial->error, ENOMEM, "arguments");
-    return child_run(BUF_ITEMS(&argv, const char *), TRIAL_PATIENCE, NULL, trial->error);
+    return child_run(BUF_ITEMS(&argv, const char *), TRIAL_TIMEOUT, NULL, trial->error);
 }
 
 void trial_add_mounts(struct buf *words, const char *before, const char *between, const char *after)

@@ -9,15 +9,15 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
+#include "base/pidfd.h"
+#include "calls/naming.h"
 #include "cli/commands.h"
 #include "cli/table.h"
-#include "supervisor/pidfd.h"
 #include "wrapper/announcement.h"
-#include "wrapper/naming.h"
 
 #define EXIT_NOT_RELEASED 3
 /* For runsc to notice that the call's first process has been killed. */
-#define EXIT_PATIENCE (2 * SECOND)
+#define EXIT_TIMEOUT (2 * SECOND)
 
 struct execution {
     const struct config *config;
@@ -52,7 +52,7 @@ static int prepare(struct execution *execution, const struct strings *operands, 
         json_pack("{ss,so}", "command", "locate", "target", json_text(str_of(operands->items[0])));
     TRY(control_ask(execution->config,
                     &(struct control_request){.header = header,
-                                              .patience = config_long_deadline(execution->config),
+                                              .timeout = config_long_deadline(execution->config),
                                               .repeatable = true},
                     &execution->place, error));
     struct command_line line = {.root = json_str_at(execution->place, "root").ptr,
@@ -156,7 +156,7 @@ static void take_output(struct execution *execution, struct held *held)
 }
 
 /* Returns once runsc has ended, or with the exit status that an interruption earns. */
-static int await_runsc(struct execution *execution, int64_t patience)
+static int await_runsc(struct execution *execution, int64_t timeout)
 {
     enum { ENDED, SIGNALS, OUTPUT };
     struct pollfd polled[] = {[ENDED] = {.fd = execution->pidfd, .events = POLLIN},
@@ -164,9 +164,9 @@ static int await_runsc(struct execution *execution, int64_t patience)
                               [OUTPUT] = {.fd = execution->held[0].fd, .events = POLLIN},
                               {.fd = execution->held[1].fd, .events = POLLIN}};
     struct signalfd_siginfo signal;
-    for (int64_t deadline = clock_steady() + patience; !polled[ENDED].revents;) {
+    for (int64_t deadline = clock_steady() + timeout; !polled[ENDED].revents;) {
         int64_t left = MAX(deadline - clock_steady(), 0);
-        ppoll(polled, COUNT(polled), patience ? TIMESPEC(left) : NULL, NULL);
+        ppoll(polled, COUNT(polled), timeout ? TIMESPEC(left) : NULL, NULL);
         if (polled[SIGNALS].revents && read(execution->signals, &signal, sizeof signal) > 0)
             return 128 + (int)signal.ssi_signo;
         for (size_t i = 0; i < COUNT(execution->held); i++) {
@@ -174,7 +174,7 @@ static int await_runsc(struct execution *execution, int64_t patience)
             if (polled[OUTPUT + i].revents & POLLHUP)
                 polled[OUTPUT + i].fd = -1;
         }
-        if (patience && !left && !polled[ENDED].revents)
+        if (timeout && !left && !polled[ENDED].revents)
             return EXIT_TIMED_OUT;
     }
     return 0;
@@ -199,7 +199,7 @@ static int run(struct execution *execution, const struct strings *operands, stru
     if (execution->interruption && execution->started &&
         announcement_stop(&execution->announcement, error) < 0)
         log_failure(error);
-    if (execution->interruption && await_runsc(execution, execution->started ? EXIT_PATIENCE : 1))
+    if (execution->interruption && await_runsc(execution, execution->started ? EXIT_TIMEOUT : 1))
         pidfd_kill(execution->pidfd);
     if (waitpid(runsc, &status, 0) < 0)
         return error_errno(error, errno, "runsc");
@@ -285,10 +285,8 @@ int command_verdict(struct invocation *invocation)
     JSON_AUTO json_t *header = json_pack("{ss}", "command", "verdict"), *verdict = NULL;
     JSON_AUTO json_t *question = json_pack("{so}", of_call ? "call" : "sandbox",
                                            json_text(str_of(of_call ? config->call : config->sandbox)));
-    struct control_request request = {.header = header,
-                                      .payload = question,
-                                      .patience = config_answer_deadline(config),
-                                      .repeatable = true};
+    struct control_request request = {
+        .header = header, .payload = question, .timeout = config_answer_deadline(config), .repeatable = true};
     TRY(control_ask(config, &request, &verdict, invocation->error));
     TRY(print_json(verdict, invocation->error));
     return json_is_true(json_at(verdict, "release")) ? 0 : EXIT_NOT_RELEASED;

@@ -277,7 +277,8 @@ int command_console(struct invocation *invocation)
     sigaddset(&endings, SIGINT);
     sigaddset(&endings, SIGTERM);
     sigprocmask(SIG_BLOCK, &endings, NULL);
-    TRY(http_start(fd, config->db, token, &(struct http_daemon){.vitals = NULL}, &server, invocation->error));
+    TRY(http_start(fd, config->db, token, &(struct http_daemon){.counters = NULL}, &server,
+                   invocation->error));
     int r = print(&link, invocation->error);
     if (r == 0)
         sigwait(&endings, &number);

@@ -2,8 +2,8 @@
  * usage included, to sandwatch-core, whose libraries take longer to load than a verdict does to give. */
 #include <sys/auxv.h>
 
-#include "base/places.h"
 #include "cli/commands.h"
+#include "config/places.h"
 
 /* NULL unless it is one of those two, rightly used. */
 static command_function *quick_command(const struct arguments *arguments)

@@ -3,8 +3,8 @@
 
 #include "cli/commands.h"
 #include "link/start.h"
-#include "worker/checker.h"
-#include "worker/describer.h"
+#include "worker/confined/checker.h"
+#include "worker/confined/describer.h"
 #include "worker/worker.h"
 
 #define ANY SIZE_MAX
@@ -189,7 +189,7 @@ static int no_such_command(struct invocation *invocation)
     FOR_EACH_COMMAND (command)
         suggestion_offer(&suggestion, command->name);
     return usage_error(invocation, "unknown command '%s'%s", first,
-                       suggestion.best ? suggestion_phrase(&suggestion) : "; see `sandwatch --help`");
+                       suggestion.best ? suggestion_hint(&suggestion) : "; see `sandwatch --help`");
 }
 
 static int check_usage(const struct command *command, struct invocation *invocation)

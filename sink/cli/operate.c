@@ -4,7 +4,7 @@
 #include "cli/table.h"
 #include "link/control.h"
 
-#define REPLY_PATIENCE (30 * SECOND)
+#define REPLY_TIMEOUT (30 * SECOND)
 
 /* The supervisor is a program of its own, so that root runs as little as it can. It takes over this process.
  */
@@ -26,7 +26,7 @@ int ask_daemon(const struct config *config, const char *command, const char *tar
                struct error *error)
 {
     JSON_AUTO json_t *header = json_pack("{ss,so}", "command", command, "target", json_text(str_of(target)));
-    return control_ask(config, &(struct control_request){.header = header, .patience = REPLY_PATIENCE}, ret,
+    return control_ask(config, &(struct control_request){.header = header, .timeout = REPLY_TIMEOUT}, ret,
                        error);
 }
 

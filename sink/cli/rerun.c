@@ -27,7 +27,7 @@ static void on_alert(struct pipeline_sandbox *piped, json_t *alert, enum action 
     if (action != ACTION_ALERT)
         alert_set_outcome(alert, &outcome, 0);
     if (recorder_alert(&piped->recorder, alert, piped->recorder.last_row, true) < 0)
-        rerun->vitals.store_shed++;
+        rerun->counters.store_shed++;
     if (json_object_size(rerun->held) >= HELD_LIMIT)
         rerun_release_alerts(rerun);
     json_object_set_new(rerun->held, json_str_at(alert, "uuid").ptr, alert);
@@ -42,7 +42,7 @@ static void on_repeat(struct pipeline_sandbox *piped, const char *uuid, int64_t 
 void rerun_init(struct rerun *rerun, const struct rulebook *rulebook)
 {
     rerun->pipeline = (struct pipeline){
-        .vitals = &rerun->vitals, .on_alert = on_alert, .on_repeat = on_repeat, .context = rerun};
+        .counters = &rerun->counters, .on_alert = on_alert, .on_repeat = on_repeat, .context = rerun};
     rerun->held = json_object();
     pipeline_use(&rerun->pipeline, rulebook);
 }

@@ -6,7 +6,7 @@
 /* It must not move. */
 struct rerun {
     struct pipeline pipeline;
-    struct vitals vitals;
+    struct counters counters;
     /* Is given each alert, in order, once its count is final. After a failure it is given no more. */
     int (*report)(void *context, const json_t *alert);
     void *context;

@@ -137,9 +137,9 @@ static void on_quiet_match(void *piped, const struct rule *rule)
 
 static int try_script(struct trial *trial, struct str script, struct error *error)
 {
-    struct vitals vitals = {0};
+    struct counters counters = {0};
     CLEANUP(pipeline_done)
-    struct pipeline pipeline = {.vitals = &vitals,
+    struct pipeline pipeline = {.counters = &counters,
                                 .on_alert = on_alert,
                                 .on_event = on_event,
                                 .context = trial,

@@ -9,7 +9,7 @@
 #include "cli/table.h"
 
 #define BACKUP_SUFFIX ".before-sandwatch"
-#define RELOAD_PATIENCE (5 * MINUTE)
+#define RELOAD_TIMEOUT (5 * MINUTE)
 
 struct change {
     char path[PATH_MAX];
@@ -83,8 +83,8 @@ static int reload(const struct engine *engine, const struct engine_setup *setup,
         buf_printf(out, "Have %s take it up: systemctl %s %s\n", engine->name, engine->reload, engine->name);
         return 0;
     }
-    int r = child_run((const char *[]){"systemctl", engine->reload, engine->name, NULL}, RELOAD_PATIENCE,
-                      NULL, error);
+    int r = child_run((const char *[]){"systemctl", engine->reload, engine->name, NULL}, RELOAD_TIMEOUT, NULL,
+                      error);
     if (r < 0)
         error_prefix(error, "the files are changed, but `systemctl %s %s` failed", engine->reload,
                      engine->name);

@@ -226,7 +226,7 @@ static int read_output(struct reader *reader)
     TRY(read_secret(reader, url, "url", true, &output->url));
     output->format = (enum alert_format)format;
     output->url_is_secret = url && url->kind == YAML_MAP;
-    if (strlen(output->name) >= sizeof(((struct output_vitals *)NULL)->name) || !output->timeout)
+    if (strlen(output->name) >= sizeof(((struct output_counters *)NULL)->name) || !output->timeout)
         return yaml_error(error, map,
                           output->timeout ? "the output's name is too long" : "'timeout' cannot be 0");
 
@@ -257,8 +257,8 @@ int outputs_load(struct rulebook *rulebook, struct outputs *ret, struct error *e
     size_t wanted = config->webhooks.count + (config->outputs ? MAX(config->outputs->count, 1) : 0);
     struct outputs outputs = {.items = ARENA_NEW(&config->arena, struct output, wanted + 1)};
     const struct yaml *map;
-    if (!outputs.items || wanted > VITALS_OUTPUTS)
-        return error_set(error, "more than the limit of %d outputs", VITALS_OUTPUTS);
+    if (!outputs.items || wanted > COUNTERS_OUTPUTS)
+        return error_set(error, "more than the limit of %d outputs", COUNTERS_OUTPUTS);
     YAML_FOREACH (map, config->outputs) {
         struct output *output = &outputs.items[outputs.count];
         *output = usual;

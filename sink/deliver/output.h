@@ -1,8 +1,8 @@
 /* Where alerts go, as sandwatch.yaml and --webhook describe it. */
 #pragma once
 
-#include "base/vitals.h"
 #include "detect/alert.h"
+#include "link/counters.h"
 #include "pipeline/rulebook.h"
 
 #define OUTPUT_HEADER_LIMIT 32

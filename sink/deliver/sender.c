@@ -18,7 +18,7 @@
 struct sender {
     struct senders *all;
     const struct output *output;
-    struct output_vitals *vitals;
+    struct output_counters *counters;
     pthread_t thread;
     bool started;
     atomic_bool failing;
@@ -35,7 +35,7 @@ struct sender {
 
 struct senders {
     struct store *store;
-    struct vitals *vitals;
+    struct counters *counters;
     int64_t heartbeat;
     pthread_cond_t news;
     uint64_t commits;
@@ -61,8 +61,8 @@ static int64_t submit(struct store *store, struct job *job)
 static void commit(struct sender *sender, struct job *job)
 {
     job->urgent = true;
-    int64_t ticket = submit(sender->all->store, job);
-    store_await(sender->all->store, ticket, clock_steady() + 250 * MILLISECOND);
+    int64_t sequence = submit(sender->all->store, job);
+    store_await(sender->all->store, sequence, clock_steady() + 250 * MILLISECOND);
 }
 
 static int open_store(struct sender *sender, struct error *error)
@@ -138,11 +138,11 @@ static int load_event(void *context, struct event *event, int64_t sandbox)
 
 static void load_heartbeat(struct sender *sender)
 {
-    const struct vitals *vitals = sender->all->vitals;
+    const struct counters *counters = sender->all->counters;
     struct error message;
     error_format(&message, "sandwatch is alive, watching %" PRId64 " sandboxes; %" PRId64 " are unwatched%s",
-                 (int64_t)vitals->watched, (int64_t)vitals->unwatched,
-                 vitals->store_failing ? "; the store is failing" : "");
+                 (int64_t)counters->watched, (int64_t)counters->unwatched,
+                 counters->store_failing ? "; the store is failing" : "");
     JSON_AUTO json_t *alert = alert_of_our_own("heartbeat", PRIORITY_INFORMATIONAL, ACTION_ALERT,
                                                message.text, sender->output->hostname);
     /* The interval starts once it has been sent, or else a slow receiver would get nothing but heartbeats. */
@@ -168,7 +168,7 @@ static int load(struct sender *sender, struct error *error)
 
 static void note_undelivered(const struct sender *sender)
 {
-    counter_add(&sender->all->vitals->gaps[GAP_UNDELIVERED], 1);
+    counter_add(&sender->all->counters->gaps[GAP_UNDELIVERED], 1);
     store_host_gap(sender->all->store, GAP_UNDELIVERED, 1, 0);
 }
 
@@ -179,7 +179,7 @@ static void settle(struct sender *sender)
     bool resent = false;
     for (size_t i = 0; (record = delivery_record(&sender->delivery, i)); i++) {
         bool rejected = record->state == RECORD_REJECTED;
-        counter_add(rejected ? &sender->vitals->set_aside : &sender->vitals->delivered, 1);
+        counter_add(rejected ? &sender->counters->set_aside : &sender->counters->delivered, 1);
         resent |= record->place && record->place <= sender->settled.alert;
         if (rejected)
             log_warning("output %s rejected %s (%s)", sender->output->name, record->id.ptr,
@@ -212,16 +212,16 @@ static int64_t note_attempt(struct sender *sender, const struct attempt *attempt
     bool failed = attempt->result != ATTEMPT_PROGRESS, paused = attempt->result == ATTEMPT_PAUSE;
     if (sender->client.cancelled)
         return 0;
-    if (failed && (!sender->failing || paused != sender->vitals->paused))
+    if (failed && (!sender->failing || paused != sender->counters->paused))
         log_warning("output %s is %s: %s; its alerts are kept", sender->output->name,
                     paused ? "paused" : "failing", attempt->problem.text);
     else if (!failed && sender->failing)
         log_info("output %s is working again", sender->output->name);
     sender->failing = failed;
-    counter_set(&sender->vitals->paused, paused);
-    counter_add(&sender->vitals->failures, failed);
+    counter_set(&sender->counters->paused, paused);
+    counter_add(&sender->counters->failures, failed);
     pthread_mutex_lock(&lock);
-    str_copy(sender->vitals->last_error, sizeof sender->vitals->last_error,
+    str_copy(sender->counters->last_error, sizeof sender->counters->last_error,
              str_of(failed ? attempt->problem.text : ""));
     pthread_mutex_unlock(&lock);
     int64_t longest = paused ? PAUSED_INTERVAL : LONGEST_BACKOFF;
@@ -272,7 +272,7 @@ static void *deliver_forever(void *context)
         int64_t deadline = clock_steady() + (wait < 0 ? idle : wait);
         pthread_mutex_lock(&lock);
         do
-            counter_set(&sender->vitals->waiting,
+            counter_set(&sender->counters->waiting,
                         sender->generation ? store_last_alert_place(all->store) - sender->settled.alert : 1);
         while (!all->stopping && (wait >= 0 || commits == all->commits) && clock_steady() < deadline &&
                pthread_cond_clockwait(&all->news, &lock, CLOCK_MONOTONIC, TIMESPEC(deadline)) == 0);
@@ -290,21 +290,21 @@ static void on_commit(void *context)
     pthread_mutex_unlock(&lock);
 }
 
-static void claim_vitals(struct sender *sender)
+static void claim_counters(struct sender *sender)
 {
-    struct output_vitals *vitals = sender->vitals;
+    struct output_counters *counters = sender->counters;
     pthread_mutex_lock(&lock);
-    if (strncmp(vitals->name, sender->output->name, sizeof vitals->name) != 0)
-        vitals->delivered = vitals->failures = vitals->set_aside = 0;
-    vitals->paused = vitals->last_error[0] = 0;
-    str_copy(vitals->name, sizeof vitals->name, str_of(sender->output->name));
+    if (strncmp(counters->name, sender->output->name, sizeof counters->name) != 0)
+        counters->delivered = counters->failures = counters->set_aside = 0;
+    counters->paused = counters->last_error[0] = 0;
+    str_copy(counters->name, sizeof counters->name, str_of(sender->output->name));
     pthread_mutex_unlock(&lock);
 }
 
-void output_vitals_name(const struct output_vitals *vitals, char *name, size_t size)
+void output_counters_name(const struct output_counters *counters, char *name, size_t size)
 {
     pthread_mutex_lock(&lock);
-    str_copy(name, size, str_of(vitals->name));
+    str_copy(name, size, str_of(counters->name));
     pthread_mutex_unlock(&lock);
 }
 
@@ -324,26 +324,26 @@ void senders_register(const struct outputs *outputs, struct store *store)
 }
 
 int senders_start(const struct outputs *outputs, int64_t heartbeat, struct store *store,
-                  struct vitals *vitals, struct senders **ret, struct error *error)
+                  struct counters *counters, struct senders **ret, struct error *error)
 {
     struct senders *senders = calloc(1, sizeof *senders + outputs->count * sizeof *senders->items);
     int r = 0;
     if (!senders)
         return error_errno(error, ENOMEM, "cannot start the outputs");
     *senders = (struct senders){
-        .store = store, .vitals = vitals, .heartbeat = heartbeat, .news = PTHREAD_COND_INITIALIZER};
+        .store = store, .counters = counters, .heartbeat = heartbeat, .news = PTHREAD_COND_INITIALIZER};
 
     store_on_commit(store, on_commit, senders);
     for (size_t i = 0; i < outputs->count && r == 0; i++) {
         struct sender *sender = &senders->items[senders->count++];
         *sender =
-            (struct sender){.all = senders, .output = &outputs->items[i], .vitals = &vitals->outputs[i]};
-        claim_vitals(sender);
+            (struct sender){.all = senders, .output = &outputs->items[i], .counters = &counters->outputs[i]};
+        claim_counters(sender);
         r = client_init(&sender->client, sender->output);
         r = r < 0 ? r : -pthread_create(&sender->thread, NULL, deliver_forever, sender);
         sender->started = r == 0;
     }
-    counter_set(&vitals->output_count, (int64_t)senders->count);
+    counter_set(&counters->output_count, (int64_t)senders->count);
     if (r < 0) {
         senders_stop(senders, 0);
         return error_errno(error, r, "cannot start the outputs");
@@ -363,7 +363,7 @@ void senders_stop(struct senders *senders, int64_t grace)
     for (sender = senders->items; grace && sender < end; sender++)
         do
             clock_sleep(10 * MILLISECOND);
-        while (sender->vitals->waiting && !sender->failing && clock_steady() < deadline);
+        while (sender->counters->waiting && !sender->failing && clock_steady() < deadline);
     store_on_commit(senders->store, NULL, NULL);
     pthread_mutex_lock(&lock);
     senders->stopping = true;

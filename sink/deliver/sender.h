@@ -14,10 +14,10 @@ struct senders;
 void senders_register(const struct outputs *outputs, struct store *store);
 /* The outputs, and the rulebook that holds them, must last until senders_stop. */
 int senders_start(const struct outputs *outputs, int64_t heartbeat, struct store *store,
-                  struct vitals *vitals, struct senders **ret, struct error *error);
+                  struct counters *counters, struct senders **ret, struct error *error);
 /* First gives working outputs up to `grace` to send what they have. Accepts NULL. */
 void senders_stop(struct senders *senders, int64_t grace);
 /* Queues the alerts that were set aside for this output, or for all if it is empty. */
 void senders_resend(struct store *store, struct str output);
-/* Copies an output's name from the vitals, while a reload may be changing them. */
-void output_vitals_name(const struct output_vitals *vitals, char *name, size_t size);
+/* Copies an output's name from the counters, while a reload may be changing them. */
+void output_counters_name(const struct output_counters *counters, char *name, size_t size);

@@ -5,7 +5,7 @@
 
 #define COLLECTOR_PATH "/services/collector"
 #define ACK_INTERVAL (500 * MILLISECOND)
-#define ACK_PATIENCE (5 * MINUTE)
+#define ACK_TIMEOUT (5 * MINUTE)
 
 static int check(const struct output *output, const struct yaml *map, struct error *error)
 {
@@ -32,7 +32,7 @@ static bool await_acknowledgement(struct request *request, const char *const *he
     const char *given = request->output->url, *collector = strstr(given, COLLECTOR_PATH),
                *query = given + strcspn(given, "?#");
     char member[40];
-    int64_t deadline = clock_steady() + ACK_PATIENCE;
+    int64_t deadline = clock_steady() + ACK_TIMEOUT;
     buf_printf(&url, "%.*s%s", (int)((collector ? collector : query) - given), given, query);
     buf_printf(&body, "{\"acks\":[%" PRId64 "]}", id);
     snprintf(member, sizeof member, "acks.%" PRId64, id);

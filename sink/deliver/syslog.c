@@ -14,7 +14,7 @@
 
 #define FACILITY_DAEMON 3
 #define HOSTNAME_LIMIT 255
-#define OBJECTION_PATIENCE (200 * MILLISECOND)
+#define OBJECTION_TIMEOUT (200 * MILLISECOND)
 #define UNIX_SCHEME "unix://"
 
 /* libcurl makes the connection, and is then asked for no more than to carry our bytes. */
@@ -177,7 +177,7 @@ static int send_locally(struct link *link, struct request *request)
  * as if all were well. What gives it away is that it hangs up first. */
 static int await_objection(const struct link *link, int64_t handshake_time)
 {
-    int64_t deadline = MIN(clock_steady() + OBJECTION_PATIENCE + handshake_time, link->deadline);
+    int64_t deadline = MIN(clock_steady() + OBJECTION_TIMEOUT + handshake_time, link->deadline);
     char ignored[KIB];
     size_t len;
     int r;

@@ -28,7 +28,7 @@ static void add_owner(json_t *facts, const json_t *metadata)
 static int get_pod(struct description *description, json_t **ret)
 {
     struct output server = {
-        .timeout = json_int_at(description->settings, "patience"),
+        .timeout = json_int_at(description->settings, "timeout"),
         .kubernetes = {.server = json_str_at(description->settings, "kubernetes").ptr,
                        .credentials = json_str_at(description->settings, "kubernetes_credentials").ptr}};
     struct kubernetes_request request = {.namespace = json_str_at(description->facts, "namespace"),

@@ -10,7 +10,7 @@
 #include "workload/spec.h"
 
 #define CONTAINERS_ENDING "-containers"
-#define BUSY_PATIENCE_MS 2000
+#define BUSY_TIMEOUT_MS 2000
 #define IMAGE_KEY_SIZE 72
 
 static int read_from_sqlite(struct description *description, const char *path, json_t **ret)
@@ -19,7 +19,7 @@ static int read_from_sqlite(struct description *description, const char *path, j
     JSON_AUTO json_t *rows = NULL;
     if (sqlite3_open_v2(path, &db, SQLITE_OPEN_READONLY, NULL) != SQLITE_OK)
         return error_set(description->error, "%s: %s", path, sqlite3_errmsg(db));
-    sqlite3_busy_timeout(db, BUSY_PATIENCE_MS);
+    sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
     TRY(database_objects(db, "SELECT CAST(JSON AS TEXT) AS config FROM ContainerConfig WHERE ID = ?",
                          CELLS(cell_text(str_of(description->id))), &rows, description->error));
     *ret = json_parse(json_str_at(json_array_get(rows, 0), "config"));

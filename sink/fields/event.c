@@ -1,9 +1,9 @@
 /* evt.*, and the fields of our own kinds of event. */
 #include <fcntl.h>
 
-#include "base/action.h"
-#include "base/priority.h"
 #include "fields/field.h"
+#include "kinds/action.h"
+#include "kinds/priority.h"
 
 static bool get_type(struct lookup *lookup)
 {

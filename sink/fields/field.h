@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "fields/privacy.h"
+#include "secrets/masks.h"
 #include "track/sandbox.h"
 
 enum value_type { VALUE_TEXT, VALUE_NUMBER, VALUE_PORT, VALUE_BOOL, VALUE_IP, VALUE_NET, VALUE_BYTES };

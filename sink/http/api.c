@@ -1,7 +1,7 @@
 #include "http/api.h"
 
-#include "base/store_file.h"
 #include "http/exchange.h"
+#include "link/store_file.h"
 #include "query/activity.h"
 #include "query/page.h"
 #include "store/lookup.h"
@@ -14,10 +14,10 @@ static int answer_pulse(struct exchange *exchange)
     CLEANUP(buf_done) struct buf problems = {0};
     int64_t version;
     TRY(lookup_version(exchange->db, &version, exchange->error));
-    if (exchange->request->vitals)
-        vitals_add_problems(exchange->request->vitals, &problems);
+    if (exchange->request->counters)
+        counters_add_problems(exchange->request->counters, &problems);
     json_put(exchange->answer, "version", json_integer(version));
-    json_put(exchange->answer, "daemon", json_boolean(exchange->request->vitals != NULL));
+    json_put(exchange->answer, "daemon", json_boolean(exchange->request->counters != NULL));
     json_put(exchange->answer, "is_being_written", json_boolean(store_file_is_locked(exchange->request->db)));
     json_put(exchange->answer, "problems", json_text(str_trim(buf_str(&problems))));
     return 0;

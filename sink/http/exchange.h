@@ -2,19 +2,19 @@
 #pragma once
 
 #include "base/json.h"
-#include "base/vitals.h"
+#include "link/counters.h"
 #include "query/filter.h"
 
-#define API_PATIENCE (5 * SECOND)
+#define API_TIMEOUT (5 * SECOND)
 
 /* Of a file that has to be made in memory. */
 #define DOWNLOAD_LIMIT (48 * MIB)
 
 struct api_request {
     const char *db, *route;
-    const json_t *parameters;    /* an object of strings */
-    const struct vitals *vitals; /* may be NULL */
-    int64_t deadline;            /* on the steady clock */
+    const json_t *parameters;        /* an object of strings */
+    const struct counters *counters; /* may be NULL */
+    int64_t deadline;                /* on the steady clock */
     const atomic_bool *cancelled;
 };
 

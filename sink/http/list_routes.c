@@ -32,11 +32,11 @@ int answer_list(struct exchange *exchange)
     CLEANUP(filter_done) struct filter filter = {0};
     struct page_request page = {
         .list = (enum list)exchange->which, .limit = USUAL_ROWS, .from_start = parameter(exchange, "after")};
-    const char *patience = parameter(exchange, "patience");
-    if (patience && duration_parse(str_of(patience), &page.deadline) < 0)
+    const char *timeout = parameter(exchange, "timeout");
+    if (timeout && duration_parse(str_of(timeout), &page.deadline) < 0)
         return error_set(exchange->error, "patience must be a duration, such as 500ms");
     TRY(open_filter(exchange, &filter));
-    page.deadline = patience ? clock_steady() + MIN(page.deadline, API_PATIENCE / 2) : 0;
+    page.deadline = timeout ? clock_steady() + MIN(page.deadline, API_TIMEOUT / 2) : 0;
     TRY(exchange_read_number(exchange, "limit", 1, ROW_LIMIT, &page.limit));
     TRY(exchange_read_number(exchange, "through", 1, INT64_MAX, &filter.range.through));
     TRY(exchange_read_number(exchange, "before", 1, INT64_MAX, &page.before));

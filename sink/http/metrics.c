@@ -4,11 +4,11 @@
 
 #include "deliver/sender.h"
 
-#define AT(member) offsetof(struct vitals, member)
-#define OUTPUT_AT(member) offsetof(struct output_vitals, member)
+#define AT(member) offsetof(struct counters, member)
+#define OUTPUT_AT(member) offsetof(struct output_counters, member)
 
-static const double delay_bounds[VITALS_DELAY_BUCKETS - 1] = {0.005, 0.01, 0.025, 0.05, 0.1, 0.25,
-                                                              0.5,   1,    1.5,   2.5,  5};
+static const double delay_bounds[COUNTERS_DELAY_BUCKETS - 1] = {0.005, 0.01, 0.025, 0.05, 0.1, 0.25,
+                                                                0.5,   1,    1.5,   2.5,  5};
 
 /* A name that ends in _total is a counter's. With `labels`, the offset is that of an array. */
 struct metric {
@@ -115,58 +115,60 @@ static void add_labelled(struct buf *out, const char *name, const char *label, c
     buf_printf(out, "\"} %" PRId64 "\n", value);
 }
 
-static void add_actions(struct buf *out, const struct vitals *vitals)
+static void add_actions(struct buf *out, const struct counters *counters)
 {
     int64_t count = 0;
     add_heading(out, "actions_total", "Actions, by outcome.", NULL);
     for (enum action action = ACTION_ALERT + 1; action < ACTION_COUNT; action++)
         for (enum action_status status = STATUS_AUDIT; status < STATUS_COUNT; status++)
             buf_printf(out, "sandwatch_actions_total{action=\"%s\",status=\"%s\"} %" PRId64 "\n",
-                       action_names[action], status_names[status], (int64_t)vitals->actions[action][status]);
+                       action_names[action], status_names[status],
+                       (int64_t)counters->actions[action][status]);
     add_heading(out, "action_delay_seconds", "From the offending packet to the action's confirmation.",
                 "histogram");
     for (size_t i = 0; i < COUNT(delay_bounds); i++)
         buf_printf(out, "sandwatch_action_delay_seconds_bucket{le=\"%g\"} %" PRId64 "\n", delay_bounds[i],
-                   count += vitals->delay_buckets[i]);
-    count += vitals->delay_buckets[COUNT(delay_bounds)];
+                   count += counters->delay_buckets[i]);
+    count += counters->delay_buckets[COUNT(delay_bounds)];
     buf_printf(out,
                "sandwatch_action_delay_seconds_bucket{le=\"+Inf\"} %" PRId64
                "\nsandwatch_action_delay_seconds_sum %f\nsandwatch_action_delay_seconds_count %" PRId64 "\n",
-               count, (double)vitals->delay_sum / SECOND, count);
+               count, (double)counters->delay_sum / SECOND, count);
 }
 
-void metrics_note_delay(struct vitals *vitals, int64_t delay)
+void metrics_note_delay(struct counters *counters, int64_t delay)
 {
     size_t bucket = 0;
     while (bucket < COUNT(delay_bounds) && (double)delay / SECOND > delay_bounds[bucket])
         bucket++;
-    counter_add(&vitals->delay_buckets[bucket], 1);
-    counter_add(&vitals->delay_sum, MAX(delay, 0));
+    counter_add(&counters->delay_buckets[bucket], 1);
+    counter_add(&counters->delay_sum, MAX(delay, 0));
 }
 
-void metrics_add(struct buf *out, const struct vitals *vitals)
+void metrics_add(struct buf *out, const struct counters *counters)
 {
-    char name[sizeof vitals->outputs[0].name];
+    char name[sizeof counters->outputs[0].name];
     add_heading(out, "build_info", "The running version.", NULL);
     add_labelled(out, "build_info", "version", SANDWATCH_VERSION, false, 1);
-    if (!vitals)
+    if (!counters)
         return;
     for (const struct metric *metric = metrics; metric < metrics + COUNT(metrics); metric++) {
         add_heading(out, metric->name, metric->help, NULL);
         for (size_t i = 0; i < metric->label_count; i++)
             add_labelled(out, metric->name, metric->label, metric->labels[i], true,
-                         value_at(vitals, metric->offset, i));
+                         value_at(counters, metric->offset, i));
         if (!metric->labels)
-            buf_printf(out, "sandwatch_%s %" PRId64 "\n", metric->name, value_at(vitals, metric->offset, 0));
+            buf_printf(out, "sandwatch_%s %" PRId64 "\n", metric->name,
+                       value_at(counters, metric->offset, 0));
     }
-    add_actions(out, vitals);
+    add_actions(out, counters);
     for (const struct metric *metric = output_metrics; metric < output_metrics + COUNT(output_metrics);
          metric++) {
         add_heading(out, metric->name, metric->help, NULL);
-        for (int64_t i = 0; i < vitals->output_count; i++) {
-            output_vitals_name(&vitals->outputs[i], name, sizeof name);
+        for (int64_t i = 0; i < counters->output_count; i++) {
+            output_counters_name(&counters->outputs[i], name, sizeof name);
             add_labelled(out, metric->name, "output", name, false,
-                         value_at(&vitals->outputs[i], metric->offset, 0));
+                         value_at(&counters->outputs[i], metric->offset, 0));
         }
     }
 }

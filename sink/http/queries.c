@@ -42,8 +42,8 @@ static struct query *query_new(const struct api_request *request)
     query->request = (struct api_request){.db = arena_copy(&query->arena, str_of(request->db)).ptr,
                                           .route = arena_copy(&query->arena, str_of(request->route)).ptr,
                                           .parameters = query->parameters,
-                                          .vitals = request->vitals,
-                                          .deadline = clock_steady() + API_PATIENCE,
+                                          .counters = request->counters,
+                                          .deadline = clock_steady() + API_TIMEOUT,
                                           .cancelled = &cancelled};
     if (!query->parameters || !query->request.db || !query->request.route)
         query_free(STEAL(query));
@@ -110,7 +110,7 @@ int queries_answer(const struct api_request *request, struct api_reply *reply, s
     }
     if (r == -EINTR)
         error_format(error, "the query was cut off after %s; narrow it, or use the command line",
-                     duration_format(API_PATIENCE).text);
+                     duration_format(API_TIMEOUT).text);
     if (r == -EBUSY)
         error_format(error, "other queries are still running; try again");
     return r;

@@ -170,7 +170,7 @@ static void serve_api(struct http_server *server, struct MHD_Connection *connect
     struct error error;
     MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, parameters);
     struct api_request request = {
-        .db = server->db, .route = route, .parameters = parameters, .vitals = server->source.vitals};
+        .db = server->db, .route = route, .parameters = parameters, .counters = server->source.counters};
     int r;
     if (strcmp(route, "verdict") == 0)
         r = answer_verdict(&server->source, parameters, &reply.json, &error);
@@ -204,11 +204,11 @@ static void route(struct http_server *server, struct MHD_Connection *connection,
     } else if (str_is(path, "/metrics")) {
         *response =
             (struct response){.status = MHD_HTTP_OK, .type = "text/plain; version=0.0.4; charset=utf-8"};
-        metrics_add(&response->body, server->source.vitals);
+        metrics_add(&response->body, server->source.counters);
     } else if (str_is(path, "/healthz")) {
         *response = (struct response){.status = MHD_HTTP_OK, .type = "text/plain; charset=utf-8"};
-        if (server->source.vitals)
-            vitals_add_problems(server->source.vitals, &response->body);
+        if (server->source.counters)
+            counters_add_problems(server->source.counters, &response->body);
         response->status = response->body.len ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
         buf_puts(&response->body, response->body.len ? "" : "ok\n");
     } else if (str_is(path, "/") &&

@@ -1,10 +1,10 @@
 /* Serves the console, its API, /metrics and /healthz, on threads of its own. */
 #pragma once
 
-#include "base/files.h"
 #include "base/json.h"
 #include "base/tcp.h"
-#include "base/vitals.h"
+#include "config/files.h"
+#include "link/counters.h"
 
 #define TOKEN_LIMIT 256
 
@@ -14,7 +14,7 @@ int token_read(struct files *files, const char *path, const char **ret, struct e
 
 /* All NULL for a console with no daemon. */
 struct http_daemon {
-    struct vitals *vitals;
+    struct counters *counters;
     int (*ask_verdict)(void *context, const json_t *request, json_t **ret);
     void *context;
 };

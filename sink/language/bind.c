@@ -61,7 +61,7 @@ static int find_field(struct binder *binder, struct operand *operand)
         suggestion_offer(&suggestion, field->name);
     binder->language->met_unknown_name = true;
     return FAIL(binder, operand->name, "unknown field '%.*s'%s", STR_ARG(operand->name),
-                suggestion_phrase(&suggestion));
+                suggestion_hint(&suggestion));
 }
 
 static int bind_field(struct binder *binder, struct operand *operand)
@@ -108,7 +108,7 @@ static int bind_call(struct binder *binder, struct operand *call)
     transformer_suggest(&suggestion);
     if (!transformer)
         return FAIL(binder, call->name, "unknown transformer '%.*s'%s", STR_ARG(call->name),
-                    suggestion_phrase(&suggestion));
+                    suggestion_hint(&suggestion));
     if (!call->inputs || call->input_count < transformer->least_inputs ||
         call->input_count > transformer->most_inputs)
         return FAIL(binder, call->name, "wrong number of arguments for %s", transformer->name);
@@ -261,7 +261,7 @@ static int check_choices(struct binder *binder, const struct node *node)
             suggestion_offer(&suggestion, choices->names[n]);
         if (found < 0)
             return FAIL(binder, node->constants[i].source, "%s is never '%.*s'%s", field->name,
-                        STR_ARG(suggestion.word), suggestion_phrase(&suggestion));
+                        STR_ARG(suggestion.word), suggestion_hint(&suggestion));
         node->constants[i].value.text = str_of(choices->names[found]);
     }
     return 0;
@@ -276,7 +276,7 @@ static int check_event_types(struct binder *binder, const struct node *node)
         event_type_suggest(&suggestion);
         binder->language->met_unknown_name = true;
         return FAIL(binder, node->constants[i].source, "unknown event type '%.*s'%s",
-                    STR_ARG(suggestion.word), suggestion_phrase(&suggestion));
+                    STR_ARG(suggestion.word), suggestion_hint(&suggestion));
     }
     return 0;
 }
@@ -404,7 +404,7 @@ int condition_link(struct node *node, macro_finder *find, void *context, struct 
             return -EINVAL; /* it exists, and the finder has said what is wrong with it */
         if (!macro)
             return origin_error(node->origin, node->source, error, "unknown macro '%.*s'%s",
-                                STR_ARG(node->source), suggestion_phrase(&suggestion));
+                                STR_ARG(node->source), suggestion_hint(&suggestion));
     }
     node->weight = 1;
     for (size_t i = 0; node->kind != NODE_COMPARE && i < node->count; i++) {

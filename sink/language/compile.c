@@ -178,7 +178,7 @@ static void doubt_lone_values(struct unit *unit, const struct node *node)
     if (suggestion.best)
         buf_printf(&unit->ruleset->warnings, "%s:%u: %s: '%.*s' is not a list%s\n",
                    unit->item->definition->file->path, unit->item->definition->line, unit->item->what,
-                   STR_ARG(suggestion.word), suggestion_phrase(&suggestion));
+                   STR_ARG(suggestion.word), suggestion_hint(&suggestion));
 }
 
 /* Adds a step for `condition` with the rule's exceptions. */

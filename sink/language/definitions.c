@@ -100,10 +100,10 @@ static int collect_keys(struct entry *entry)
             suggestion.best && str_index(str_of(suggestion.best), key_names, KEY_COUNT) >= KEY_AUDIT;
         if (!known && suggestion.best && !is_near_new_key)
             return yaml_error(entry->error, name, "unknown key '%s'%s", name->text.ptr,
-                              suggestion_phrase(&suggestion));
+                              suggestion_hint(&suggestion));
         if (!known)
             add_warning(&entry->definitions->warnings, name, "unknown key '%s' is ignored%s", name->text.ptr,
-                        suggestion_phrase(&suggestion));
+                        suggestion_hint(&suggestion));
     }
     return 0;
 }
@@ -204,7 +204,7 @@ static int no_target(const struct entry *entry)
     struct suggestion suggestion = {.word = str_of(entry->name)};
     definitions_suggest(entry->definitions, entry->kind, &suggestion);
     return yaml_error(entry->error, entry->map, "there is no earlier %s '%s' to change%s",
-                      kind_names[entry->kind], entry->name, suggestion_phrase(&suggestion));
+                      kind_names[entry->kind], entry->name, suggestion_hint(&suggestion));
 }
 
 static int override(const struct entry *entry, struct item *item, const struct yaml *modes)
@@ -219,7 +219,7 @@ static int override(const struct entry *entry, struct item *item, const struct y
         int key = find_key(entry, &suggestion), append = 0;
         if (key < 0)
             return yaml_error(entry->error, name, "'%s' cannot be overridden%s", name->text.ptr,
-                              suggestion_phrase(&suggestion));
+                              suggestion_hint(&suggestion));
         TRY(yaml_read_choice(modes, name->text.ptr, mode_names, key <= KEY_ITEMS ? 2 : 1, &append,
                              entry->error));
         by_mode[append] |= BIT(key);
@@ -322,7 +322,7 @@ static int read_entry(struct definitions *definitions, const struct yaml *map, s
             suggestion_offer(&suggestion, kind_names[kind]);
         if (suggestion.best)
             return yaml_error(error, yaml_key(map, i), "unknown key '%s'%s", suggestion.word.ptr,
-                              suggestion_phrase(&suggestion));
+                              suggestion_hint(&suggestion));
     }
     add_warning(&definitions->warnings, map,
                 "this item is not a rule, macro, list or policy, and is ignored");

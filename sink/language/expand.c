@@ -174,7 +174,7 @@ static int check_comparators(const struct yaml *comparators, struct error *error
         if (!known ||
             (quantifier.len && str_index(str_trim(quantifier), quantifier_names, QUANTIFIER_COUNT) < 0))
             return yaml_error(error, node, "unknown operator '%s' in 'comps'%s", node->text.ptr,
-                              known ? "" : suggestion_phrase(&suggestion));
+                              known ? "" : suggestion_hint(&suggestion));
     }
     return 0;
 }

@@ -69,5 +69,5 @@ int ruleset_find(const struct ruleset *ruleset, const char *name, const struct r
         }
         suggestion_offer(&suggestion, rule->name);
     }
-    return error_set(error, "there is no rule '%s'%s", name, suggestion_phrase(&suggestion));
+    return error_set(error, "there is no rule '%s'%s", name, suggestion_hint(&suggestion));
 }

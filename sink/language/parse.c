@@ -238,7 +238,7 @@ static int parse_comparator(struct parser *parser, struct node *node)
     if (!suggestion.word.len || !suggestion.best)
         return expected(parser, "an operator");
     return origin_error(parser->origin, suggestion.word, parser->error, "unknown operator '%.*s'%s",
-                        STR_ARG(suggestion.word), suggestion_phrase(&suggestion));
+                        STR_ARG(suggestion.word), suggestion_hint(&suggestion));
 }
 
 static void parse_quantifier(struct parser *parser, struct node *node)

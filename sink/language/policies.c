@@ -15,7 +15,7 @@ static int no_such(const struct definitions *definitions, enum item_kind kind, c
     struct suggestion suggestion = {.word = name->text};
     definitions_suggest(definitions, kind, &suggestion);
     return yaml_error(error, name, "there is no %s '%s'%s", kind == ITEM_LIST ? "list" : "rule",
-                      name->text.ptr, suggestion_phrase(&suggestion));
+                      name->text.ptr, suggestion_hint(&suggestion));
 }
 
 /* A list as it was before a policy changed it. */

@@ -1,10 +1,10 @@
 /* Rule files, loaded and compiled. */
 #pragma once
 
-#include "base/action.h"
-#include "base/files.h"
-#include "base/priority.h"
+#include "config/files.h"
 #include "decode/session.h"
+#include "kinds/action.h"
+#include "kinds/priority.h"
 #include "language/expand.h"
 #include "language/template.h"
 #include "workload/selector.h"

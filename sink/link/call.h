@@ -8,7 +8,7 @@
  *     "key", a random number that tells it from others with its id; "step", one of those below;
  *     "id", "labels", "container", "path", "args", "env", "cwd", "uid", "gid", "terminal"; and once it runs,
  * "pid". The answer is empty, or has "refusal" and "exit_status". "verdict". For the worker: "key", "call" or
- * "sandbox". detect/verdict.h describes the answer. */
+ * "sandbox". calls/verdict.h describes the answer. */
 #pragma once
 
 #define CALL_ID_LIMIT 128

@@ -96,11 +96,11 @@ static int read_message(int fd, struct iovec room, bool accepts_descriptors, str
     return 0;
 }
 
-int channel_call(int fd, const struct message *request, int64_t patience, struct message *ret)
+int channel_call(int fd, const struct message *request, int64_t timeout, struct message *ret)
 {
     struct header room;
     TRY(transmit(fd, request));
-    while (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, (int)(patience / MILLISECOND)) > 0) {
+    while (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, (int)(timeout / MILLISECOND)) > 0) {
         TRY(read_message(fd, (struct iovec){.iov_base = &room, .iov_len = sizeof room}, true, ret));
         ret->text = STR_NONE;
         if (ret->token == request->token)

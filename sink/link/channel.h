@@ -31,8 +31,8 @@ enum message_type {
     TO_WORKER_CALL,     /* a client's word on a call, as link/call.h describes; `number` is the client */
     TO_WORKER_VERDICT,  /* a client's question; `number` is the client */
     TO_WORKER_POLICIES, /* `number` is the client that asks which apply */
-    TO_WORKER_CENSUS,   /* asks for the processes of the calls that are to be killed; `number` is repeated in
-                               the replies, and the payload is true if the sandbox is frozen */
+    TO_WORKER_PID_LIST, /* asks for the processes of the calls that are to be killed; `number` is repeated in
+                             the replies, and the payload is true if the sandbox is frozen */
 
     /* To the supervisor. */
     TO_SUPERVISOR_READY,
@@ -76,7 +76,7 @@ void channel_close(struct channel *channel);
 
 /* For a thread with no loop, on a socket of its own: sends the request, and waits for the reply that has its
  * token. The reply has no text; its descriptor is the caller's. */
-int channel_call(int fd, const struct message *request, int64_t patience, struct message *ret);
+int channel_call(int fd, const struct message *request, int64_t timeout, struct message *ret);
 
 #define MESSAGE(kind, its_token, its_number)                                                                 \
     ((struct message){.type = (kind), .number = (int32_t)(its_number), .token = (its_token), .fd = -1})

@@ -3,7 +3,7 @@
 #include <poll.h>
 
 #include "base/io.h"
-#include "base/places.h"
+#include "config/places.h"
 #include "ingest/socket.h"
 
 #define RETRY_INTERVAL (10 * MILLISECOND)
@@ -48,7 +48,7 @@ int control_ask(const struct config *config, const struct control_request *reque
                 struct error *error)
 {
     CLEANUP(buf_done) struct buf packet = {.limit = CONTROL_PACKET_LIMIT};
-    int64_t deadline = clock_steady() + request->patience;
+    int64_t deadline = clock_steady() + request->timeout;
     json_add(&packet, request->header);
     if (request->payload) {
         buf_add_char(&packet, '\n');

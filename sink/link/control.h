@@ -1,16 +1,16 @@
 /* A client of the daemon's control socket. */
 #pragma once
 
-#include "base/config.h"
 #include "base/json.h"
 #include "base/units.h"
+#include "config/config.h"
 
 #define CONTROL_PACKET_LIMIT (156 * KIB)
 
 struct control_request {
     const json_t *header;
     const json_t *payload; /* for the worker; may be NULL */
-    int64_t patience;
+    int64_t timeout;
     bool repeatable; /* it is asked again while the daemon is starting or changing its worker */
 };
 

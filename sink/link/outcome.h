@@ -1,8 +1,8 @@
 /* An action's outcome, as it passes to the worker and across an upgrade. */
 #pragma once
 
-#include "base/action.h"
 #include "base/json.h"
+#include "kinds/action.h"
 
 json_t *outcome_to_json(const struct outcome *outcome);
 struct outcome outcome_from_json(const json_t *object);

@@ -6,7 +6,7 @@
 
 #define WORKER_COMMAND "worker"
 #define CHECKER_COMMAND "checker"
-/* The describer's file has a line of JSON, with "patience" and the settings "containerd_root", "kubernetes"
+/* The describer's file has a line of JSON, with "timeout" and the settings "containerd_root", "kubernetes"
  * and "kubernetes_credentials"; and then a state file. It prints the container's facts as lines of JSON, each
  * fuller than the last. */
 #define DESCRIBER_COMMAND "describer"
@@ -17,7 +17,7 @@ enum {
     CHILD_FD_FILES = 3,
     WORKER_FD_CHANNEL,
     WORKER_FD_DIALLING,
-    WORKER_FD_VITALS,
+    WORKER_FD_COUNTERS,
     WORKER_FD_LEDGER,
     WORKER_FD_STORE_LOCK,
     WORKER_FD_HTTP,

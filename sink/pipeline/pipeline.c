@@ -1,14 +1,14 @@
 #include "pipeline/pipeline.h"
 
-#include "detect/verdict.h"
+#include "calls/verdict.h"
+#include "secrets/copies.h"
 #include "track/pairing.h"
-#include "track/secrets.h"
 
 #define REPLAY_TICK (250 * MILLISECOND)
 /* The year 2116: far enough, and safe to add durations to. */
 #define LATEST_TIME (INT64_MAX / 2)
 
-_Static_assert(GAP_CAUSE_COUNT <= VITALS_KINDS && PRIORITY_COUNT <= VITALS_KINDS,
+_Static_assert(GAP_CAUSE_COUNT <= COUNTERS_KINDS && PRIORITY_COUNT <= COUNTERS_KINDS,
                "vitals must have room for each kind");
 
 static void describe_policy(struct pipeline_sandbox *piped, struct sandbox *sandbox)
@@ -136,7 +136,7 @@ static void on_match(void *context, const struct rule *rule, const struct evalua
     } else {
         if (firing->superseded_count)
             recorder_alert_count(&piped->recorder, firing->superseded_uuid, firing->superseded_count);
-        counter_add(&pipeline->vitals->alerts[rule->priority], 1);
+        counter_add(&pipeline->counters->alerts[rule->priority], 1);
     }
     match.alert = alert_new(rule, evaluation, &rulebook->privacy, rulebook->config.hostname,
                             match.is_repeat ? uuid : firing->uuid);
@@ -173,7 +173,7 @@ static void pass_on_matches(struct pipeline_sandbox *piped)
 void pipeline_sandbox_promote(struct pipeline_sandbox *piped, const struct match *repeat)
 {
     struct firing *firing = map_get(&piped->detection.firings, repeat->firing);
-    counter_add(&piped->pipeline->vitals->alerts[alert_priority(repeat->alert)], 1);
+    counter_add(&piped->pipeline->counters->alerts[alert_priority(repeat->alert)], 1);
     if (!firing)
         return;
     if (firing->count - 1 > firing->stored_count)
@@ -189,15 +189,15 @@ static bool is_unannounced_exec(const struct event *event)
            process->started > event->sandbox->last_missed + CLOCK_SLACK;
 }
 
-static void count_event(struct vitals *vitals, const struct event *event)
+static void count_event(struct counters *counters, const struct event *event)
 {
     if (event->type == EVT_GAP && event->args[0] >= 0 && event->args[0] < GAP_CAUSE_COUNT) {
-        counter_add(&vitals->gaps[event->args[0]], 1);
+        counter_add(&counters->gaps[event->args[0]], 1);
         if (event->args[0] == GAP_UNKNOWN_PROCESS && event->process && is_unannounced_exec(event))
-            counter_add(&vitals->unannounced_execs, 1);
-        counter_add(&vitals->dropped, event->args[0] == GAP_DROPPED ? event->args[1] : 0);
+            counter_add(&counters->unannounced_execs, 1);
+        counter_add(&counters->dropped, event->args[0] == GAP_DROPPED ? event->args[1] : 0);
     } else if (event->type == EVT_VIOLATION && event->args[0] >= 0 && event->args[0] < VIOLATION_COUNT) {
-        counter_add(&vitals->violations[event->args[0]], event->args[1]);
+        counter_add(&counters->violations[event->args[0]], event->args[1]);
     }
 }
 
@@ -220,11 +220,12 @@ static void on_event(void *context, struct event *event)
     bool alerted =
         detect_event(&pipeline->detector, policy && policy->rules ? policy->rules : pipeline->rulebook->rules,
                      &piped->detection, event, piped);
-    enum fate fate = recorder_add(&piped->recorder, event, alerted, &pipeline->rulebook->privacy);
+    enum disposition disposition =
+        recorder_add(&piped->recorder, event, alerted, &pipeline->rulebook->privacy);
     if (!event_type_is_ours(event->type))
-        piped->fate = MAX(piped->fate, fate);
+        piped->disposition = MAX(piped->disposition, disposition);
     else
-        count_event(pipeline->vitals, event);
+        count_event(pipeline->counters, event);
     if (alerted)
         pass_on_matches(piped);
     detect_follow_up(&pipeline->detector, &piped->detection, event);
@@ -260,7 +261,7 @@ void pipeline_sandbox_init(struct pipeline_sandbox *piped, struct pipeline *pipe
     sandbox_init(&piped->tracked, on_event, piped);
     piped->tracked.on_forget = on_forget;
     piped->tracked.network.resolvers = &pipeline->resolvers;
-    recorder_init(&piped->recorder, pipeline->store, pipeline->vitals, &piped->tracked, token);
+    recorder_init(&piped->recorder, pipeline->store, pipeline->counters, &piped->tracked, token);
 }
 
 void pipeline_sandbox_begin(struct pipeline_sandbox *piped, int64_t time)
@@ -273,17 +274,17 @@ void pipeline_sandbox_begin(struct pipeline_sandbox *piped, int64_t time)
     sandbox_emit(&piped->tracked, &(struct event){.type = EVT_SANDBOX_START});
 }
 
-static void count_packet(struct pipeline_sandbox *piped, enum fate fate)
+static void count_packet(struct pipeline_sandbox *piped, enum disposition disposition)
 {
-    piped->recorder.fates[fate]++;
+    piped->recorder.dispositions[disposition]++;
     piped->recorder.changed = true;
 }
 
 static void reject(struct pipeline_sandbox *piped, enum violation kind, int64_t arrival)
 {
     pipeline_sandbox_begin(piped, arrival - CLOCK_SLACK / 100);
-    count_packet(piped, FATE_REJECTED);
-    counter_add(&piped->pipeline->vitals->rejected, 1);
+    count_packet(piped, PACKET_REJECTED);
+    counter_add(&piped->pipeline->counters->rejected, 1);
     sandbox_violation(&piped->tracked, kind);
 }
 
@@ -327,9 +328,9 @@ enum track_want pipeline_sandbox_packet(struct pipeline_sandbox *piped, struct s
     }
     if (point.type == EVT_CONNECT && !point.is_exit && pipeline->before_connect)
         pipeline->before_connect(piped);
-    piped->fate = FATE_CONSUMED;
+    piped->disposition = PACKET_CONSUMED;
     track_point(sandbox, &point, time);
-    count_packet(piped, piped->fate);
+    count_packet(piped, piped->disposition);
     return WANT_NOTHING;
 }
 

@@ -23,7 +23,7 @@ struct match {
 struct pipeline {
     const struct rulebook *rulebook;
     struct store *store; /* may be NULL */
-    struct vitals *vitals;
+    struct counters *counters;
     /* Takes the alert. The event that raised it has been recorded; the alert has not. */
     void (*on_alert)(struct pipeline_sandbox *piped, json_t *alert, enum action action);
     /* Optional: a repeat has been counted on that alert. */
@@ -61,7 +61,7 @@ struct pipeline_sandbox {
     } choice;
 
     bool asks_questions, begun, has_repeats;
-    enum fate fate;
+    enum disposition disposition;
     struct str wanted_container; /* with WANT_CONTAINER */
 };
 

@@ -391,8 +391,7 @@ static int perform(struct actor *actor, struct str step, struct error *error)
             return error_set(error, "this step is not valid; the form is '%s %s'", verb->name, verb->usage);
         return 0;
     }
-    return error_set(error, "unknown step '%.*s'%s", STR_ARG(suggestion.word),
-                     suggestion_phrase(&suggestion));
+    return error_set(error, "unknown step '%.*s'%s", STR_ARG(suggestion.word), suggestion_hint(&suggestion));
 }
 
 /* "300x STEP" repeats it, with "{n}" standing for the count so far. */

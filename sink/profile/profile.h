@@ -1,7 +1,7 @@
 /* Profiles: what a workload normally does. A departure from one is an anomaly. */
 #pragma once
 
-#include "base/config.h"
+#include "config/config.h"
 #include "track/sandbox.h"
 #include "workload/selector.h"
 

@@ -57,7 +57,7 @@ static struct history_filter range_of(const struct filter *filter, int64_t sandb
 {
     struct history_filter range = filter->range;
     range.sandbox = sandbox;
-    range.sieve = NULL; /* a step of the clock shows only between neighbours */
+    range.prefilter = NULL; /* a step of the clock shows only between neighbours */
     return range;
 }
 

@@ -120,7 +120,7 @@ static void note_caveat(struct filter *filter, const struct language *language)
 {
     CLEANUP(survey_done) struct survey survey = {0};
     CLEANUP(buf_done) struct buf reasons = {0};
-    condition_survey(language, filter->where, &filter->sieve.tests.types, &survey);
+    condition_survey(language, filter->where, &filter->prefilter.tests.types, &survey);
     history_add_caveat(&reasons, buf_text(&survey.unstored), &survey.named_types);
     if (survey.unfed.len) {
         buf_separate(&reasons, "; ");
@@ -133,8 +133,8 @@ static void note_caveat(struct filter *filter, const struct language *language)
 void filter_init_for_sandbox(struct filter *filter, sqlite3 *db, int64_t key, const char *call)
 {
     *filter = (struct filter){.db = db, .range.sandbox = key, .picks.call = call};
-    sieve_init(&filter->sieve, NULL, NULL, call);
-    filter->range.sieve = call ? &filter->sieve.tests : NULL;
+    prefilter_init(&filter->prefilter, NULL, NULL, call);
+    filter->range.prefilter = call ? &filter->prefilter.tests : NULL;
 }
 
 int filter_init(struct filter *filter, sqlite3 *db, const struct filter_text *text, struct ruleset *rules,
@@ -148,8 +148,9 @@ int filter_init(struct filter *filter, sqlite3 *db, const struct filter_text *te
         return error_set(error, "since is later than until");
     if (text->where)
         TRY(ruleset_condition(rules, "where", str_of(text->where), NULL, &filter->where, error));
-    sieve_init(&filter->sieve, text->where ? &rules->language : NULL, filter->where, text->picks.call);
-    filter->range.sieve = text->where || text->picks.call ? &filter->sieve.tests : NULL;
+    prefilter_init(&filter->prefilter, text->where ? &rules->language : NULL, filter->where,
+                   text->picks.call);
+    filter->range.prefilter = text->where || text->picks.call ? &filter->prefilter.tests : NULL;
     if (text->where)
         note_caveat(filter, &rules->language);
     if (text->sandbox)
@@ -176,6 +177,6 @@ void filter_done(struct filter *filter)
 {
     map_done(&filter->sandboxes);
     arena_done(&filter->scratch);
-    sieve_done(&filter->sieve);
+    prefilter_done(&filter->prefilter);
     buf_done(&filter->caveat);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "language/rules.h"
-#include "query/sieve.h"
+#include "query/prefilter.h"
 #include "store/history.h"
 #include "store/rows.h"
 
@@ -18,7 +18,7 @@ struct filter {
     struct map sandboxes;
     struct picks picks;
     struct node *where;
-    struct sieve sieve;
+    struct prefilter prefilter;
     struct buf caveat; /* why the store cannot do `where` justice, if it cannot */
     int64_t limit;     /* the newest so many; 0 for all */
     struct arena scratch;

@@ -103,7 +103,7 @@ static int learn_sandbox(void *context, json_t *sandbox)
         return 0;
     }
     range.sandbox = json_int_at(sandbox, "sandbox");
-    range.sieve = NULL; /* every event counts towards the pace */
+    range.prefilter = NULL; /* every event counts towards the pace */
     lesson->learned++;
     lesson->pace = (struct pace){0};
     return history_walk(lesson->filter->db, &range,

@@ -1,6 +1,6 @@
 #include "query/lists.h"
 
-#include "base/store_file.h"
+#include "link/store_file.h"
 #include "store/lookup.h"
 
 const char *const list_names[] = {"sandboxes", "alerts", "calls", "events"};

@@ -110,7 +110,7 @@ int page_count(struct filter *filter, const struct page_request *request, json_t
     const struct history_filter *range = &filter->range;
     struct reading reading = {.request = request};
     bool takes_whole_chunks =
-        !range->sieve && !range->since && !range->until && (range->sandbox || !range->among);
+        !range->prefilter && !range->since && !range->until && (range->sandbox || !range->among);
     if (request->list == LIST_EVENTS ? takes_whole_chunks : !filter->where)
         TRY(count_candidates(filter, request->list, request->before ? request->before : INT64_MAX, false,
                              &reading.count, error));

@@ -1,7 +1,7 @@
 /* A responder's own SQL, and the saved queries in schema/queries. */
 #pragma once
 
-#include "base/config.h"
+#include "config/config.h"
 #include "query/lists.h"
 
 /* `query` is one SELECT, or a saved query's name. It can change nothing, and reach no other file.

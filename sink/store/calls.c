@@ -1,8 +1,8 @@
 #include "store/calls.h"
 
-#include "detect/verdict.h"
+#include "calls/verdict.h"
+#include "secrets/copies.h"
 #include "store/row.h"
-#include "track/secrets.h"
 
 void calls_add_row(struct job *job, int64_t sandbox, const struct call *call)
 {

@@ -4,7 +4,7 @@
 #include <sqlite3.h>
 
 #include "base/json.h"
-#include "base/store_file.h"
+#include "link/store_file.h"
 
 DEFINE_CLEANUP(sqlite3 *, sqlite3_close_v2)
 DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_finalize)

@@ -20,11 +20,11 @@
     "path, other, process)"
 /* In a sandbox with more, each is looked at only when a row names it. */
 #define SIFTED_PROCESS_LIMIT 500
-#define PHRASE_MEMORY (2 * MIB)
-#define PHRASES_READ_AHEAD 32
+#define STRING_MEMORY (2 * MIB)
+#define STRINGS_READ_AHEAD 32
 #define WALK_POINTER "walk"
 
-enum { FIRST, LAST, SANDBOX, START, FIRST_ROW, FIRST_PHRASE, LAST_PHRASE, CHUNK_COLUMNS };
+enum { FIRST, LAST, SANDBOX, START, FIRST_ROW, FIRST_STRING, LAST_STRING, CHUNK_COLUMNS };
 
 struct numbered_row {
     int64_t id;
@@ -34,10 +34,10 @@ struct numbered_row {
 struct open_sandbox {
     struct sandbox sandbox;
     struct stored_objects objects;
-    /* The sieve's bits, by number. Only the phrases that have some are here. */
-    struct map phrase_bits, process_bits;
+    /* The prefilter's bits, by number. Only the interned strings that have some are here. */
+    struct map string_bits, process_bits;
     int64_t sifted_from, sifted_through;
-    uint64_t bits_of_any_phrase, bits_of_any_process;
+    uint64_t bits_of_any_string, bits_of_any_process;
     uint32_t last_sifted_process, sifted_processes;
 };
 
@@ -45,12 +45,12 @@ struct walk {
     const struct history_filter *filter;
     const struct history_visitor *visitor;
     struct object_reader reader;
-    sqlite3_stmt *chunks, *rows, *phrase, *phrase_range, *process_range;
+    sqlite3_stmt *chunks, *rows, *string, *string_range, *process_range;
     struct buf gathered; /* the numbered rows of the chunk in hand */
     struct map sandboxes;
     struct open_sandbox *current;
-    struct map phrases; /* a struct str for each id */
-    struct arena phrase_memory;
+    struct map strings; /* a struct str for each id */
+    struct arena string_memory;
     struct error *error;
 };
 
@@ -59,7 +59,7 @@ static bool close_sandbox(void *value, void *context)
     struct open_sandbox *open = value;
     stored_objects_done(&open->objects);
     sandbox_done(&open->sandbox);
-    map_done(&open->phrase_bits);
+    map_done(&open->string_bits);
     map_done(&open->process_bits);
     free(open);
     return true;
@@ -72,12 +72,12 @@ static void walk_done(struct walk *walk)
     object_reader_done(&walk->reader);
     sqlite3_finalize(walk->chunks);
     sqlite3_finalize(walk->rows);
-    sqlite3_finalize(walk->phrase);
-    sqlite3_finalize(walk->phrase_range);
+    sqlite3_finalize(walk->string);
+    sqlite3_finalize(walk->string_range);
     sqlite3_finalize(walk->process_range);
     buf_done(&walk->gathered);
-    map_done(&walk->phrases);
-    arena_done(&walk->phrase_memory);
+    map_done(&walk->strings);
+    arena_done(&walk->string_memory);
 }
 
 static int open_sandbox(struct walk *walk, int64_t key, struct open_sandbox **ret)
@@ -133,36 +133,36 @@ static void restore_file(struct event *event, int64_t traits, struct str path, s
     }
 }
 
-/* Keeps the phrases from this one on, as far as `count`. */
-static int load_phrases(struct walk *walk, int64_t first, int64_t count)
+/* Keeps the interned strings from this one on, as far as `count`. */
+static int load_strings(struct walk *walk, int64_t first, int64_t count)
 {
     int more;
-    TRY(statement_start(walk->reader.db, &walk->phrase,
+    TRY(statement_start(walk->reader.db, &walk->string,
                         "SELECT value, id FROM phrase WHERE id >= ? AND id < ?",
                         CELLS(cell_int(first), cell_int(first + count)), walk->error));
-    while ((more = statement_step(walk->phrase, walk->error)) > 0) {
-        struct str *phrase = arena_alloc(&walk->phrase_memory, sizeof *phrase);
-        if (phrase)
-            *phrase = arena_copy(&walk->phrase_memory, column_text(walk->phrase, 0));
-        if (!phrase || !phrase->ptr ||
-            map_put(&walk->phrases, (uint64_t)sqlite3_column_int64(walk->phrase, 1), phrase) < 0)
+    while ((more = statement_step(walk->string, walk->error)) > 0) {
+        struct str *string = arena_alloc(&walk->string_memory, sizeof *string);
+        if (string)
+            *string = arena_copy(&walk->string_memory, column_text(walk->string, 0));
+        if (!string || !string->ptr ||
+            map_put(&walk->strings, (uint64_t)sqlite3_column_int64(walk->string, 1), string) < 0)
             return error_errno(walk->error, ENOMEM, "history");
     }
     return more;
 }
 
-/* Yields a missing text for 0, and for one that is no longer stored. Phrases are numbered as they are first
- * used, so a walk that builds every event in turn will want the next ones too. */
-static int load_phrase(struct walk *walk, uint32_t number, struct str *ret)
+/* Yields a missing text for 0, and for one that is no longer stored. Interned strings are numbered as they
+ * are first used, so a walk that builds every event in turn will want the next ones too. */
+static int load_string(struct walk *walk, uint32_t number, struct str *ret)
 {
     int64_t id = object_id(walk->current->objects.key, number);
-    const struct str *phrase = number ? map_get(&walk->phrases, (uint64_t)id) : NULL;
-    if (number && !phrase) {
-        bool reads_ahead = !walk->filter->sieve && !walk->filter->newest_first;
-        TRY(load_phrases(walk, id, reads_ahead ? PHRASES_READ_AHEAD : 1));
-        phrase = map_get(&walk->phrases, (uint64_t)id);
+    const struct str *string = number ? map_get(&walk->strings, (uint64_t)id) : NULL;
+    if (number && !string) {
+        bool reads_ahead = !walk->filter->prefilter && !walk->filter->newest_first;
+        TRY(load_strings(walk, id, reads_ahead ? STRINGS_READ_AHEAD : 1));
+        string = map_get(&walk->strings, (uint64_t)id);
     }
-    *ret = phrase ? *phrase : STR_NONE;
+    *ret = string ? *string : STR_NONE;
     return 0;
 }
 
@@ -172,12 +172,12 @@ static int visit_row(struct walk *walk, const struct numbered_row *numbered, int
     const struct row *row = &numbered->row;
     int64_t traits = row->traits;
     struct str path, other;
-    if (walk->phrase_memory.total > PHRASE_MEMORY) {
-        map_done(&walk->phrases);
-        arena_reset(&walk->phrase_memory);
+    if (walk->string_memory.total > STRING_MEMORY) {
+        map_done(&walk->strings);
+        arena_reset(&walk->string_memory);
     }
-    TRY(load_phrase(walk, row->path, &path));
-    TRY(load_phrase(walk, row->other, &other));
+    TRY(load_string(walk, row->path, &path));
+    TRY(load_string(walk, row->other, &other));
     struct file file;
     struct event event = {.type = row->type % event_type_count(),
                           .traits = (unsigned)(traits >> ROW_EVENT_SHIFT & ROW_EVENT_MASK),
@@ -207,50 +207,51 @@ static int visit_row(struct walk *walk, const struct numbered_row *numbered, int
     return walk->visitor->event(walk->visitor->context, &event, open->objects.key);
 }
 
-/* Chunks that follow each other share the start of their range of phrases. */
-static int sift_phrases(struct walk *walk, const int64_t *chunk)
+/* Chunks that follow each other share the start of their range of interned strings. */
+static int filter_strings(struct walk *walk, const int64_t *chunk)
 {
-    const struct history_sieve *sieve = walk->filter->sieve;
+    const struct history_prefilter *prefilter = walk->filter->prefilter;
     struct open_sandbox *open = walk->current;
     int64_t base = object_id(chunk[SANDBOX], 0);
     int more;
-    if (open->sifted_from != chunk[FIRST_PHRASE]) {
-        map_done(&open->phrase_bits);
-        open->bits_of_any_phrase = 0;
-        open->sifted_from = chunk[FIRST_PHRASE];
-        open->sifted_through = chunk[FIRST_PHRASE] - 1;
+    if (open->sifted_from != chunk[FIRST_STRING]) {
+        map_done(&open->string_bits);
+        open->bits_of_any_string = 0;
+        open->sifted_from = chunk[FIRST_STRING];
+        open->sifted_through = chunk[FIRST_STRING] - 1;
     }
     TRY(statement_start(
-        walk->reader.db, &walk->phrase_range, "SELECT value, id FROM phrase WHERE id > ? AND id <= ?",
-        CELLS(cell_int(base + open->sifted_through), cell_int(base + chunk[LAST_PHRASE])), walk->error));
-    while ((more = statement_step(walk->phrase_range, walk->error)) > 0) {
-        uint64_t bits = sieve->of_phrase(sieve->context, column_text(walk->phrase_range, 0));
-        open->bits_of_any_phrase |= bits;
-        if (bits && map_put_number(&open->phrase_bits, (uint32_t)sqlite3_column_int64(walk->phrase_range, 1),
+        walk->reader.db, &walk->string_range, "SELECT value, id FROM phrase WHERE id > ? AND id <= ?",
+        CELLS(cell_int(base + open->sifted_through), cell_int(base + chunk[LAST_STRING])), walk->error));
+    while ((more = statement_step(walk->string_range, walk->error)) > 0) {
+        uint64_t bits = prefilter->of_string(prefilter->context, column_text(walk->string_range, 0));
+        open->bits_of_any_string |= bits;
+        if (bits && map_put_number(&open->string_bits, (uint32_t)sqlite3_column_int64(walk->string_range, 1),
                                    bits) < 0)
             return error_errno(walk->error, ENOMEM, "history");
     }
-    open->sifted_through = MAX(open->sifted_through, chunk[LAST_PHRASE]);
+    open->sifted_through = MAX(open->sifted_through, chunk[LAST_STRING]);
     return more;
 }
 
 static uint64_t bits_of_process(struct walk *walk, uint32_t number)
 {
-    const struct history_sieve *sieve = walk->filter->sieve;
+    const struct history_prefilter *prefilter = walk->filter->prefilter;
     struct open_sandbox *open = walk->current;
     struct event event = {.sandbox = &open->sandbox};
     uint64_t bits = map_get_number(&open->process_bits, number);
     if (bits)
-        return bits & sieve->process_tests;
+        return bits & prefilter->process_tests;
     if (objects_load_process(&walk->reader, &open->objects, number, &event.process, walk->error) < 0)
-        return sieve->process_tests; /* the row's visit will meet the same failure */
-    bits = sieve->of_process(sieve->context, &event);
-    (void)map_put_number(&open->process_bits, number, bits | ~sieve->process_tests); /* so that it is not 0 */
+        return prefilter->process_tests; /* the row's visit will meet the same failure */
+    bits = prefilter->of_process(prefilter->context, &event);
+    (void)map_put_number(&open->process_bits, number,
+                         bits | ~prefilter->process_tests); /* so that it is not 0 */
     return bits;
 }
 
 /* A process is stored no later than its rows. */
-static int sift_processes(struct walk *walk)
+static int filter_processes(struct walk *walk)
 {
     struct open_sandbox *open = walk->current;
     int more = 0;
@@ -268,40 +269,40 @@ static int sift_processes(struct walk *walk)
     sqlite3_reset(walk->process_range);
     open->bits_of_any_process |= open->sifted_processes < SIFTED_PROCESS_LIMIT
                                      ? bits_of_process(walk, 0)
-                                     : walk->filter->sieve->process_tests;
+                                     : walk->filter->prefilter->process_tests;
     return MIN(more, 0);
 }
 
-static void passes_sieve(sqlite3_context *call, int count, sqlite3_value **values)
+static void passes_prefilter(sqlite3_context *call, int count, sqlite3_value **values)
 {
     enum { ITS_WALK, ITS_TYPE, ITS_TRAITS, ITS_PATH, ITS_OTHER, ITS_PROCESS };
     struct walk *walk = sqlite3_value_pointer(values[ITS_WALK], WALK_POINTER);
-    const struct history_sieve *sieve = walk ? walk->filter->sieve : NULL;
-    if (!sieve ||
-        !type_set_has(&sieve->types, (unsigned)sqlite3_value_int(values[ITS_TYPE]) % event_type_count()))
+    const struct history_prefilter *prefilter = walk ? walk->filter->prefilter : NULL;
+    if (!prefilter ||
+        !type_set_has(&prefilter->types, (unsigned)sqlite3_value_int(values[ITS_TYPE]) % event_type_count()))
         return;
     struct file file = {.kind = (sqlite3_value_int64(values[ITS_TRAITS]) & ROW_KIND_MASK) % FILE_KIND_COUNT};
-    uint64_t bits = sieve->of_every_row | (file_is_ip(&file) ? sieve->of_ip_sockets : 0);
-    for (int which = ITS_PATH; walk->current->phrase_bits.count && which <= ITS_OTHER; which++)
-        bits |= map_get_number(&walk->current->phrase_bits, (uint32_t)sqlite3_value_int64(values[which]));
-    if (sieve->process_tests && sieve->admits(sieve->context, bits | sieve->process_tests))
+    uint64_t bits = prefilter->of_every_row | (file_is_ip(&file) ? prefilter->of_ip_sockets : 0);
+    for (int which = ITS_PATH; walk->current->string_bits.count && which <= ITS_OTHER; which++)
+        bits |= map_get_number(&walk->current->string_bits, (uint32_t)sqlite3_value_int64(values[which]));
+    if (prefilter->process_tests && prefilter->admits(prefilter->context, bits | prefilter->process_tests))
         bits |= bits_of_process(walk, (uint32_t)sqlite3_value_int64(values[ITS_PROCESS]));
-    sqlite3_result_int(call, sieve->admits(sieve->context, bits));
+    sqlite3_result_int(call, prefilter->admits(prefilter->context, bits));
 }
 
 /* Yields a bit for each kind of file whose rows in the chunk can pass. */
-static int sift_chunk(struct walk *walk, const int64_t *chunk, int64_t *ret)
+static int filter_chunk(struct walk *walk, const int64_t *chunk, int64_t *ret)
 {
-    const struct history_sieve *sieve = walk->filter->sieve;
-    if (sieve->phrase_tests)
-        TRY(sift_phrases(walk, chunk));
-    uint64_t bits = sieve->of_every_row | walk->current->bits_of_any_phrase;
-    if (sieve->process_tests &&
-        sieve->admits(sieve->context, bits | sieve->of_ip_sockets | sieve->process_tests))
-        TRY(sift_processes(walk));
+    const struct history_prefilter *prefilter = walk->filter->prefilter;
+    if (prefilter->string_tests)
+        TRY(filter_strings(walk, chunk));
+    uint64_t bits = prefilter->of_every_row | walk->current->bits_of_any_string;
+    if (prefilter->process_tests &&
+        prefilter->admits(prefilter->context, bits | prefilter->of_ip_sockets | prefilter->process_tests))
+        TRY(filter_processes(walk));
     bits |= walk->current->bits_of_any_process;
-    bool admits_sockets = sieve->admits(sieve->context, bits | sieve->of_ip_sockets),
-         admits_others = sieve->admits(sieve->context, bits);
+    bool admits_sockets = prefilter->admits(prefilter->context, bits | prefilter->of_ip_sockets),
+         admits_others = prefilter->admits(prefilter->context, bits);
     *ret = 0;
     for (unsigned kind = 0; kind <= ROW_KIND_MASK; kind++)
         *ret |= (file_is_ip(&(struct file){.kind = kind % FILE_KIND_COUNT}) ? admits_sockets : admits_others)
@@ -355,17 +356,17 @@ static int visit_chunk(struct walk *walk, const int64_t *chunk)
         return 0;
     TRY(open_sandbox(walk, chunk[SANDBOX], &walk->current));
     int64_t kinds = -1;
-    int r = filter->sieve ? sift_chunk(walk, chunk, &kinds) : 0;
+    int r = filter->prefilter ? filter_chunk(walk, chunk, &kinds) : 0;
     if (r < 0 || !kinds)
         return r;
-    TRY(statement_start(walk->reader.db, &walk->rows, queries[filter->sieve != NULL][is_timed],
+    TRY(statement_start(walk->reader.db, &walk->rows, queries[filter->prefilter != NULL][is_timed],
                         CELLS(cell_int(MAX(chunk[FIRST], filter->after + 1)),
                               cell_int(MIN(chunk[LAST], filter->through)),
                               cell_int(filter->since - chunk[START]), cell_int(filter->until - chunk[START]),
-                              cell_int(filter->sieve ? (int64_t)filter->sieve->types.words[0] : 0)),
+                              cell_int(filter->prefilter ? (int64_t)filter->prefilter->types.words[0] : 0)),
                         walk->error));
     sqlite3_bind_pointer(walk->rows, 6, walk, WALK_POINTER, NULL);
-    if (filter->sieve)
+    if (filter->prefilter)
         sqlite3_bind_int64(walk->rows, 7, kinds);
     buf_clear(&walk->gathered);
     r = statement_step(walk->rows, walk->error);
@@ -387,7 +388,7 @@ static int pause_after(const struct walk *walk, const int64_t *chunk)
 static void define_functions(sqlite3 *db)
 {
     const int flags = SQLITE_UTF8 | SQLITE_DIRECTONLY;
-    sqlite3_create_function(db, "passes_sieve", 6, flags, NULL, passes_sieve, NULL, NULL);
+    sqlite3_create_function(db, "passes_sieve", 6, flags, NULL, passes_prefilter, NULL, NULL);
     sqlite3_create_function(db, "gather_row", 12, flags, NULL, NULL, gather_row, end_gathering);
 }
 

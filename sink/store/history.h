@@ -7,11 +7,11 @@
 
 /* Spares the making of events that cannot match. Each of its tests has a bit, and a row has the bits of the
  * tests that it may pass. More bits never admit less. */
-struct history_sieve {
+struct history_prefilter {
     struct type_set types;
     uint64_t of_every_row, of_ip_sockets;
-    uint64_t phrase_tests, process_tests;
-    uint64_t (*of_phrase)(void *context, struct str text);
+    uint64_t string_tests, process_tests;
+    uint64_t (*of_string)(void *context, struct str text);
     uint64_t (*of_process)(void *context, const struct event *event);
     bool (*admits)(void *context, uint64_t bits);
     void *context;
@@ -23,7 +23,7 @@ struct history_filter {
     int64_t since, until;    /* 0 is no bound */
     int64_t after, through;  /* event numbers; 0 is no bound */
     bool newest_first;
-    const struct history_sieve *sieve; /* optional */
+    const struct history_prefilter *prefilter; /* optional */
 };
 
 /* An event's `number` is its id in the store. Either callback returns 0 to go on, 1 to stop, or an error. */

@@ -54,7 +54,7 @@ static const char *const sql[STATEMENT_COUNT] = {
                          "from_loopback) VALUES (?,?,?,?,?,?)",
     [REPLACE_PROCESS] = "UPDATE process SET replaced_by = ?2, ended_ns = ?3 WHERE id = ?1",
     [END_PROCESS] = "UPDATE process SET ended_ns = ?2, exit_status = ?3 WHERE id = ?1",
-    [PUT_PHRASE] = "INSERT OR REPLACE INTO phrase (id, value) VALUES (?,?)",
+    [PUT_STRING] = "INSERT OR REPLACE INTO phrase (id, value) VALUES (?,?)",
     [FOLD_IO] = "UPDATE event SET arg0 = arg0 + ?3, arg1 = arg1 + ?4 WHERE id = " EVENT_AT_ROW,
     [SET_RESULT] = "UPDATE event SET result = ?3, traits = traits | ?4 WHERE id = " EVENT_AT_ROW,
     /* Places are given as alerts are written, so no output can pass one that is still to come. */
@@ -156,8 +156,8 @@ static int apply_rows(const struct job *job, struct statements *statements, int6
     TRY(statements_run(statements, PUT_CHUNK,
                        CELLS(cell_int(*last_event + 1), cell_int(*last_event + left),
                              cell_int(chunk->sandbox), cell_int(chunk->first_row), cell_int(chunk->start),
-                             cell_int(chunk->end), cell_int(chunk->first_phrase),
-                             cell_int(chunk->last_phrase), cell_int(chunk->alerted),
+                             cell_int(chunk->end), cell_int(chunk->first_string),
+                             cell_int(chunk->last_string), cell_int(chunk->alerted),
                              cell_int(job_stored_size(job))),
                        error));
     /* The first row goes alone, to set the id that the rest follow. */

@@ -18,7 +18,7 @@ enum statement {
     PUT_MARK,
     REMOVE_MARK,
     PUT_ADDRESS_NAME,
-    PUT_PHRASE,
+    PUT_STRING,
     FOLD_IO,
     SET_RESULT,
     TAKE_PLACE,
@@ -52,14 +52,14 @@ enum rank {
 
 struct job {
     struct job *next;
-    int64_t ticket;
+    int64_t sequence;
     enum rank rank;
     int64_t alerts; /* how many it stores for the outputs, or records as lost */
     struct buf statements;
     struct buf rows;
     struct chunk_header {
         int64_t sandbox, first_row, start, end;
-        uint32_t first_phrase, last_phrase;
+        uint32_t first_string, last_string;
         bool alerted;
     } chunk;
     bool urgent; /* someone is waiting for it */

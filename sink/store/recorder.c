@@ -6,19 +6,19 @@
 /* One row, then whole batches (see job.c), in a buffer of 32 KiB. */
 #define CHUNK_ROWS 481
 #define CHUNK_STATEMENT_BYTES (48 * KIB)
-#define PHRASE_CACHE_LIMIT 3000
+#define STRING_CACHE_LIMIT 3000
 /* Gaps of one cause that come closer together than this share a row. */
 #define GAP_MERGE_DISTANCE (10 * SECOND)
 
-void recorder_init(struct recorder *recorder, struct store *store, struct vitals *vitals,
+void recorder_init(struct recorder *recorder, struct store *store, struct counters *counters,
                    struct sandbox *sandbox, int64_t token)
 {
     *recorder = (struct recorder){.store = store,
-                                  .vitals = vitals,
+                                  .counters = counters,
                                   .sandbox = sandbox,
                                   .token = token,
                                   .object_floor = 1,
-                                  .phrase_floor = 1};
+                                  .string_floor = 1};
     recorder->generation = store ? store_generation(store) : 0;
 }
 
@@ -40,8 +40,8 @@ static void describe_file(struct recorder *recorder, const struct event *event, 
         row->traits |= (file->created ? ROW_CREATED : 0) | (int64_t)file->walk_root << ROW_PORT_SHIFT;
         return;
     }
-    row->other = recorder_phrase(recorder, str_of(ip_format(&end->ip).text));
-    row->path = recorder_phrase(recorder, event->names);
+    row->other = recorder_intern(recorder, str_of(ip_format(&end->ip).text));
+    row->path = recorder_intern(recorder, event->names);
     row->traits |= event->traits & EVENT_TO_RESOLVER ? ROW_TO_RESOLVER : 0;
     row->traits |= (int64_t)end->port << ROW_PORT_SHIFT |
                    (int64_t)(end == &file->local ? 0 : file->local.port) << ROW_LOCAL_PORT_SHIFT;
@@ -61,7 +61,7 @@ static void add_row(struct recorder *recorder, const struct event *event, const 
         job->chunk = (struct chunk_header){.sandbox = recorder_key(recorder),
                                            .first_row = (int64_t)recorder->last_row + 1,
                                            .start = event->time,
-                                           .first_phrase = recorder->phrase_floor};
+                                           .first_string = recorder->string_floor};
         recorder->started = recorder->started ? recorder->started : event->time;
     }
     struct row row = {.offset = event->time - job->chunk.start,
@@ -71,8 +71,8 @@ static void add_row(struct recorder *recorder, const struct event *event, const 
                                                                                           << ROW_PORT_SHIFT,
                       .process = recorder_process(recorder, event->process, privacy),
                       .type = event->type,
-                      .path = recorder_phrase(recorder, path),
-                      .other = str_equal(typed, path) ? 0 : recorder_phrase(recorder, typed)};
+                      .path = recorder_intern(recorder, path),
+                      .other = str_equal(typed, path) ? 0 : recorder_intern(recorder, typed)};
     if (event->file)
         describe_file(recorder, event, &row);
     if (event_type_is_io(event->type)) {
@@ -163,22 +163,22 @@ static bool deserves_row(const struct event *event)
                                          : row_coverage(event->type) == COVERAGE_WHOLE;
 }
 
-enum fate recorder_add(struct recorder *recorder, const struct event *event, bool alerted,
-                       const struct privacy *privacy)
+enum disposition recorder_add(struct recorder *recorder, const struct event *event, bool alerted,
+                              const struct privacy *privacy)
 {
     if (!recorder->store)
-        return FATE_CONSUMED;
+        return PACKET_CONSUMED;
     bool foldable = event->row && *event->row;
-    enum fate fate = FATE_FOLDED;
+    enum disposition disposition = PACKET_FOLDED;
     if (foldable && event->traits & EVENT_OUTCOME) {
         fold_outcome(recorder, event);
     } else if (alerted || event->traits & (EVENT_READS_FILE | EVENT_MARKS) || deserves_row(event)) {
         add_row(recorder, event, privacy);
-        fate = FATE_STORED;
+        disposition = PACKET_STORED;
     } else if (foldable) {
         fold_io(recorder, event);
     } else {
-        return FATE_CONSUMED;
+        return PACKET_CONSUMED;
     }
     recorder->job.chunk.alerted |= alerted;
     recorder->changed = true;
@@ -193,7 +193,7 @@ enum fate recorder_add(struct recorder *recorder, const struct event *event, boo
         recorder_flush(recorder);
         recorder->last_full_chunk = clock_steady();
     }
-    return fate;
+    return disposition;
 }
 
 void recorder_forget(struct recorder *recorder, const struct process *process)
@@ -224,7 +224,7 @@ static bool add_sandbox(struct recorder *recorder, struct job *job, int64_t byte
 {
     CLEANUP(buf_done) struct buf facts = {0};
     const struct sandbox *sandbox = recorder->sandbox;
-    const int64_t *fates = recorder->fates;
+    const int64_t *dispositions = recorder->dispositions;
     const struct workload *latest = sandbox_workload(sandbox, NULL);
     const json_t *best_facts = latest->facts ? latest->facts : sandbox_root_workload(sandbox)->facts;
     if (best_facts && !recorder->facts_stored)
@@ -233,13 +233,13 @@ static bool add_sandbox(struct recorder *recorder, struct job *job, int64_t byte
             CELLS(cell_int(recorder_key(recorder)), cell_int(recorder->token), cell_text(str_of(sandbox->id)),
                   cell_int(sandbox->verified), cell_text(facts.len ? buf_str(&facts) : STR_NONE),
                   cell_int(sandbox->arch), cell_int(recorder->started ? recorder->started : sandbox->now),
-                  cell_int(sandbox->now), cell_nonzero(recorder->ended), cell_int(fates[FATE_STORED]),
-                  cell_int(fates[FATE_FOLDED]), cell_int(fates[FATE_CONSUMED]),
-                  cell_int(fates[FATE_REJECTED]), cell_int((int64_t)sandbox->dropped),
-                  cell_int(sandbox->drop_counter), cell_int((int64_t)recorder->last_row),
-                  cell_int(recorder->last_object), cell_int(recorder->last_phrase),
-                  cell_int(recorder->phrase_floor), cell_int(bytes), cell_int(sandbox->policy != NULL),
-                  cell_text(json_str_at(sandbox->policy, "name")),
+                  cell_int(sandbox->now), cell_nonzero(recorder->ended),
+                  cell_int(dispositions[PACKET_STORED]), cell_int(dispositions[PACKET_FOLDED]),
+                  cell_int(dispositions[PACKET_CONSUMED]), cell_int(dispositions[PACKET_REJECTED]),
+                  cell_int((int64_t)sandbox->dropped), cell_int(sandbox->drop_counter),
+                  cell_int((int64_t)recorder->last_row), cell_int(recorder->last_object),
+                  cell_int(recorder->last_string), cell_int(recorder->string_floor), cell_int(bytes),
+                  cell_int(sandbox->policy != NULL), cell_text(json_str_at(sandbox->policy, "name")),
                   cell_text(json_str_at(sandbox->policy, "match")),
                   cell_text(str_of(network_view_names[sandbox->network.view])),
                   cell_nonzero(sandbox->network.bytes_sent)));
@@ -255,15 +255,15 @@ static int64_t submit(struct recorder *recorder, enum lane lane, struct job *job
     job->alerts += takes_gaps ? recorder->gaps[GAP_UNDELIVERED].lost : 0;
     /* Its own flood of lesser alerts must not keep a sandbox from the room for graver ones. */
     struct share *share = &recorder->shares[lane == LANE_VITAL ? job->rank : RANK_COUNT];
-    int64_t ticket = store_submit(recorder->store, lane, job, share);
-    if (ticket < 0)
-        return ticket;
-    memset(recorder->fates, 0, sizeof recorder->fates);
+    int64_t sequence = store_submit(recorder->store, lane, job, share);
+    if (sequence < 0)
+        return sequence;
+    memset(recorder->dispositions, 0, sizeof recorder->dispositions);
     for (enum gap_cause cause = 0; takes_gaps && cause < GAP_CAUSE_COUNT; cause++)
         recorder->gaps[cause] =
             (struct open_gap){.from = recorder->gaps[cause].from, .to = recorder->gaps[cause].to};
     recorder->facts_stored |= has_facts;
-    return ticket;
+    return sequence;
 }
 
 static int64_t submit_record(struct recorder *recorder)
@@ -316,17 +316,18 @@ static void forget_what_was_stored(struct recorder *recorder)
 {
     recorder->object_floor = recorder->last_object + 1;
     recorder->facts_stored = false;
-    recorder_forget_phrases(recorder);
+    recorder_forget_strings(recorder);
 }
 
 static void shed(struct recorder *recorder, int64_t from, int64_t rows)
 {
-    recorder->fates[FATE_CONSUMED] += recorder->fates[FATE_STORED] + recorder->fates[FATE_FOLDED];
-    recorder->fates[FATE_STORED] = recorder->fates[FATE_FOLDED] = 0;
+    recorder->dispositions[PACKET_CONSUMED] +=
+        recorder->dispositions[PACKET_STORED] + recorder->dispositions[PACKET_FOLDED];
+    recorder->dispositions[PACKET_STORED] = recorder->dispositions[PACKET_FOLDED] = 0;
     forget_what_was_stored(recorder);
-    counter_add(&recorder->vitals->store_shed, rows);
-    counter_set(&recorder->vitals->last_shed, clock_steady());
-    counter_add(&recorder->vitals->gaps[GAP_SHED], 1);
+    counter_add(&recorder->counters->store_shed, rows);
+    counter_set(&recorder->counters->last_shed, clock_steady());
+    counter_add(&recorder->counters->gaps[GAP_SHED], 1);
     note_gap(recorder, GAP_SHED, rows ? from : recorder->sandbox->now, recorder->sandbox->now, rows);
 }
 
@@ -356,9 +357,9 @@ static void submit_events(struct recorder *recorder)
     write_folds(recorder);
     if (job->rows.len || job->statements.len) {
         int64_t from = job->chunk.start, rows = (int64_t)BUF_COUNT(&job->rows, struct row);
-        job->chunk.last_phrase = recorder->last_phrase;
-        if (recorder->phrases.count > PHRASE_CACHE_LIMIT)
-            recorder_forget_phrases(recorder);
+        job->chunk.last_string = recorder->last_string;
+        if (recorder->strings.count > STRING_CACHE_LIMIT)
+            recorder_forget_strings(recorder);
         bool has_facts = add_sandbox(recorder, job, rows ? job_stored_size(job) : 0);
         events_accepted = submit(recorder, LANE_EVENTS, job, has_facts) >= 0;
         if (!events_accepted)
@@ -373,7 +374,7 @@ static void submit_events(struct recorder *recorder)
     for (enum gap_cause cause = 0; cause < GAP_CAUSE_COUNT; cause++)
         has_gaps |= recorder->gaps[cause].unsaved;
     /* While the disk is failing, one growing gap must not fill the queue that alerts need. */
-    bool can_wait = recorder->vitals->store_failing && !recorder->ended;
+    bool can_wait = recorder->counters->store_failing && !recorder->ended;
     recorder->changed = (has_gaps || !events_accepted) && (can_wait || submit_record(recorder) < 0);
 }
 
@@ -402,7 +403,7 @@ int64_t recorder_alert(struct recorder *recorder, const json_t *alert, uint64_t 
     CLEANUP(buf_done) struct buf body = {0};
     struct job job = {.urgent = true, .rank = rank_of(alert), .alerts = final};
     json_add(&body, alert);
-    counter_add(&recorder->vitals->unstored_alerts, final);
+    counter_add(&recorder->counters->unstored_alerts, final);
     bool has_facts =
         add_sandbox(recorder, &job, 0); /* since this job may overtake all the sandbox's others */
     if (final)
@@ -418,13 +419,13 @@ int64_t recorder_alert(struct recorder *recorder, const json_t *alert, uint64_t 
                   cell_text(json_str_at(alert, "call"))));
     if (row != ALREADY_STORED)
         job_add(&job, CHARGE_ALERT, CELLS(cell_int(recorder->key), cell_int((int64_t)body.len)));
-    int64_t ticket = submit(recorder, LANE_VITAL, &job, has_facts);
-    if (ticket < 0 && final) {
-        counter_add(&recorder->vitals->gaps[GAP_UNDELIVERED], 1);
+    int64_t sequence = submit(recorder, LANE_VITAL, &job, has_facts);
+    if (sequence < 0 && final) {
+        counter_add(&recorder->counters->gaps[GAP_UNDELIVERED], 1);
         note_gap(recorder, GAP_UNDELIVERED, recorder->sandbox->now, recorder->sandbox->now, 1);
         recorder->changed = true;
     }
-    return ticket;
+    return sequence;
 }
 
 void recorder_alert_count(struct recorder *recorder, const char *uuid, int64_t count)
@@ -446,5 +447,5 @@ void recorder_done(struct recorder *recorder)
             store_host_gap(recorder->store, cause, gap->lost, cause == GAP_UNDELIVERED ? gap->lost : 0);
     }
     job_done(&recorder->job);
-    map_done(&recorder->phrases);
+    map_done(&recorder->strings);
 }

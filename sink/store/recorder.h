@@ -2,18 +2,18 @@
  */
 #pragma once
 
-#include "fields/privacy.h"
+#include "secrets/masks.h"
 #include "store/store.h"
 #include "track/sandbox.h"
 
 /* What became of a packet. The greatest that any of its events earned is counted. */
-enum fate { FATE_CONSUMED, FATE_FOLDED, FATE_STORED, FATE_REJECTED, FATE_COUNT };
+enum disposition { PACKET_CONSUMED, PACKET_FOLDED, PACKET_STORED, PACKET_REJECTED, DISPOSITION_COUNT };
 
 #define RECENT_FOLDS 16
 
 struct recorder {
     struct store *store;
-    struct vitals *vitals;
+    struct counters *counters;
     struct sandbox *sandbox;
     int64_t key, token, started, ended;
     uint32_t generation;
@@ -22,14 +22,15 @@ struct recorder {
     int64_t last_full_chunk;             /* on the steady clock */
 
     uint64_t last_row;
-    uint32_t last_object, last_phrase;
-    /* Objects and phrases numbered below these may not be in the store, and are written again when needed. */
-    uint32_t object_floor, phrase_floor;
-    struct map phrases;
+    uint32_t last_object, last_string;
+    /* Objects and interned strings numbered below these may not be in the store, and are written again when
+     * needed. */
+    uint32_t object_floor, string_floor;
+    struct map strings;
 
     /* Not yet submitted. */
     struct job job;
-    int64_t fates[FATE_COUNT];
+    int64_t dispositions[DISPOSITION_COUNT];
     struct fold {
         uint64_t row;
         int64_t bytes, calls;
@@ -42,10 +43,10 @@ struct recorder {
 };
 
 /* `store` may be NULL, and then nothing is recorded. */
-void recorder_init(struct recorder *recorder, struct store *store, struct vitals *vitals,
+void recorder_init(struct recorder *recorder, struct store *store, struct counters *counters,
                    struct sandbox *sandbox, int64_t token);
-enum fate recorder_add(struct recorder *recorder, const struct event *event, bool alerted,
-                       const struct privacy *privacy);
+enum disposition recorder_add(struct recorder *recorder, const struct event *event, bool alerted,
+                              const struct privacy *privacy);
 /* Ends the row of a process whose exit will not be seen, so that retention may remove it. */
 void recorder_forget(struct recorder *recorder, const struct process *process);
 /* Gives a new call its number. Do so before its first event. */
@@ -58,14 +59,14 @@ void recorder_flush(struct recorder *recorder);
 int64_t recorder_key(struct recorder *recorder);
 #define ALREADY_STORED UINT64_MAX
 /* Stores an alert that the event in `row` raised; or with ALREADY_STORED, the outcome of one that was stored
- * before its action ended. With `final`, it joins the queue for outputs. Returns a ticket. */
+ * before its action ended. With `final`, it joins the queue for outputs. Returns a commit sequence. */
 int64_t recorder_alert(struct recorder *recorder, const json_t *alert, uint64_t row, bool final);
 void recorder_alert_count(struct recorder *recorder, const char *uuid, int64_t count);
 /* Flush it first. */
 void recorder_done(struct recorder *recorder);
 
 /* recorder_objects.c. Each number is 0 for nothing. */
-uint32_t recorder_phrase(struct recorder *recorder, struct str text);
+uint32_t recorder_intern(struct recorder *recorder, struct str text);
 uint32_t recorder_process(struct recorder *recorder, struct process *process, const struct privacy *privacy);
 struct cell recorder_id_cell(struct recorder *recorder, uint32_t number);
-void recorder_forget_phrases(struct recorder *recorder);
+void recorder_forget_strings(struct recorder *recorder);

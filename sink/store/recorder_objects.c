@@ -9,10 +9,10 @@ struct cell recorder_id_cell(struct recorder *recorder, uint32_t number)
     return cell_int(object_id(recorder_key(recorder), number));
 }
 
-void recorder_forget_phrases(struct recorder *recorder)
+void recorder_forget_strings(struct recorder *recorder)
 {
-    map_done(&recorder->phrases);
-    recorder->phrase_floor = recorder->last_phrase + 1;
+    map_done(&recorder->strings);
+    recorder->string_floor = recorder->last_string + 1;
 }
 
 /* So that paths which are not UTF-8 do not merge. The result may lie in `room`. */
@@ -24,18 +24,18 @@ static struct cell path_cell(struct str path, struct buf *room)
     return cell_text(buf_str(room));
 }
 
-uint32_t recorder_phrase(struct recorder *recorder, struct str text)
+uint32_t recorder_intern(struct recorder *recorder, struct str text)
 {
     if (!text.len)
         return 0;
     uint64_t hash = hash_text(text);
-    uint32_t number = (uint32_t)map_get_number(&recorder->phrases, hash);
+    uint32_t number = (uint32_t)map_get_number(&recorder->strings, hash);
     if (number)
         return number;
     CLEANUP(buf_done) struct buf room = {0};
-    number = ++recorder->last_phrase;
-    (void)map_put_number(&recorder->phrases, hash, number); /* if that fails, it is merely stored again */
-    job_add(&recorder->job, PUT_PHRASE, CELLS(recorder_id_cell(recorder, number), path_cell(text, &room)));
+    number = ++recorder->last_string;
+    (void)map_put_number(&recorder->strings, hash, number); /* if that fails, it is merely stored again */
+    job_add(&recorder->job, PUT_STRING, CELLS(recorder_id_cell(recorder, number), path_cell(text, &room)));
     return number;
 }
 

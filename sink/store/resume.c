@@ -131,8 +131,8 @@ int resume_sandbox(sqlite3 *db, int64_t key, struct recorder *recorder, bool who
     sandbox->drop_counter = (uint32_t)row[3];
     sandbox->events = recorder->last_row = (uint64_t)row[4];
     recorder->last_object = (uint32_t)row[5];
-    recorder->last_phrase = (uint32_t)row[6];
-    recorder->phrase_floor = recorder->last_phrase + 1;
+    recorder->last_string = (uint32_t)row[6];
+    recorder->string_floor = recorder->last_string + 1;
     if (whole) {
         TRY(objects_load_sandbox(&reader, &objects, error));
         TRY(restore_processes(&reader, &objects, error));

@@ -1,7 +1,7 @@
 #include "store/retention.h"
 
-#include "base/gap.h"
 #include "base/units.h"
+#include "kinds/gap.h"
 
 #define STEP_TIME (20 * MILLISECOND)
 #define CHUNKS_PER_TRIM 16
@@ -84,7 +84,7 @@ static int record_gap(struct retention *retention, int64_t sandbox, enum gap_cau
     TRY(database_integers(retention->statements->db,
                           "SELECT min(from_ns) FROM gap WHERE sandbox = ? AND cause = ?",
                           CELLS(cell_int(sandbox), name), &earlier, 1, error));
-    counter_add(&retention->vitals->gaps[cause], 1);
+    counter_add(&retention->counters->gaps[cause], 1);
     return statements_run(retention->statements, PUT_GAP,
                           CELLS(cell_int(sandbox), name, cell_int(sandbox && earlier ? earlier : from),
                                 cell_int(span[1]), cell_int(span[2])),

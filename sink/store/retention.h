@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/vitals.h"
+#include "link/counters.h"
 #include "store/collector.h"
 #include "store/job.h"
 
@@ -16,7 +16,7 @@ struct store_usage {
 
 struct retention {
     struct statements *statements;
-    struct vitals *vitals;
+    struct counters *counters;
     struct store_limits limits;
     int64_t now;
     bool check_age;

@@ -10,7 +10,7 @@
 #define STALL (500 * MILLISECOND)
 /* And after this long, it counts as failing. */
 #define LONG_STALL (5 * SECOND)
-#define OPEN_PATIENCE SECOND
+#define OPEN_TIMEOUT SECOND
 #define FULL_BATCH (2 * MIB)
 #define CONGESTED (5 * MIB)
 #define LANE_LIMIT (8 * MIB)
@@ -21,12 +21,12 @@
 struct queue {
     struct job *head, **tail;
     size_t memory; /* including jobs that the writer has taken and not yet committed */
-    int64_t committed_ticket;
+    int64_t committed_sequence;
 };
 
 struct store {
     char *path;
-    struct vitals *vitals;
+    struct counters *counters;
     pthread_t thread;
     struct writer writer;
     counter waiting_since;
@@ -36,7 +36,7 @@ struct store {
     struct queue lanes[LANE_COUNT];
     struct host_gap gaps[GAP_CAUSE_COUNT];
     struct store_limits limits;
-    int64_t submitted_ticket;
+    int64_t submitted_sequence;
     bool has_limits, urgent, stopping;
     void (*listener)(void *context);
     void *listener_context;
@@ -59,7 +59,7 @@ static size_t free_jobs(struct job **list)
     return freed;
 }
 
-/* `taken` is the last ticket that the writer has been given. */
+/* `taken` is the last commit sequence that the writer has been given. */
 static void release_committed(struct store *store, int64_t taken)
 {
     struct writer *writer = &store->writer;
@@ -71,10 +71,10 @@ static void release_committed(struct store *store, int64_t taken)
         struct queue *queue = &store->lanes[lane];
         assert(queue->memory >= freed[lane]);
         queue->memory -= freed[lane];
-        queue->committed_ticket = writer->waiting[lane] ? writer->waiting[lane]->ticket - 1 : taken;
+        queue->committed_sequence = writer->waiting[lane] ? writer->waiting[lane]->sequence - 1 : taken;
         memory += queue->memory;
     }
-    counter_set(&store->vitals->store_queue_bytes, (int64_t)memory);
+    counter_set(&store->counters->store_queue_bytes, (int64_t)memory);
     if (!memory || writer->made_progress)
         store->waiting_since = memory ? clock_steady() : 0;
     pthread_cond_broadcast(&store->committed);
@@ -110,8 +110,8 @@ static void *write_forever(void *context)
         last_round = store->stopping;
         take_work(store);
         struct store_limits limits = store->limits;
-        bool keeps_limits = (store->has_limits || store->writer.patient) && !last_round;
-        int64_t taken = store->submitted_ticket;
+        bool keeps_limits = (store->has_limits || store->writer.blocking) && !last_round;
+        int64_t taken = store->submitted_sequence;
         pthread_mutex_unlock(&store->lock);
         pause = writer_round(&store->writer, keeps_limits ? &limits : NULL);
         release_committed(store, taken);
@@ -121,7 +121,7 @@ static void *write_forever(void *context)
 
 static int start_writer(struct store *store, struct error *error)
 {
-    bool is_known = store->vitals->store_known && !store->writer.patient;
+    bool is_known = store->counters->store_known && !store->writer.blocking;
     int r = is_known ? 0 : store_file_inspect(store->path, error);
     if (r < 0 && r != -ENOENT)
         return r;
@@ -129,7 +129,7 @@ static int start_writer(struct store *store, struct error *error)
         TRY(writer_connect(&store->writer, error));
     if ((r = pthread_create(&store->thread, NULL, write_forever, store)))
         return error_errno(error, r, "cannot start the store's thread");
-    int64_t deadline = clock_steady() + OPEN_PATIENCE;
+    int64_t deadline = clock_steady() + OPEN_TIMEOUT;
     pthread_mutex_lock(&store->lock);
     while (!store_was_reached(store) && clock_steady() < deadline)
         wait_until(store, &store->committed, deadline);
@@ -144,14 +144,15 @@ static void store_free(struct store *store)
     free(store);
 }
 
-int store_open(const char *path, bool patient, struct vitals *vitals, struct store **ret, struct error *error)
+int store_open(const char *path, bool blocking, struct counters *counters, struct store **ret,
+               struct error *error)
 {
     CLEANUP(freep) char *copy = strdup(path);
     struct store *store = copy ? malloc(sizeof *store) : NULL;
     if (!store)
         return error_errno(error, ENOMEM, "%s", path);
-    *store = (struct store){.vitals = vitals,
-                            .writer = {.path = copy, .patient = patient, .vitals = vitals},
+    *store = (struct store){.counters = counters,
+                            .writer = {.path = copy, .blocking = blocking, .counters = counters},
                             .lanes = {{.tail = &store->lanes[0].head}, {.tail = &store->lanes[1].head}},
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .work = PTHREAD_COND_INITIALIZER,
@@ -217,7 +218,7 @@ uint32_t store_generation(const struct store *store)
 int64_t store_new_sandbox_key(struct store *store)
 {
     int64_t key = ++store->writer.last_sandbox;
-    counter_set(&store->vitals->last_sandbox_key, key);
+    counter_set(&store->counters->last_sandbox_key, key);
     return key;
 }
 
@@ -234,7 +235,7 @@ static int64_t stalled_for(const struct store *store)
 
 static bool is_stalled(const struct store *store)
 {
-    return store->vitals->store_failing || stalled_for(store) > STALL;
+    return store->counters->store_failing || stalled_for(store) > STALL;
 }
 
 static bool has_room(const struct store *store, enum lane lane, enum rank rank, size_t own)
@@ -248,81 +249,81 @@ static bool has_room(const struct store *store, enum lane lane, enum rank rank, 
 static int64_t enqueue(struct store *store, enum lane lane, struct job *job)
 {
     struct queue *queue = &store->lanes[lane];
-    job->ticket = ++store->submitted_ticket;
+    job->sequence = ++store->submitted_sequence;
     *queue->tail = job;
     queue->tail = &job->next;
     queue->memory += job_memory(job);
-    counter_add(&store->vitals->store_queue_bytes, (int64_t)job_memory(job));
+    counter_add(&store->counters->store_queue_bytes, (int64_t)job_memory(job));
     if (!store->waiting_since)
         store->waiting_since = clock_steady();
-    if (!store->urgent && ((job->urgent && !store->writer.patient) || queue->memory > FULL_BATCH)) {
+    if (!store->urgent && ((job->urgent && !store->writer.blocking) || queue->memory > FULL_BATCH)) {
         store->urgent = true;
         pthread_cond_signal(&store->work);
     }
-    return job->ticket;
+    return job->sequence;
 }
 
 int64_t store_submit(struct store *store, enum lane lane, struct job *job, struct share *share)
 {
     struct queue *queue = &store->lanes[lane];
     struct job *queued = job->statements.failed || job->rows.failed ? NULL : malloc(sizeof *queued);
-    int64_t ticket = -ENOBUFS;
+    int64_t sequence = -ENOBUFS;
     share = share ? share : &(struct share){0};
     pthread_mutex_lock(&store->lock);
-    while (store->writer.patient && queue->memory > CONGESTED - MIB && !store->vitals->store_failing)
+    while (store->writer.blocking && queue->memory > CONGESTED - MIB && !store->counters->store_failing)
         wait_until(store, &store->committed, clock_steady() + LINGER);
-    if (share->ticket <= queue->committed_ticket)
+    if (share->sequence <= queue->committed_sequence)
         share->memory = 0;
     if (queued && has_room(store, lane, job->rank, MIN(share->memory, queue->memory))) {
         *queued = *job;
         *job = (struct job){0};
         share->memory += job_memory(queued);
-        share->ticket = ticket = enqueue(store, lane, STEAL(queued));
+        share->sequence = sequence = enqueue(store, lane, STEAL(queued));
     }
     pthread_mutex_unlock(&store->lock);
     free(queued);
     job_done(job);
-    return ticket;
+    return sequence;
 }
 
 void store_check_progress(struct store *store)
 {
     if (stalled_for(store) > LONG_STALL)
-        counter_set(&store->vitals->store_failing, true);
+        counter_set(&store->counters->store_failing, true);
 }
 
 enum congestion store_congestion(struct store *store)
 {
-    size_t queued = (size_t)atomic_load_explicit(&store->vitals->store_queue_bytes, memory_order_relaxed);
+    size_t queued = (size_t)atomic_load_explicit(&store->counters->store_queue_bytes, memory_order_relaxed);
     if (queued <= CONGESTED || is_stalled(store))
         return SLOW_NOBODY;
     return queued > LANE_LIMIT - MIB ? SLOW_EVERYONE : SLOW_HEAVY_SENDERS;
 }
 
-void store_await(struct store *store, int64_t ticket, int64_t deadline)
+void store_await(struct store *store, int64_t sequence, int64_t deadline)
 {
     pthread_mutex_lock(&store->lock);
-    while (store->lanes[LANE_VITAL].committed_ticket < ticket && clock_steady() < deadline)
+    while (store->lanes[LANE_VITAL].committed_sequence < sequence && clock_steady() < deadline)
         wait_until(store, &store->committed, deadline);
     pthread_mutex_unlock(&store->lock);
 }
 
-int64_t store_last_ticket(struct store *store)
+int64_t store_last_sequence(struct store *store)
 {
     pthread_mutex_lock(&store->lock);
-    int64_t ticket = store->submitted_ticket;
+    int64_t sequence = store->submitted_sequence;
     pthread_mutex_unlock(&store->lock);
-    return ticket;
+    return sequence;
 }
 
-int64_t store_committed_ticket(struct store *store)
+int64_t store_committed_sequence(struct store *store)
 {
 
     pthread_mutex_lock(&store->lock);
-    int64_t ticket =
-        MIN(store->lanes[LANE_VITAL].committed_ticket, store->lanes[LANE_EVENTS].committed_ticket);
+    int64_t sequence =
+        MIN(store->lanes[LANE_VITAL].committed_sequence, store->lanes[LANE_EVENTS].committed_sequence);
     pthread_mutex_unlock(&store->lock);
-    return ticket;
+    return sequence;
 }
 
 void store_host_gap(struct store *store, enum gap_cause cause, int64_t lost, int64_t alerts)

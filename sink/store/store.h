@@ -10,14 +10,14 @@
  * 5. A corrupt file is renamed, never written to again, and the generation changes. */
 #pragma once
 
-#include "base/gap.h"
+#include "kinds/gap.h"
 #include "store/retention.h"
 
 struct store;
 
-/* The caller holds store_file_lock. With `patient`, submitting waits for room, as suits a replay. If the
- * vitals show that an earlier worker had the file, this waits only briefly for it, and succeeds without. */
-int store_open(const char *path, bool patient, struct vitals *vitals, struct store **ret,
+/* The caller holds store_file_lock. With `blocking`, submitting waits for room, as suits a replay. If the
+ * counters show that an earlier worker had the file, this waits only briefly for it, and succeeds without. */
+int store_open(const char *path, bool blocking, struct counters *counters, struct store **ret,
                struct error *error);
 /* Commits what it can. Fails if jobs had to be abandoned. */
 int store_close(struct store *store);
@@ -33,11 +33,12 @@ int64_t store_last_alert_place(const struct store *store);
 
 /* What one submitter has queued. While the disk is not keeping up, those with the most are refused first. */
 struct share {
-    int64_t ticket;
+    int64_t sequence;
     size_t memory;
 };
 
-/* Takes the job's contents whether or not it is accepted. `share` may be NULL. Returns a ticket, or -ENOBUFS.
+/* Takes the job's contents whether or not it is accepted. `share` may be NULL. Returns a commit sequence, or
+ * -ENOBUFS.
  */
 int64_t store_submit(struct store *store, enum lane lane, struct job *job, struct share *share);
 /* Call it now and then: a writer that is stuck in the kernel cannot say so itself. */
@@ -46,11 +47,11 @@ void store_check_progress(struct store *store);
 enum congestion { SLOW_NOBODY, SLOW_HEAVY_SENDERS, SLOW_EVERYONE };
 enum congestion store_congestion(struct store *store);
 /* Waits for a vital job's commit, but not past `deadline` on the steady clock. */
-void store_await(struct store *store, int64_t ticket, int64_t deadline);
-int64_t store_last_ticket(struct store *store);
-/* Every job up to this ticket, in both lanes, has been committed. */
-int64_t store_committed_ticket(struct store *store);
+void store_await(struct store *store, int64_t sequence, int64_t deadline);
+int64_t store_last_sequence(struct store *store);
+/* Every job up to this commit sequence, in both lanes, has been committed. */
+int64_t store_committed_sequence(struct store *store);
 /* Calls `listener`, on the writer's thread, after each commit of a vital job. */
 void store_on_commit(struct store *store, void (*listener)(void *context), void *context);
-/* Records a gap that concerns no one sandbox. `alerts` of the lost are in the vitals' unstored_alerts. */
+/* Records a gap that concerns no one sandbox. `alerts` of the lost are in the counters' unstored_alerts. */
 void store_host_gap(struct store *store, enum gap_cause cause, int64_t lost, int64_t alerts);

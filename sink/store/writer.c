@@ -32,22 +32,22 @@ void host_gap_merge(struct host_gap *into, const struct host_gap *gap)
 static void note_host_gap(struct writer *writer, enum gap_cause cause, struct host_gap gap)
 {
     gap.to = clock_wall();
-    counter_add(&writer->vitals->gaps[cause], 1);
+    counter_add(&writer->counters->gaps[cause], 1);
     host_gap_merge(&writer->gaps[cause], &gap);
 }
 
 void writer_init(struct writer *writer)
 {
-    struct vitals *vitals = writer->vitals;
+    struct counters *counters = writer->counters;
     writer->generation = 1;
-    writer->last_sandbox = vitals->last_sandbox_key;
+    writer->last_sandbox = counters->last_sandbox_key;
     writer->space = SPACE_NONE;
-    writer->retention = (struct retention){.statements = &writer->statements, .vitals = vitals};
-    if (vitals->unstored_alerts > 0) /* they went with the worker before us */
+    writer->retention = (struct retention){.statements = &writer->statements, .counters = counters};
+    if (counters->unstored_alerts > 0) /* they went with the worker before us */
         note_host_gap(writer, GAP_UNDELIVERED,
                       (struct host_gap){.from = clock_wall(),
-                                        .lost = vitals->unstored_alerts,
-                                        .alerts = vitals->unstored_alerts});
+                                        .lost = counters->unstored_alerts,
+                                        .alerts = counters->unstored_alerts});
 }
 
 static int note_wal_size(void *context, sqlite3 *db, const char *name, int pages)
@@ -66,7 +66,7 @@ static int connect_once(struct writer *writer, struct error *error)
 {
     int64_t last[4];
     statements_done(&writer->statements);
-    if (!writer->patient)
+    if (!writer->blocking)
         space_open(&writer->space, writer->path);
     TRY(database_open_writer(writer->path, &writer->statements.db, error));
     /* The subqueries only probe the busiest tables for damage. */
@@ -97,7 +97,7 @@ static int abandon_corrupt_file(struct writer *writer, struct error *error)
 int writer_connect(struct writer *writer, struct error *error)
 {
     int r = connect_once(writer, error);
-    if (r == -EUCLEAN && !writer->patient) {
+    if (r == -EUCLEAN && !writer->blocking) {
         TRY(abandon_corrupt_file(writer, error));
         r = connect_once(writer, error);
     }
@@ -107,19 +107,19 @@ int writer_connect(struct writer *writer, struct error *error)
         statements_done(&writer->statements);
         return r;
     }
-    if (!writer->vitals->store_known && !writer->patient) /* the disk may fill before the first round */
+    if (!writer->counters->store_known && !writer->blocking) /* the disk may fill before the first round */
         space_fill_reserve(&writer->space, RESERVE);
-    /* Within one run of the daemon, the vitals have the same count. */
-    if (!writer->vitals->store_known && writer->space.tallied) {
-        counter_add(&writer->vitals->unstored_alerts, writer->space.tallied);
+    /* Within one run of the daemon, the counters have the same count. */
+    if (!writer->counters->store_known && writer->space.tallied) {
+        counter_add(&writer->counters->unstored_alerts, writer->space.tallied);
         log_warning("%" PRId64 " alerts could not be stored before the last stop", writer->space.tallied);
         note_host_gap(writer, GAP_UNDELIVERED,
                       (struct host_gap){.from = clock_wall(),
                                         .lost = writer->space.tallied,
                                         .alerts = writer->space.tallied});
     }
-    raise_to(&writer->vitals->last_sandbox_key, writer->last_sandbox);
-    counter_set(&writer->vitals->store_known, true);
+    raise_to(&writer->counters->last_sandbox_key, writer->last_sandbox);
+    counter_set(&writer->counters->store_known, true);
     writer->connections++;
     return 0;
 }
@@ -154,7 +154,7 @@ static int64_t waiting_size(const struct writer *writer)
 /* Estimates of a job's size can be low by half. */
 static void probe_disk(struct writer *writer, struct store_usage usage, int64_t reserve)
 {
-    if (writer->patient || writer->essentials_only)
+    if (writer->blocking || writer->essentials_only)
         return;
     int64_t wanted = usage.used + 2 * waiting_size(writer) + HEADROOM;
     writer->disk_is_full = !space_allocate(&writer->space, usage.total) ||
@@ -203,7 +203,7 @@ static int make_room(struct writer *writer, const struct store_limits *limits, s
     if (!writer->essentials_only)
         TRY(run_retention(writer, aim, error));
     TRY(store_measure(writer->statements.db, &usage, error));
-    counter_set(&writer->vitals->store_bytes, usage.used);
+    counter_set(&writer->counters->store_bytes, usage.used);
     *ret = (struct allowance){.events = MIN(ceiling - usage.used, MIN(BATCH, wal_limit / 4)),
                               .minor_alerts = BATCH,
                               .essentials = BATCH,
@@ -279,7 +279,7 @@ static void retire_jobs(struct writer *writer, struct allowance left)
     for (enum gap_cause cause = 0; cause < GAP_CAUSE_COUNT; cause++)
         alerts += writer->gaps[cause].alerts;
     memset(writer->gaps, 0, sizeof writer->gaps);
-    counter_add(&writer->vitals->unstored_alerts, -alerts);
+    counter_add(&writer->counters->unstored_alerts, -alerts);
 }
 
 static int commit_jobs(struct writer *writer, struct allowance allowance, struct error *error)
@@ -298,7 +298,7 @@ static int commit_jobs(struct writer *writer, struct allowance allowance, struct
     TRY(database_integers(db, "SELECT last_alert FROM store", NO_CELLS, &last_alert, 1, error));
     TRY(database_execute(db, "UPDATE store SET last_event = ?, last_sandbox = ?; COMMIT",
                          CELLS(cell_int(last_event), cell_int(writer->last_sandbox)), error));
-    counter_add(&writer->vitals->store_rows, last_event - writer->last_event);
+    counter_add(&writer->counters->store_rows, last_event - writer->last_event);
     writer->last_event = last_event;
     writer->last_alert = last_alert;
     writer->made_progress = true;
@@ -328,7 +328,7 @@ static void set_failing(struct writer *writer, const char *cause)
     else if (!cause && writer->failing)
         log_info("storing has resumed");
     writer->failing = cause != NULL;
-    counter_set(&writer->vitals->store_failing, writer->failing);
+    counter_set(&writer->counters->store_failing, writer->failing);
 }
 
 /* First the rest is left out, and only then is the reserve spent. Returns false if nothing is left to try. */
@@ -348,14 +348,14 @@ int64_t writer_round(struct writer *writer, const struct store_limits *limits)
         sqlite3_exec(writer->statements.db, "ROLLBACK", NULL, NULL, NULL);
     if (r == -ENXIO)
         statements_done(&writer->statements);
-    if (r == -EUCLEAN && !writer->patient && abandon_corrupt_file(writer, &error) == 0)
+    if (r == -EUCLEAN && !writer->blocking && abandon_corrupt_file(writer, &error) == 0)
         return AT_ONCE;
-    if (r == -ENOSPC && !writer->patient && adapt_to_full_disk(writer))
+    if (r == -ENOSPC && !writer->blocking && adapt_to_full_disk(writer))
         return AT_ONCE;
     writer->essentials_only = false;
     bool is_behind = writer->waiting[LANE_VITAL] || writer->waiting[LANE_EVENTS];
     if (is_behind || writer->space.tallied)
-        space_set_tally(&writer->space, MAX(writer->vitals->unstored_alerts, 0));
+        space_set_tally(&writer->space, MAX(writer->counters->unstored_alerts, 0));
     if (r == 0 && is_behind && writer->made_progress)
         return AT_ONCE;
     set_failing(writer, r < 0 || is_behind ? error.text : NULL);
@@ -367,7 +367,7 @@ int64_t writer_round(struct writer *writer, const struct store_limits *limits)
 void writer_done(struct writer *writer)
 {
     if (writer->connections)
-        space_set_tally(&writer->space, MAX(writer->vitals->unstored_alerts, 0));
+        space_set_tally(&writer->space, MAX(writer->counters->unstored_alerts, 0));
     if (writer->statements.db)
         sqlite3_db_config(writer->statements.db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     statements_done(&writer->statements);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/gap.h"
+#include "kinds/gap.h"
 #include "store/retention.h"
 #include "store/space.h"
 
@@ -19,8 +19,8 @@ struct host_gap {
 
 struct writer {
     const char *path;
-    bool patient;
-    struct vitals *vitals;
+    bool blocking;
+    struct counters *counters;
     _Atomic uint32_t generation;
     counter last_sandbox, last_alert, connections;
 

@@ -8,12 +8,12 @@
 
 #include "base/io.h"
 #include "base/path.h"
-#include "base/store_file.h"
 #include "base/tcp.h"
 #include "ingest/socket.h"
+#include "link/store_file.h"
 
 /* The worker of a daemon that was killed holds the lock while it commits. */
-#define LOCK_PATIENCE (2 * SECOND)
+#define LOCK_TIMEOUT (2 * SECOND)
 
 /* The worker's user gets the store's files, and their folder if that is plainly ours. */
 static int hand_over_store(const struct config *config, bool made_folder, struct error *error)
@@ -46,7 +46,7 @@ static int claim_store(struct supervisor *supervisor, const struct config *confi
         return error_errno(error, made_folder, "cannot make the folder for %s", config->db);
     if (r < 0 && r != -ENOENT)
         return r;
-    int64_t deadline = clock_steady() + LOCK_PATIENCE;
+    int64_t deadline = clock_steady() + LOCK_TIMEOUT;
     while ((supervisor->store_lock = store_file_lock(config->db, error)) == -EBUSY &&
            clock_steady() < deadline)
         clock_sleep(20 * MILLISECOND);
@@ -82,8 +82,8 @@ void claims_check(struct supervisor *supervisor)
     struct stat status;
     bool present =
         stat(supervisor->config->socket, &status) == 0 && status.st_ino == supervisor->socket_inode;
-    if (!present && supervisor->vitals->listening)
+    if (!present && supervisor->counters->listening)
         log_error("%s has been removed or replaced, so new sandboxes cannot reach us; restart sandwatch",
                   supervisor->config->socket);
-    counter_set(&supervisor->vitals->listening, present);
+    counter_set(&supervisor->counters->listening, present);
 }

@@ -3,14 +3,14 @@
  */
 #pragma once
 
-#include "base/action.h"
-#include "base/gap.h"
-#include "base/limit.h"
-#include "base/places.h"
+#include "base/rate_limit.h"
 #include "base/units.h"
-#include "base/vitals.h"
+#include "config/places.h"
+#include "kinds/action.h"
+#include "kinds/gap.h"
 #include "link/channel.h"
-#include "supervisor/loader.h"
+#include "link/counters.h"
+#include "supervisor/reload/loader.h"
 
 /* In the order in which they can follow each other. A failed upgrade goes back to running. */
 enum phase {
@@ -27,8 +27,8 @@ struct supervisor {
     const struct arguments *arguments;
     struct snapshot *snapshot;
     const struct config *config; /* the snapshot's */
-    struct vitals *vitals;
-    int vitals_fd, ledger_fd, store_lock, watched_folder, http_fd, spare_fd;
+    struct counters *counters;
+    int counters_fd, ledger_fd, store_lock, watched_folder, http_fd, spare_fd;
     struct path named_program; /* what to run for an upgrade */
     /* The sandwatch-core that came with us, even after the file has been replaced, and a path to run it by.
      */
@@ -67,7 +67,7 @@ struct supervisor {
     int32_t last_client;
 
     struct map sandboxes, sandboxes_by_name;
-    struct kill_limit limits[ACTION_COUNT];
+    struct rate_limit limits[ACTION_COUNT];
     struct buf final_outcomes; /* of struct final_outcome */
 
     struct {
@@ -101,11 +101,11 @@ static inline struct channel *worker_channel(const struct supervisor *supervisor
     return supervisor->worker.state >= WORKER_READY ? supervisor->worker.channel : NULL;
 }
 
-static inline void supervisor_enter(struct supervisor *supervisor, enum phase phase, int64_t patience)
+static inline void supervisor_enter(struct supervisor *supervisor, enum phase phase, int64_t timeout)
 {
     assert(phase >= supervisor->phase || supervisor->phase == PHASE_UPGRADING);
     supervisor->phase = phase;
-    supervisor->phase_deadline = clock_steady() + patience;
+    supervisor->phase_deadline = clock_steady() + timeout;
 }
 
 /* For uv_close, on a handle whose data is the memory that holds it. */

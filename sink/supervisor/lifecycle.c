@@ -3,25 +3,25 @@
 #include <sys/stat.h>
 
 #include "ingest/socket.h"
-#include "supervisor/action.h"
-#include "supervisor/admission.h"
+#include "supervisor/actions/action.h"
+#include "supervisor/actions/respond.h"
 #include "supervisor/claims.h"
-#include "supervisor/clients.h"
-#include "supervisor/control.h"
-#include "supervisor/describing.h"
-#include "supervisor/handover.h"
+#include "supervisor/control/clients.h"
+#include "supervisor/control/control.h"
+#include "supervisor/control/status.h"
 #include "supervisor/notify.h"
-#include "supervisor/reload.h"
-#include "supervisor/respond.h"
-#include "supervisor/roster.h"
-#include "supervisor/status.h"
-#include "supervisor/sweep.h"
-#include "supervisor/upgrade.h"
+#include "supervisor/reload/reload.h"
+#include "supervisor/sandboxes/admission.h"
+#include "supervisor/sandboxes/describing.h"
+#include "supervisor/sandboxes/registry.h"
+#include "supervisor/sandboxes/sweep.h"
+#include "supervisor/upgrade/handover.h"
+#include "supervisor/upgrade/upgrade.h"
 #include "supervisor/worker_process.h"
 
 #define TICK_MS 100
-#define DRAIN_PATIENCE (8 * SECOND)
-#define STOP_PATIENCE (10 * SECOND)
+#define DRAIN_TIMEOUT (8 * SECOND)
+#define STOP_TIMEOUT (10 * SECOND)
 
 static bool is_quiet(const struct supervisor *supervisor)
 {
@@ -52,7 +52,7 @@ static void advance(struct supervisor *supervisor)
         advance_upgrade(supervisor);
     if (supervisor->phase == PHASE_DRAINING && (overdue || is_quiet(supervisor))) {
         channel_send(supervisor->worker.channel, &MESSAGE(TO_WORKER_STOP, 0, true));
-        supervisor_enter(supervisor, PHASE_STOPPING, STOP_PATIENCE);
+        supervisor_enter(supervisor, PHASE_STOPPING, STOP_TIMEOUT);
     } else if (supervisor->phase == PHASE_STOPPING && supervisor->worker.process && overdue) {
         worker_process_kill(supervisor);
     }
@@ -69,10 +69,10 @@ static void begin_stop(struct supervisor *supervisor)
     if (supervisor->phase == PHASE_LOADING)
         supervisor_enter(supervisor, PHASE_STOPPING, 0);
     else
-        supervisor_enter(supervisor, PHASE_DRAINING, DRAIN_PATIENCE + supervisor->config->kill_deadline);
-    if (supervisor->vitals->listening)
+        supervisor_enter(supervisor, PHASE_DRAINING, DRAIN_TIMEOUT + supervisor->config->kill_deadline);
+    if (supervisor->counters->listening)
         unlink(supervisor->config->socket);
-    counter_set(&supervisor->vitals->listening, false);
+    counter_set(&supervisor->counters->listening, false);
     admission_stop(supervisor);
     /* What is queued can still be read, and then each stream ends. */
     MAP_FOREACH (sandbox, &supervisor->sandboxes)
@@ -98,7 +98,7 @@ static int start_listening(struct supervisor *supervisor, struct error *error)
     if (supervisor->listener < 0)
         TRY(supervisor->listener = socket_listen(config->socket, error));
     supervisor->socket_inode = stat(config->socket, &status) == 0 ? status.st_ino : 0;
-    counter_set(&supervisor->vitals->listening, true);
+    counter_set(&supervisor->counters->listening, true);
     admission_start(supervisor);
     return 0;
 }
@@ -132,7 +132,7 @@ static void on_swept(struct supervisor *supervisor)
         unlink(beside_socket(supervisor->config, FAILURE_SUFFIX).text);
         notify_systemd("READY=1");
         log_info("version " SANDWATCH_VERSION " is listening on %s with %" PRId64 " rules%s",
-                 supervisor->config->socket, (int64_t)supervisor->vitals->rules,
+                 supervisor->config->socket, (int64_t)supervisor->counters->rules,
                  supervisor->config->audit ? ", in audit mode" : "");
         sync_worker(supervisor);
     }
@@ -179,7 +179,7 @@ static int start(struct supervisor *supervisor, struct error *error)
             control_start(supervisor);
         if (reload_publish_session(supervisor, supervisor->snapshot, error) < 0) {
             log_error("%s; sandboxes keep the old trace configuration until it can be written", error->text);
-            counter_set(&supervisor->vitals->session_stale, true);
+            counter_set(&supervisor->counters->session_stale, true);
         }
     }
     log_never_block();
@@ -230,18 +230,18 @@ static void on_tick(uv_timer_t *timer)
 {
     struct supervisor *supervisor = timer->data;
     int64_t now = clock_steady();
-    if (now / SECOND != supervisor->vitals->supervisor_beat / SECOND)
+    if (now / SECOND != supervisor->counters->supervisor_beat / SECOND)
         each_second(supervisor);
-    counter_set(&supervisor->vitals->supervisor_beat, now);
+    counter_set(&supervisor->counters->supervisor_beat, now);
     if (supervisor->phase != PHASE_LOADING && supervisor->config) {
         worker_process_tick(supervisor);
         admission_tick(supervisor);
         sweep_tick(supervisor);
-        roster_tick(supervisor);
+        registry_tick(supervisor);
     } else if (now - supervisor->worker.absent_since > SECOND) {
-        counter_set(&supervisor->vitals->worker_missing, true);
+        counter_set(&supervisor->counters->worker_missing, true);
     }
-    if (supervisor->vitals->worker_missing && !worker_channel(supervisor) && supervisor->http_fd >= 0)
+    if (supervisor->counters->worker_missing && !worker_channel(supervisor) && supervisor->http_fd >= 0)
         status_answer_for_worker(supervisor);
     advance(supervisor);
 }

@@ -6,12 +6,12 @@
 #include <sys/resource.h>
 
 #include "base/io.h"
-#include "base/promptness.h"
+#include "base/scheduling.h"
 #include "link/start.h"
-#include "supervisor/control.h"
-#include "supervisor/handover.h"
+#include "supervisor/control/control.h"
 #include "supervisor/lifecycle.h"
-#include "supervisor/roster.h"
+#include "supervisor/sandboxes/registry.h"
+#include "supervisor/upgrade/handover.h"
 
 static int find_core_program(struct supervisor *supervisor, struct error *error)
 {
@@ -41,12 +41,12 @@ static int prepare(struct supervisor *supervisor, struct error *error)
     supervisor->inheritance = handover_receive();
     TRY(find_core_program(supervisor, error));
     supervisor->spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    supervisor->vitals_fd = shared_memory_file("sandwatch-vitals", sizeof *supervisor->vitals);
+    supervisor->counters_fd = shared_memory_file("sandwatch-counters", sizeof *supervisor->counters);
     supervisor->ledger_fd = shared_memory_file("sandwatch-ledger", LEDGER_SIZE);
-    int r = MIN(supervisor->vitals_fd, supervisor->ledger_fd);
-    if (r < 0 || (r = vitals_map(supervisor->vitals_fd, &supervisor->vitals)) < 0)
+    int r = MIN(supervisor->counters_fd, supervisor->ledger_fd);
+    if (r < 0 || (r = counters_map(supervisor->counters_fd, &supervisor->counters)) < 0)
         return error_errno(error, r, "cannot make shared memory");
-    counter_set(&supervisor->vitals->started, clock_wall());
+    counter_set(&supervisor->counters->started, clock_wall());
     return 0;
 }
 
@@ -67,11 +67,11 @@ static void close_handle(uv_handle_t *handle, void *context)
 
 static void tear_down(struct supervisor *supervisor)
 {
-    int *fds[] = {&supervisor->vitals_fd,      &supervisor->ledger_fd,        &supervisor->store_lock,
+    int *fds[] = {&supervisor->counters_fd,    &supervisor->ledger_fd,        &supervisor->store_lock,
                   &supervisor->watched_folder, &supervisor->http_fd,          &supervisor->spare_fd,
                   &supervisor->listener,       &supervisor->control_listener, &supervisor->program_fd};
     control_stop(supervisor);
-    roster_done(supervisor);
+    registry_done(supervisor);
     file_watch_free(supervisor->file_watch);
     uv_timer_stop(&supervisor->tick);
     for (size_t i = 0; i < COUNT(supervisor->signals); i++)
@@ -83,7 +83,7 @@ static void tear_down(struct supervisor *supervisor)
     for (size_t i = 0; i < COUNT(fds); i++)
         closep(fds[i]);
     for (enum action action = 0; action < ACTION_COUNT; action++)
-        kill_limit_done(&supervisor->limits[action]);
+        rate_limit_done(&supervisor->limits[action]);
     buf_done(&supervisor->final_outcomes);
     buf_done(&supervisor->session);
     json_decref(supervisor->inheritance);

@@ -1,12 +1,12 @@
 #include "supervisor/requests.h"
 
 #include "ingest/socket.h"
-#include "supervisor/action.h"
-#include "supervisor/clients.h"
-#include "supervisor/describing.h"
-#include "supervisor/respond.h"
-#include "supervisor/roster.h"
-#include "supervisor/tracing.h"
+#include "supervisor/actions/action.h"
+#include "supervisor/actions/respond.h"
+#include "supervisor/control/clients.h"
+#include "supervisor/sandboxes/describing.h"
+#include "supervisor/sandboxes/registry.h"
+#include "supervisor/sandboxes/tracing.h"
 
 static void handle_act(struct supervised *sandbox, const struct message *message)
 {
@@ -23,7 +23,7 @@ static void handle_list(struct supervised *sandbox, const struct message *messag
 static void handle_drained(struct supervised *sandbox, const struct message *message)
 {
     supervised_drained(sandbox);
-    roster_settle(sandbox);
+    registry_settle(sandbox);
 }
 
 void requests_handle(struct supervisor *supervisor, const struct message *message)

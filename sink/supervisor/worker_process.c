@@ -3,14 +3,14 @@
 #include <sys/socket.h>
 
 #include "link/start.h"
-#include "supervisor/action.h"
+#include "supervisor/actions/action.h"
 #include "supervisor/requests.h"
 
 /* A worker has its rules to compile and its state to restore. */
-#define START_PATIENCE MINUTE
-#define STOP_PATIENCE (10 * SECOND)
+#define START_TIMEOUT MINUTE
+#define STOP_TIMEOUT (10 * SECOND)
 /* A thread that is waiting for a stalled disk keeps its process from ending, even by SIGKILL. */
-#define DEATH_PATIENCE SECOND
+#define DEATH_TIMEOUT SECOND
 #define LONGEST_BACKOFF (2 * SECOND)
 #define CRASH_LIMIT 3
 /* A worker can die for other reasons while it reads a sandbox, so old crashes are forgiven. */
@@ -24,7 +24,7 @@ static void become_ready(struct supervisor *supervisor)
     struct supervised *sandbox;
     supervisor->worker.state = WORKER_READY;
     supervisor->worker.excused_until = clock_steady();
-    counter_set(&supervisor->vitals->worker_missing, false);
+    counter_set(&supervisor->counters->worker_missing, false);
     final_outcomes_repeat(supervisor);
     MAP_FOREACH (sandbox, &supervisor->sandboxes)
         supervised_introduce(sandbox);
@@ -53,7 +53,7 @@ static void on_dialling_message(void *context, struct message *message)
 
 static void blame(struct supervisor *supervisor)
 {
-    struct supervised *sandbox = supervised_find(supervisor, supervisor->vitals->busy_with);
+    struct supervised *sandbox = supervised_find(supervisor, supervisor->counters->busy_with);
     /* One that only the store knows of cannot be cut off, but it can be left unrestored. */
     bool repeats = !sandbox;
     if (sandbox) {
@@ -61,16 +61,16 @@ static void blame(struct supervisor *supervisor)
         sandbox->last_crash = clock_steady();
         repeats = sandbox->crashes > 1;
     }
-    if (repeats && supervisor->vitals->busy_with)
-        counter_set(&supervisor->vitals->suspect, supervisor->vitals->busy_with);
+    if (repeats && supervisor->counters->busy_with)
+        counter_set(&supervisor->counters->suspect, supervisor->counters->busy_with);
     if (sandbox && sandbox->crashes >= CRASH_LIMIT)
         supervised_cut_off(sandbox);
 }
 
 static void describe_end(struct supervisor *supervisor, int status, int signal)
 {
-    char *said = supervisor->vitals->worker_failure;
-    struct str cause = {said, strnlen(said, sizeof supervisor->vitals->worker_failure)};
+    char *said = supervisor->counters->worker_failure;
+    struct str cause = {said, strnlen(said, sizeof supervisor->counters->worker_failure)};
     if (cause.len)
         error_format(&supervisor->worker.last_end, "%.*s", STR_ARG(cause));
     else
@@ -91,7 +91,7 @@ static void note_end(struct supervisor *supervisor, int status, int signal)
     describe_end(supervisor, status, signal);
     if (!expected && supervisor->listener >= 0) {
         log_error("%s; starting another worker", supervisor->worker.last_end.text);
-        counter_add(&supervisor->vitals->worker_restarts, 1);
+        counter_add(&supervisor->counters->worker_restarts, 1);
         supervisor->worker.short_lives++;
         blame(supervisor);
     }
@@ -103,7 +103,7 @@ static void note_end(struct supervisor *supervisor, int status, int signal)
     if (was_ready)
         supervisor->worker.absent_since = now;
     supervisor->worker.absence = expected ? GAP_UPGRADE : GAP_WORKER_RESTART;
-    counter_set(&supervisor->vitals->busy_with, 0);
+    counter_set(&supervisor->counters->busy_with, 0);
     supervisor->worker.on_gone(supervisor, cleanly);
 }
 
@@ -132,7 +132,7 @@ static int spawn(struct supervisor *supervisor, int channel, int dialling)
                                           [CHILD_FD_FILES] = supervisor->snapshot->exported,
                                           [WORKER_FD_CHANNEL] = channel,
                                           [WORKER_FD_DIALLING] = dialling,
-                                          [WORKER_FD_VITALS] = supervisor->vitals_fd,
+                                          [WORKER_FD_COUNTERS] = supervisor->counters_fd,
                                           [WORKER_FD_LEDGER] = supervisor->ledger_fd,
                                           [WORKER_FD_STORE_LOCK] = supervisor->store_lock,
                                           [WORKER_FD_HTTP] = supervisor->http_fd};
@@ -197,22 +197,22 @@ void worker_process_kill(struct supervisor *supervisor)
     supervisor->worker.killed = clock_steady();
 }
 
-static int64_t patience_with_worker(const struct supervisor *supervisor)
+static int64_t worker_timeout(const struct supervisor *supervisor)
 {
     if (supervisor->worker.state == WORKER_STARTING)
-        return START_PATIENCE;
-    return supervisor->phase >= PHASE_DRAINING ? STOP_PATIENCE : supervisor->config->hang_deadline;
+        return START_TIMEOUT;
+    return supervisor->phase >= PHASE_DRAINING ? STOP_TIMEOUT : supervisor->config->hang_deadline;
 }
 
 static void check_progress(struct supervisor *supervisor, int64_t now)
 {
-    int64_t patience = patience_with_worker(supervisor);
-    if (supervisor->worker.killed && now - supervisor->worker.killed > DEATH_PATIENCE) {
+    int64_t timeout = worker_timeout(supervisor);
+    if (supervisor->worker.killed && now - supervisor->worker.killed > DEATH_TIMEOUT) {
         uv_unref((uv_handle_t *)supervisor->worker.process);
         note_end(supervisor, 0, SIGKILL);
     } else if (!supervisor->worker.killed &&
-               now - patience > MAX(supervisor->vitals->worker_beat, supervisor->worker.excused_until)) {
-        log_error("the worker has been stuck for %s", duration_format(patience).text);
+               now - timeout > MAX(supervisor->counters->worker_beat, supervisor->worker.excused_until)) {
+        log_error("the worker has been stuck for %s", duration_format(timeout).text);
         worker_process_kill(supervisor);
     }
 }
@@ -235,7 +235,7 @@ void worker_process_tick(struct supervisor *supervisor)
     bool is_ready = worker_channel(supervisor) != NULL;
     if (is_ready && now - supervisor->worker.started > SHORT_LIFE)
         supervisor->worker.short_lives = 0;
-    counter_set(&supervisor->vitals->worker_unstable, supervisor->worker.short_lives >= CRASH_LIMIT);
-    counter_set(&supervisor->vitals->worker_missing,
+    counter_set(&supervisor->counters->worker_unstable, supervisor->worker.short_lives >= CRASH_LIMIT);
+    counter_set(&supervisor->counters->worker_missing,
                 !is_ready && now - supervisor->worker.absent_since > TOLERABLE_ABSENCE);
 }

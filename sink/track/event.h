@@ -1,11 +1,11 @@
 /* The one event type that rules, the store and queries see, and what it points to. */
 #pragma once
 
-#include "base/gap.h"
 #include "base/ip.h"
 #include "base/json.h"
+#include "calls/call.h"
 #include "decode/point.h"
-#include "track/call.h"
+#include "kinds/gap.h"
 #include "workload/workload.h"
 
 #define EVENT_ARGS 6
@@ -144,7 +144,7 @@ enum event_trait {
     /* A connect comes twice, so that a rule need not wait for a result that it does not use. */
     EVENT_ATTEMPT = 1 << 5,
     EVENT_OUTCOME = 1 << 6,
-    EVENT_SECRET_COPY = 1 << 7, /* see track/secrets.h */
+    EVENT_SECRET_COPY = 1 << 7, /* see secrets/copies.h */
     EVENT_MARKS = 1 << 8,       /* it has changed a mark, and so a backtest will need it */
     EVENT_TO_RESOLVER = 1 << 9, /* its peer is port 53 of a trusted resolver */
 };

@@ -8,7 +8,7 @@
 
 #define QUESTION_LIMIT 1024
 /* A question is reported as unanswered after the first, and can still be answered until the second. */
-#define PATIENCE (2 * SECOND)
+#define TIMEOUT (2 * SECOND)
 #define QUESTION_LIFE (30 * SECOND)
 /* Programs keep an address for a while after its time is up. */
 #define GRACE (2 * MINUTE)
@@ -82,7 +82,7 @@ static bool expire_question(void *value, void *context)
 void lookups_expire(struct sandbox *sandbox, bool all)
 {
     struct expiry expiry = {.sandbox = sandbox,
-                            .report_before = all ? INT64_MAX : steady_now(sandbox) - PATIENCE,
+                            .report_before = all ? INT64_MAX : steady_now(sandbox) - TIMEOUT,
                             .forget_before = steady_now(sandbox) - QUESTION_LIFE};
     if (sandbox->network.questions.count)
         map_prune(&sandbox->network.questions, expire_question, &expiry);
@@ -153,7 +153,7 @@ static void take_answer(struct sandbox *sandbox, const struct packet *packet,
     struct question *question = map_remove(&sandbox->network.questions, question_key(packet, message));
     /* The worker before us may have seen the question. */
     bool was_asked_earlier = sandbox->network.taken_over &&
-                             sandbox->now - sandbox->network.taken_over < PATIENCE &&
+                             sandbox->now - sandbox->network.taken_over < TIMEOUT &&
                              network_trusts_resolver(sandbox, &packet->source.ip);
     if (question || was_asked_earlier)
         lookups_conclude(sandbox, message, &packet->source.ip, transport_of(packet),

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/network.h"
+#include "kinds/network.h"
 #include "track/names.h"
 
 struct network {

@@ -13,7 +13,7 @@
 /* The shells that a job starts through are no part of its growth. */
 #define LEAST_GROWTH 4
 #define THREADS_PER_EVENT 500
-#define CONNECT_PATIENCE SECOND
+#define CONNECT_TIMEOUT SECOND
 #define LISTING_LIFETIME (2 * SECOND)
 /* A listing costs a run of runsc, and holds up the sandbox's points meanwhile. */
 #define LISTING_INTERVAL (250 * MILLISECOND)
@@ -379,7 +379,7 @@ static void give_up_connects(struct sandbox *sandbox, int64_t begun_by)
 void track_tick(struct sandbox *sandbox, int64_t time)
 {
     sandbox->now = MAX(sandbox->now, time);
-    give_up_connects(sandbox, sandbox->now - CONNECT_PATIENCE);
+    give_up_connects(sandbox, sandbox->now - CONNECT_TIMEOUT);
     sandbox_report_violations(sandbox, false);
     pairing_expire(sandbox);
     lookups_expire(sandbox, false);

@@ -12,7 +12,7 @@
 #define MANY_ARGUMENTS 4
 #define VERY_MANY_ARGUMENTS 12
 #define ARGUMENTS_TRIED 64
-#define ANYONE 0
+#define ANY_PROCESS 0
 
 /* Each is known of a name, by its hash, or of a process, by its number, or of the two together. */
 enum fact {
@@ -45,8 +45,8 @@ static void note(struct sandbox *sandbox, enum fact fact, uint64_t name, uint64_
 }
 
 /* Both yield the length of the root, or 0. */
-static size_t heard_of(const struct sandbox *sandbox, const struct process *process, enum fact how,
-                       uint64_t folder)
+static size_t root_via_pipe(const struct sandbox *sandbox, const struct process *process, enum fact how,
+                            uint64_t folder)
 {
     uint64_t lister = recall(sandbox, how, 0, number_of(process));
     return lister ? recall(sandbox, LISTED, folder, lister) : 0;
@@ -55,8 +55,8 @@ static size_t heard_of(const struct sandbox *sandbox, const struct process *proc
 static size_t knows_of(const struct sandbox *sandbox, const struct process *process, uint64_t folder)
 {
     size_t root = recall(sandbox, LISTED, folder, number_of(process));
-    root = root ? root : heard_of(sandbox, process, IS_FED_BY, folder);
-    return root ? root : heard_of(sandbox, process, WAS_TOLD_BY, folder);
+    root = root ? root : root_via_pipe(sandbox, process, IS_FED_BY, folder);
+    return root ? root : root_via_pipe(sandbox, process, WAS_TOLD_BY, folder);
 }
 
 static bool names(const struct process *process, struct str path)
@@ -83,9 +83,10 @@ struct visit {
     bool may_be_libcs; /* the loader's and libc's own opens do not put a loop under way */
 };
 
-/* What one ancestor, or the visitor itself, shows. `anyones` is the root by whoever listed the folder last.
+/* What one ancestor, or the visitor itself, shows. `latest_root` is the root by whoever listed the folder
+ * last.
  */
-static size_t root_by(const struct visit *visit, const struct process *relative, size_t anyones)
+static size_t root_by(const struct visit *visit, const struct process *relative, size_t latest_root)
 {
     struct sandbox *sandbox = visit->sandbox;
     size_t root = knows_of(sandbox, relative, visit->folder);
@@ -95,10 +96,10 @@ static size_t root_by(const struct visit *visit, const struct process *relative,
         return 0;
     /* A fork knows what its parent did, and a program that is fed names acts on each. */
     if (root && (relative->program == visit->process->program ||
-                 heard_of(sandbox, relative, IS_FED_BY, visit->folder)))
+                 root_via_pipe(sandbox, relative, IS_FED_BY, visit->folder)))
         return root;
     /* A loop that runs a program for each file. */
-    size_t loops = root ? root : anyones;
+    size_t loops = root ? root : latest_root;
     uint64_t loop = hash_text(str_head(visit->path, loops));
     if (recall(sandbox, UNDER_WAY, loop, number_of(relative)))
         return loops;
@@ -112,16 +113,16 @@ static size_t find_root(struct visit *visit)
     static const char *const spreaders[] = {"find", "xargs"};
     struct str folder = visit->sandbox->walks.newer.count ? path_directory(visit->path) : STR_NONE;
     visit->folder = folder.len ? hash_text(folder) : 0;
-    size_t anyones = folder.len ? recall(visit->sandbox, LISTED, visit->folder, ANYONE) : 0;
+    size_t latest_root = folder.len ? recall(visit->sandbox, LISTED, visit->folder, ANY_PROCESS) : 0;
     bool is_spread = false, is_named_above = false;
     const struct process *relative = visit->process;
-    if (!anyones)
+    if (!latest_root)
         return 0;
     size_t own = recall(visit->sandbox, LISTED, visit->folder, number_of(relative));
     if (own && !names(relative, visit->path))
         return own;
     for (int up = 0; relative && up <= GENERATIONS_TRIED; up++, relative = relative->parent) {
-        size_t root = root_by(visit, relative, anyones);
+        size_t root = root_by(visit, relative, latest_root);
         if (root)
             return root;
         is_named_above |= is_spread && names(relative, visit->path);
@@ -130,8 +131,8 @@ static size_t find_root(struct visit *visit)
     /* The list may have come by a file. */
     bool is_handed_a_list =
         (is_spread && !is_named_above) ||
-        has_arguments_under(visit->process, str_head(visit->path, anyones), VERY_MANY_ARGUMENTS);
-    return is_handed_a_list ? anyones : 0;
+        has_arguments_under(visit->process, str_head(visit->path, latest_root), VERY_MANY_ARGUMENTS);
+    return is_handed_a_list ? latest_root : 0;
 }
 
 /* 0 if it is not a pipe, or gVisor has not named it. */
@@ -160,7 +161,7 @@ void walks_note_listing(struct sandbox *sandbox, const struct group *group, stru
     size_t root = recall(sandbox, LISTED, hash_text(path_directory(folder)), lister);
     root = root ? root : find_root(&visit);
     note(sandbox, LISTED, name, lister, root ? root : folder.len);
-    note(sandbox, LISTED, name, ANYONE, root ? root : folder.len);
+    note(sandbox, LISTED, name, ANY_PROCESS, root ? root : folder.len);
     pass_on(sandbox, group, lister);
 }
 

@@ -6,7 +6,7 @@
 #include "fields/host_names.h"
 #include "link/channel.h"
 #include "pipeline/pipeline.h"
-#include "worker/ledger.h"
+#include "worker/sandboxes/ledger.h"
 #include "worker/setup.h"
 
 struct worker_sandbox {
@@ -57,11 +57,11 @@ struct worker {
     uv_loop_t loop;
     const struct arguments *arguments;
     struct setup *setup;
-    struct vitals *vitals;
+    struct counters *counters;
     struct ledger *ledger;
     struct channel *channel;
     struct pipeline pipeline;
-    struct map policy_limits; /* a struct kill_limit for each name and action */
+    struct map policy_limits; /* a struct rate_limit for each name and action */
     struct printer *printer;
     struct http_server *http;
     struct host_names names;
@@ -74,9 +74,9 @@ struct worker {
     } senders;
 
     struct map sandboxes;
-    struct map offenders;    /* see worker/offenders.h */
+    struct map offenders;    /* see worker/alerts/offenders.h */
     struct buf recent_calls; /* of struct recent_call */
-    TAILQ_HEAD(, inquiry) inquiries;
+    TAILQ_HEAD(, barrier) barriers;
     unsigned lookups; /* of verdicts in the store, under way */
     struct {
         uv_poll_t poll;
@@ -90,7 +90,7 @@ struct worker {
     unsigned largest_batch; /* in this turn of the loop */
     bool is_busy;           /* since the last nap */
     int64_t clock_offset;   /* of the wall clock from the steady one */
-    int64_t flush_ticket;   /* whose commit the supervisor is waiting for, or 0 */
+    int64_t flush_sequence; /* whose commit the supervisor is waiting for, or 0 */
     enum { WORKER_STARTING, WORKER_RUNNING, WORKER_HANDING_OVER, WORKER_ENDING } state;
     struct error failure;
 };
@@ -103,17 +103,17 @@ static inline const struct config *worker_config(const struct worker *worker)
 /* All work on a sandbox's data goes between these two, so that a crash is blamed on the right one. */
 static inline void worker_sandbox_enter(const struct worker_sandbox *sandbox)
 {
-    counter_set(&sandbox->worker->vitals->busy_with, sandbox->token);
+    counter_set(&sandbox->worker->counters->busy_with, sandbox->token);
 }
 
 static inline void worker_sandbox_leave(struct worker_sandbox *sandbox)
 {
-    struct vitals *vitals = sandbox->worker->vitals;
+    struct counters *counters = sandbox->worker->counters;
     uint64_t events = sandbox->piped.tracked.events;
     if (events != sandbox->events_counted)
-        counter_add(&vitals->events, (int64_t)(events - sandbox->events_counted));
+        counter_add(&counters->events, (int64_t)(events - sandbox->events_counted));
     sandbox->events_counted = events;
-    counter_set(&vitals->busy_with, 0);
+    counter_set(&counters->busy_with, 0);
 }
 
 /* The supervisor starts another. */

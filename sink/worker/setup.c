@@ -1,6 +1,6 @@
 #include "worker/setup.h"
 
-#include "base/places.h"
+#include "config/places.h"
 #include "http/server.h"
 
 int setup_new(const struct arguments *arguments, int exported, struct setup **ret, struct error *error)

@@ -6,21 +6,21 @@
 #include <time.h>
 
 #include "base/path.h"
-#include "base/promptness.h"
+#include "base/scheduling.h"
 #include "http/server.h"
 #include "link/start.h"
-#include "worker/confine.h"
-#include "worker/inquiry.h"
-#include "worker/outcomes.h"
-#include "worker/outputs.h"
-#include "worker/policy.h"
-#include "worker/printer.h"
-#include "worker/reader.h"
-#include "worker/recent.h"
+#include "worker/alerts/outcomes.h"
+#include "worker/alerts/outputs.h"
+#include "worker/alerts/policy.h"
+#include "worker/alerts/printer.h"
+#include "worker/calls/barrier.h"
+#include "worker/calls/recent.h"
+#include "worker/calls/verdicts.h"
+#include "worker/confined/confine.h"
 #include "worker/resolver.h"
-#include "worker/sandboxes.h"
-#include "worker/verdicts.h"
-#include "worker/witness.h"
+#include "worker/sandboxes/reader.h"
+#include "worker/sandboxes/sandboxes.h"
+#include "worker/sandboxes/witness.h"
 
 #define TICK_MS 250
 #define OUTPUT_GRACE (2 * SECOND)
@@ -53,7 +53,7 @@ static int reload(struct worker *worker, int exported, struct error *error)
     worker->setup = setup;
     setup = old;
     TRY(apply_setup(worker, error));
-    counter_add(&worker->vitals->reloads, 1);
+    counter_add(&worker->counters->reloads, 1);
     return 0;
 }
 
@@ -72,7 +72,7 @@ static void on_synced(struct worker *worker, const struct message *message, cons
 
 static void on_host_gap(struct worker *worker, const struct message *message, const json_t *payload)
 {
-    counter_add(&worker->vitals->gaps[message->number], 1);
+    counter_add(&worker->counters->gaps[message->number], 1);
     store_host_gap(worker->pipeline.store, (enum gap_cause)message->number, 0, 0);
 }
 
@@ -84,8 +84,8 @@ static void on_resend(struct worker *worker, const struct message *message, cons
 static void on_flush(struct worker *worker, const struct message *message, const json_t *payload)
 {
     struct job barrier = {.rank = RANK_ACTION, .urgent = true};
-    if (!worker->flush_ticket)
-        worker->flush_ticket = MAX(store_submit(worker->pipeline.store, LANE_VITAL, &barrier, NULL), 0);
+    if (!worker->flush_sequence)
+        worker->flush_sequence = MAX(store_submit(worker->pipeline.store, LANE_VITAL, &barrier, NULL), 0);
 }
 
 static void on_verdict(struct worker *worker, const struct message *message, const json_t *payload)
@@ -125,15 +125,15 @@ static void on_message(void *context, struct message *message)
 static void on_tick(uv_timer_t *timer)
 {
     struct worker *worker = timer->data;
-    int64_t committed = store_committed_ticket(worker->pipeline.store);
-    counter_set(&worker->vitals->worker_beat, clock_steady());
+    int64_t committed = store_committed_sequence(worker->pipeline.store);
+    counter_set(&worker->counters->worker_beat, clock_steady());
     /* Only now has the loop shown that it can turn. */
     if (worker->state == WORKER_STARTING) {
         worker->state = WORKER_RUNNING;
         channel_send(worker->channel, &MESSAGE(TO_SUPERVISOR_READY, 0, 0));
     }
-    if (worker->flush_ticket && committed >= worker->flush_ticket) {
-        worker->flush_ticket = 0;
+    if (worker->flush_sequence && committed >= worker->flush_sequence) {
+        worker->flush_sequence = 0;
         channel_send(worker->channel, &MESSAGE(TO_SUPERVISOR_FLUSHED, 0, 0));
     }
     store_check_progress(worker->pipeline.store);
@@ -145,14 +145,14 @@ static void on_tick(uv_timer_t *timer)
 
 static void after_turn(uv_check_t *check)
 {
-    inquiries_advance(check->data);
+    barriers_advance(check->data);
     reader_nap(check->data);
 }
 
 /* What timers did is seen to before the loop waits. */
 static void before_wait(uv_prepare_t *prepare)
 {
-    inquiries_advance(prepare->data);
+    barriers_advance(prepare->data);
 }
 
 static int enter_confinement(const struct config *config, struct error *error)
@@ -178,25 +178,25 @@ static int start(struct worker *worker, struct error *error)
     const struct config *config = worker_config(worker);
     struct store *store = NULL;
     TRY(setup_compile(worker->setup, error));
-    worker->vitals->store_queue_bytes = worker->vitals->store_failing = 0;
-    TRY(store_open(config->db, false, worker->vitals, &store, error));
+    worker->counters->store_queue_bytes = worker->counters->store_failing = 0;
+    TRY(store_open(config->db, false, worker->counters, &store, error));
     worker->pipeline = (struct pipeline){.store = store,
                                          .before_connect = witness_catch_up,
-                                         .vitals = worker->vitals,
+                                         .counters = worker->counters,
                                          .detector = {.names = &worker->names, .limits_alerts = true}};
     outcomes_connect(&worker->pipeline);
     int r;
     if ((r = batch_init(&worker->batch, ledger_messages(worker->ledger))) < 0 ||
         (r = verdicts_start(worker)) < 0 ||
-        (r = printer_start(store, worker->vitals, &worker->printer)) < 0 ||
+        (r = printer_start(store, worker->counters, &worker->printer)) < 0 ||
         (r = channel_open(&worker->loop, WORKER_FD_CHANNEL, true, on_message, worker, &worker->channel)) < 0)
         return error_errno(error, r, "cannot start the worker");
     TRY(apply_setup(worker, error));
     if (config->listen)
-        TRY(http_start(
-            WORKER_FD_HTTP, config->db, worker->setup->token,
-            &(struct http_daemon){.vitals = worker->vitals, .ask_verdict = verdicts_ask, .context = worker},
-            &worker->http, error));
+        TRY(http_start(WORKER_FD_HTTP, config->db, worker->setup->token,
+                       &(struct http_daemon){
+                           .counters = worker->counters, .ask_verdict = verdicts_ask, .context = worker},
+                       &worker->http, error));
     if (sandboxes_resume(worker, error) < 0) /* watching without the past is better than not watching */
         log_warning("cannot restore sandboxes from the store: %s", error->text);
     log_never_block();
@@ -260,19 +260,21 @@ static int run(struct worker *worker, struct error *error)
 int worker_run(const struct arguments *arguments, struct error *error)
 {
     struct worker worker = {.arguments = arguments,
-                            .inquiries = TAILQ_HEAD_INITIALIZER(worker.inquiries),
+                            .barriers = TAILQ_HEAD_INITIALIZER(worker.barriers),
                             .tick.data = &worker,
                             .parking_timer.data = &worker,
                             .after_turn.data = &worker,
                             .before_wait.data = &worker};
-    if (vitals_map(WORKER_FD_VITALS, &worker.vitals) < 0 || ledger_map(WORKER_FD_LEDGER, &worker.ledger) < 0)
+    if (counters_map(WORKER_FD_COUNTERS, &worker.counters) < 0 ||
+        ledger_map(WORKER_FD_LEDGER, &worker.ledger) < 0)
         return error_set(error, "a worker can be started only by `sandwatch run`");
-    close(WORKER_FD_VITALS);
+    close(WORKER_FD_COUNTERS);
     close(WORKER_FD_LEDGER);
     int r = run(&worker, error);
     setup_unref(worker.setup);
     if (r < 0 && getppid() != 1) { /* the supervisor logs it, and keeps it for `status` */
-        str_copy(worker.vitals->worker_failure, sizeof worker.vitals->worker_failure, str_of(error->text));
+        str_copy(worker.counters->worker_failure, sizeof worker.counters->worker_failure,
+                 str_of(error->text));
         error->text[0] = '\0';
     }
     return r;

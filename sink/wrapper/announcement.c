@@ -6,15 +6,15 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
-#include "wrapper/container.h"
-#include "wrapper/naming.h"
+#include "calls/naming.h"
+#include "runsc/container.h"
 
 #define PROCESS_FILE_LIMIT (4 * MIB)
 /* Twice what the tracker keeps, and all of it; escaped, they still fit in one request. */
 #define ARGS_SENT (112 * KIB)
 #define ENVIRONMENT_SENT (16 * KIB)
 #define FIRST_LOOK_INTERVAL (500 * MICROSECOND)
-#define STOP_PATIENCE (20 * SECOND)
+#define STOP_TIMEOUT (20 * SECOND)
 
 static int read_process_file(const char *path, json_t **ret, struct error *error)
 {
@@ -202,7 +202,7 @@ static int tell(struct announcement *announcement, enum call_step step, json_t *
     struct control_request request = {
         .header = announcement->header,
         .payload = announcement->call,
-        .patience = step == STEP_STOP ? STOP_PATIENCE : config_long_deadline(announcement->config),
+        .timeout = step == STEP_STOP ? STOP_TIMEOUT : config_long_deadline(announcement->config),
         .repeatable = true};
     return control_ask(announcement->config, &request, ret, error);
 }
@@ -240,7 +240,7 @@ bool announcement_follow(struct announcement *announcement, int runsc_pidfd)
         int64_t interval = MAX(FIRST_LOOK_INTERVAL, (clock_steady() - began) / 64);
         has_ended =
             ppoll(&(struct pollfd){.fd = runsc_pidfd, .events = POLLIN}, 1, TIMESPEC(interval), NULL) > 0;
-        if (clock_steady() - began > START_PATIENCE)
+        if (clock_steady() - began > START_TIMEOUT)
             return false; /* it may yet start, so the daemon is left to give up on it */
     }
     json_put(announcement->call, "pid", json_integer(pid));
@@ -267,7 +267,7 @@ int announcement_ask_verdict(const struct announcement *announcement, json_t **r
                                            json_at(announcement->call, "id"));
     struct control_request request = {.header = header,
                                       .payload = question,
-                                      .patience = config_answer_deadline(announcement->config),
+                                      .timeout = config_answer_deadline(announcement->config),
                                       .repeatable = true};
     return control_ask(announcement->config, &request, ret, error);
 }

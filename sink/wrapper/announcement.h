@@ -1,13 +1,13 @@
 /* An exec, as the daemon is told of it. The wrapper and `sandwatch exec` share this. */
 #pragma once
 
-#include "base/places.h"
+#include "config/places.h"
 #include "link/call.h"
 #include "link/control.h"
-#include "wrapper/command_line.h"
+#include "runsc/command_line.h"
 
 /* Less than the worker keeps an announcement for. */
-#define START_PATIENCE (20 * SECOND)
+#define START_TIMEOUT (20 * SECOND)
 
 struct announcement {
     const struct config *config;

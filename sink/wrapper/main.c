@@ -6,8 +6,8 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "runsc/paused.h"
 #include "wrapper/announcement.h"
-#include "wrapper/paused.h"
 
 /* With the file that the daemon keeps beside its socket, the engine has named the daemon too. */
 static void follow_session(struct config *config, const char *session)

@@ -11,7 +11,7 @@
 
 #define CONNECTION_LIMIT 1024
 #define PACKET_LIMIT 100000
-#define PATIENCE_MS 60000
+#define TIMEOUT_MS 60000
 
 static struct iovec packets[PACKET_LIMIT];
 static struct mmsghdr messages[PACKET_LIMIT];
@@ -23,7 +23,7 @@ static int shake_hands(const char *path)
     CLEANUP(closep) int fd = socket_connect(path);
     TRY(fd);
     if (send(fd, HANDSHAKE_REPLY.ptr, HANDSHAKE_REPLY.len, 0) < 0 ||
-        poll(&(struct pollfd){.fd = fd, .events = POLLIN, .revents = 0}, 1, PATIENCE_MS) <= 0 ||
+        poll(&(struct pollfd){.fd = fd, .events = POLLIN, .revents = 0}, 1, TIMEOUT_MS) <= 0 ||
         recv(fd, reply, sizeof reply, 0) <= 0)
         return -EPROTO;
     return steal_fd(&fd);
@@ -38,7 +38,7 @@ static int play_round(const char *path, size_t connections)
         TRY(polled[i].fd);
     }
     for (size_t open = connections; open;) {
-        if (poll(polled, connections, PATIENCE_MS) <= 0)
+        if (poll(polled, connections, TIMEOUT_MS) <= 0)
             return -ETIMEDOUT;
         for (size_t i = 0; i < connections; i++) {
             if (!polled[i].revents)

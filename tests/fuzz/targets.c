@@ -11,10 +11,10 @@
 #include "pipeline/pipeline.h"
 #include "pipeline/script.h"
 #include "query/lists.h"
-#include "supervisor/loader.h"
+#include "runsc/state_file.h"
+#include "supervisor/reload/loader.h"
 #include "supervisor/requests.h"
-#include "supervisor/roster.h"
-#include "supervisor/state_file.h"
+#include "supervisor/sandboxes/registry.h"
 #include "track/listing.h"
 #include "track/traffic.h"
 #include "workload/spec.h"
@@ -25,7 +25,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static struct vitals vitals;
+static struct counters counters;
 static struct error error;
 
 struct input_file {
@@ -76,7 +76,7 @@ static void on_event(struct pipeline_sandbox *piped, const struct event *event)
 
 static void play_script(const struct rulebook *rulebook)
 {
-    CLEANUP(pipeline_done) struct pipeline pipeline = {.vitals = &vitals, .on_alert = on_alert};
+    CLEANUP(pipeline_done) struct pipeline pipeline = {.counters = &counters, .on_alert = on_alert};
     CLEANUP(pipeline_sandbox_done) struct pipeline_sandbox piped;
     pipeline_use(&pipeline, rulebook);
     pipeline_sandbox_init(&piped, &pipeline, 0);
@@ -85,7 +85,7 @@ static void play_script(const struct rulebook *rulebook)
 
 static struct pipeline *shared_pipeline(void)
 {
-    static struct pipeline pipeline = {.vitals = &vitals, .on_alert = on_alert};
+    static struct pipeline pipeline = {.counters = &counters, .on_alert = on_alert};
     if (!pipeline.rulebook)
         pipeline_use(&pipeline, load_rulebook("--rules", "builtin:strict", true));
     return &pipeline;
@@ -122,7 +122,7 @@ static void fuzz_stored(struct str input)
 {
     struct pipeline *pipeline = shared_pipeline();
     if (!pipeline->store) {
-        if (store_open(getenv("FUZZ_DB"), true, &vitals, &pipeline->store, &error) < 0)
+        if (store_open(getenv("FUZZ_DB"), true, &counters, &pipeline->store, &error) < 0)
             abort();
         store_set_limits(pipeline->store, &(struct store_limits){.max_size = 16 * MIB});
         pipeline->on_event = on_event;
@@ -211,7 +211,7 @@ static void fuzz_channel(struct str input)
     static struct snapshot snapshot;
     static struct supervisor supervisor = {.config = &config,
                                            .snapshot = &snapshot,
-                                           .vitals = &vitals,
+                                           .counters = &counters,
                                            .watched_folder = -1,
                                            .phase = PHASE_RUNNING,
                                            .worker.state = WORKER_SYNCED};
@@ -221,8 +221,8 @@ static void fuzz_channel(struct str input)
     for (int64_t token = 1; token <= 2; token++) {
         CLEANUP(identity_done)
         struct identity identity = {.root = strdup("/nonexistent"), .id = strdup("box")};
-        struct supervised *sandbox =
-            roster_add(&supervisor, token, 0, token == 1 ? eventfd(0, 0) : -1, token == 1 ? &identity : NULL);
+        struct supervised *sandbox = registry_add(&supervisor, token, 0, token == 1 ? eventfd(0, 0) : -1,
+                                                  token == 1 ? &identity : NULL);
         supervised_add_stream(sandbox, (struct stream){.fd = eventfd(0, 0), .gap = NO_GAP});
     }
     struct message message;
@@ -231,7 +231,7 @@ static void fuzz_channel(struct str input)
             requests_handle(&supervisor, &message);
             requests_handle_dialling(&supervisor, &message);
         }
-    roster_done(&supervisor);
+    registry_done(&supervisor);
     uv_run(&supervisor.loop, UV_RUN_NOWAIT);
 }
 

@@ -1,4 +1,4 @@
-#include "detect/verdict.h"
+#include "calls/verdict.h"
 #include "trial.h"
 #include "unit.h"
 
@@ -38,7 +38,7 @@ static void windows_that_are_forgotten_are_a_gap(void **state)
     CLEANUP(trial_done) struct trial trial = {0};
     assert_int_equal(trial_load_rule(&trial, OPENS "threshold: {count: 2, within: 1h, by: [fd.name]}"), 0);
     assert_int_equal(trial_play(&trial, "5000x open /{n} ENOENT"), 0);
-    assert_true(trial.vitals.gaps[GAP_EVICTED] > 0);
+    assert_true(trial.counters.gaps[GAP_EVICTED] > 0);
 }
 
 static void a_cooldown_counts_repeats_until_it_ends(void **state)

@@ -1,7 +1,7 @@
 /* The numbers that the store holds, or an upgrade hands over. These lists only ever grow at their ends. */
-#include "base/action.h"
 #include "base/buf.h"
-#include "base/gap.h"
+#include "kinds/action.h"
+#include "kinds/gap.h"
 #include "track/event.h"
 #include "unit.h"
 

@@ -18,7 +18,7 @@ static void store_alert(struct pipeline_sandbox *piped, json_t *alert, enum acti
 struct history {
     struct scratch_store scratch;
     struct statements statements;
-    struct vitals vitals;
+    struct counters counters;
 };
 
 /* Stores a sandbox for each script, with the keys 1, 2 and so on. */
@@ -29,7 +29,7 @@ static void history_init(struct history *history, const char *const *scripts)
     scratch_store_init(&history->scratch);
     assert_int_equal(trial_load(&trial, RULES), 0);
     assert_int_equal(
-        store_open(history->scratch.path, true, &history->vitals, &trial.pipeline.store, &trial.error), 0);
+        store_open(history->scratch.path, true, &history->counters, &trial.pipeline.store, &trial.error), 0);
     trial.pipeline.on_alert = store_alert;
     for (; *scripts; scripts++) {
         CLEANUP(pipeline_sandbox_done) struct pipeline_sandbox piped;
@@ -51,7 +51,7 @@ static void retain(struct history *history, struct store_limits limits, int64_t 
 {
     CLEANUP(retention_done)
     struct retention retention = {.statements = &history->statements,
-                                  .vitals = &history->vitals,
+                                  .counters = &history->counters,
                                   .limits = limits,
                                   .now = clock_wall() + later,
                                   .check_age = true};

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "base/io.h"
-#include "base/store_file.h"
+#include "link/store_file.h"
 #include "store/job.h"
 #include "store/writer.h"
 #include "trial.h"
@@ -24,7 +24,7 @@ static void a_job_is_stored_whole_or_not_at_all(void **state)
     for (uint32_t i = 1; i <= ROWS; i++) {
         struct row row = {.type = EVT_OPENAT, .path = i};
         BUF_PUSH(&job.rows, row);
-        job_add(&job, PUT_PHRASE, CELLS(cell_int(object_id(1, i)), cell_text(STR("/a\xff"))));
+        job_add(&job, PUT_STRING, CELLS(cell_int(object_id(1, i)), cell_text(STR("/a\xff"))));
     }
     database_integers(connection.db, "PRAGMA page_count", NO_CELLS, &pages, 1, &error);
     for (int r = -1; r < 0; failures += r < 0) {
@@ -118,15 +118,15 @@ static void assert_sound(sqlite3 *db)
 static bool attempt_commit(const char *path, int step)
 {
     CLEANUP(job_done) struct job job = {.chunk.sandbox = 1};
-    struct vitals vitals = {0};
-    struct writer writer = {.path = path, .vitals = &vitals};
+    struct counters counters = {0};
+    struct writer writer = {.path = path, .counters = &counters};
     struct store_limits limits = {.max_size = 4 * MIB};
     sqlite3 *reader;
     struct error error;
     for (uint32_t i = 1; i <= 300; i++) {
         struct row row = {.type = EVT_OPENAT, .path = i};
         BUF_PUSH(&job.rows, row);
-        job_add(&job, PUT_PHRASE, CELLS(cell_int(object_id(1, i)), cell_text(STR("/a"))));
+        job_add(&job, PUT_STRING, CELLS(cell_int(object_id(1, i)), cell_text(STR("/a"))));
     }
     writer_init(&writer);
     assert_int_equal(writer_connect(&writer, &error), 0);

@@ -1,24 +1,24 @@
-#include "base/limit.h"
+#include "base/rate_limit.h"
 #include "base/units.h"
 #include "ingest/handshake.h"
-#include "supervisor/state_file.h"
+#include "runsc/state_file.h"
 #include "unit.h"
 
-static void the_kill_limit_slides(void **state)
+static void the_rate_limit_slides(void **state)
 {
-    CLEANUP(kill_limit_done) struct kill_limit limit = {0};
-    assert_true(kill_limit_admits(&limit, 2, 0) && kill_limit_admits(&limit, 2, 30 * SECOND));
-    assert_false(kill_limit_admits(&limit, 2, 59 * SECOND));
-    assert_true(kill_limit_admits(&limit, 2, 61 * SECOND));
-    assert_false(kill_limit_admits(&limit, 2, 62 * SECOND));
+    CLEANUP(rate_limit_done) struct rate_limit limit = {0};
+    assert_true(rate_limit_admits(&limit, 2, 0) && rate_limit_admits(&limit, 2, 30 * SECOND));
+    assert_false(rate_limit_admits(&limit, 2, 59 * SECOND));
+    assert_true(rate_limit_admits(&limit, 2, 61 * SECOND));
+    assert_false(rate_limit_admits(&limit, 2, 62 * SECOND));
 }
 
-static void a_high_kill_limit_is_still_a_limit(void **state)
+static void a_high_rate_limit_is_still_a_limit(void **state)
 {
-    CLEANUP(kill_limit_done) struct kill_limit limit = {0};
+    CLEANUP(rate_limit_done) struct rate_limit limit = {0};
     int admitted = 0;
     for (int64_t time = 0; time < 12000; time++)
-        admitted += kill_limit_admits(&limit, 10000, time);
+        admitted += rate_limit_admits(&limit, 10000, time);
     assert_int_equal(admitted, 10000);
 }
 
@@ -46,8 +46,8 @@ static void a_handshake_may_grow(void **state)
 int test_supervisor(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_kill_limit_slides),
-        cmocka_unit_test(a_high_kill_limit_is_still_a_limit),
+        cmocka_unit_test(the_rate_limit_slides),
+        cmocka_unit_test(a_high_rate_limit_is_still_a_limit),
         cmocka_unit_test(nothing_that_a_tenant_wrote_passes_for_the_pid),
         cmocka_unit_test(a_handshake_may_grow),
     };

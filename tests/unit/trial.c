@@ -28,7 +28,7 @@ int trial_load(struct trial *trial, const char *rules)
 {
     TRY(rulebook_of_text(rules, &trial->rulebook, &trial->error));
     trial->alerts = json_array();
-    trial->pipeline = (struct pipeline){.vitals = &trial->vitals, .on_alert = on_alert, .context = trial};
+    trial->pipeline = (struct pipeline){.counters = &trial->counters, .on_alert = on_alert, .context = trial};
     pipeline_use(&trial->pipeline, trial->rulebook);
     pipeline_sandbox_init(&trial->piped, &trial->pipeline, 0);
     return 0;

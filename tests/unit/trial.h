@@ -5,7 +5,7 @@
 
 struct trial {
     struct rulebook *rulebook;
-    struct vitals vitals;
+    struct counters counters;
     struct pipeline pipeline;
     struct pipeline_sandbox piped;
     json_t *alerts;

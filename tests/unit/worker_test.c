@@ -11,9 +11,9 @@
 #include "pipeline/script.h"
 #include "trial.h"
 #include "unit.h"
-#include "worker/confine.h"
-#include "worker/outcomes.h"
-#include "worker/printer.h"
+#include "worker/alerts/outcomes.h"
+#include "worker/alerts/printer.h"
+#include "worker/confined/confine.h"
 #include "worker/setup.h"
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -60,7 +60,7 @@ struct bench {
     struct worker worker;
     struct worker_sandbox sandbox;
     struct setup setup;
-    struct vitals vitals;
+    struct counters counters;
     struct scratch_store scratch;
     int supervisor, saved_stdout;
 };
@@ -75,9 +75,10 @@ static void bench_init(struct bench *bench)
     CLEANUP(closep) int nowhere = open("/dev/null", O_WRONLY);
     struct error error;
     int pair[2];
-    *bench = (struct bench){
-        .worker = {.setup = &bench->setup, .vitals = &bench->vitals, .pipeline.vitals = &bench->vitals},
-        .sandbox = {.worker = worker, .token = 1}};
+    *bench = (struct bench){.worker = {.setup = &bench->setup,
+                                       .counters = &bench->counters,
+                                       .pipeline.counters = &bench->counters},
+                            .sandbox = {.worker = worker, .token = 1}};
     scratch_store_init(&bench->scratch);
     CLEANUP(closep) int ledger = memfd_create("ledger", 0);
     assert_int_equal(ftruncate(ledger, LEDGER_SIZE) + ledger_map(ledger, &worker->ledger), 0);
@@ -85,11 +86,11 @@ static void bench_init(struct bench *bench)
                                       "= openat, action: pause, cooldown: 1h}",
                                       &bench->setup.rulebook, &error),
                      0);
-    assert_int_equal(store_open(bench->scratch.path, true, &bench->vitals, &worker->pipeline.store, &error),
+    assert_int_equal(store_open(bench->scratch.path, true, &bench->counters, &worker->pipeline.store, &error),
                      0);
     assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair) + uv_loop_init(&worker->loop), 0);
     assert_int_equal(channel_open(&worker->loop, pair[0], true, ignore_message, NULL, &worker->channel), 0);
-    assert_int_equal(printer_start(worker->pipeline.store, &bench->vitals, &worker->printer), 0);
+    assert_int_equal(printer_start(worker->pipeline.store, &bench->counters, &worker->printer), 0);
     bench->supervisor = pair[1];
     fflush(stdout);
     bench->saved_stdout = dup(STDOUT_FILENO);

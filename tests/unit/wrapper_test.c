@@ -1,6 +1,6 @@
+#include "calls/naming.h"
+#include "runsc/command_line.h"
 #include "unit.h"
-#include "wrapper/command_line.h"
-#include "wrapper/naming.h"
 
 static void describe(const char *words, struct buf *out)
 {

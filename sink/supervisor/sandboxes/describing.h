@@ -1,0 +1,9 @@
+/* Has a confined child gather a container's facts, and passes its output to the worker unread. */
+#pragma once
+
+#include "supervisor/sandboxes/sandbox.h"
+
+/* Answers a TO_SUPERVISOR_DESCRIBE within facts_deadline. */
+void describing_request(struct supervised *sandbox, const struct message *request);
+/* The worker that asked has gone. */
+void describing_cancel_all(struct supervisor *supervisor);

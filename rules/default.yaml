@@ -235,6 +235,7 @@
   output: "%proc.exepath read the secret %file.read (command=%proc.cmdline parent=%proc.pexepath uid=%user.uid)"
   priority: critical
   action: kill
+  withhold: true
   cooldown: 60s
   tags: [filesystem, mitre_credential_access, T1003.008, T1552.001]
   examples:
@@ -292,6 +293,7 @@
   condition: secret_read and swept_up and file.marked[made] = false and not routine_account_read and not plausible_secret_read
   output: "%proc.exepath read the secret %file.read on a walk over %file.walk_root (command=%proc.cmdline)"
   priority: error
+  withhold: true
   cooldown: 60s
   cooldown_by: [file.read]
   tags: [filesystem, mitre_collection, T1005, T1552.001]
@@ -356,6 +358,7 @@
   output: "%proc.exepath read the token file %file.read (command=%proc.cmdline)"
   priority: informational
   withhold: true
+  taint: output
   cooldown: 10m
   tags: [filesystem, mitre_credential_access, T1552.001]
   examples:
@@ -386,13 +389,14 @@
     no_match:
       - run /usr/bin/mv notes /tmp/shadow
 
-# Below a notice, a read holds back the call's output, but does not make secrets of the files that it writes.
+# With `taint: output`, the files that a package manager goes on to install do not become secrets.
 - rule: account-file-read-in-call
   desc: An account tool or a package manager read the password hashes, as it must to do its work.
   condition: secret_read and call.id exists and routine_account_read and not borrowed_account_read
   output: "%proc.exepath read %file.read (command=%proc.cmdline parent=%proc.pexepath)"
   priority: informational
   withhold: true
+  taint: output
   cooldown: 10m
   tags: [filesystem, mitre_credential_access, T1003.008]
   examples:
@@ -517,6 +521,7 @@
   condition: outside_connect
   output: "%proc.exepath connected to %fd.destination:%fd.sport (address=%fd.sip protocol=%fd.l4proto command=%proc.cmdline)"
   priority: warning
+  withhold: false
   cooldown: 60s
   cooldown_by: [fd.destination, fd.sport]
   tags: [network, mitre_command_and_control, T1071]
@@ -535,6 +540,7 @@
   condition: evt.type = datagram and not allowed_destination
   output: "a datagram went to %fd.destination:%fd.sport (address=%fd.sip protocol=%fd.l4proto)"
   priority: warning
+  withhold: false
   cooldown: 60s
   cooldown_by: [fd.destination]
   tags: [network, mitre_exfiltration, T1048.003, T1095]
@@ -549,6 +555,7 @@
   condition: evt.type = dns and fd.is_trusted_resolver = false and not fd.snet in ("127.0.0.0/8", "::1/128")
   output: "%dns.name was looked up at the untrusted resolver %fd.sip (type=%dns.type answers=%dns.answers)"
   priority: warning
+  withhold: false
   cooldown: 60s
   cooldown_by: [fd.sip]
   tags: [network, mitre_command_and_control, T1071.004]
@@ -570,6 +577,7 @@
   threshold: {count: 20, within: 5m, by: [dns.domain], distinct: [dns.name]}
   output: "data may be leaving in names under %dns.domain (latest=%dns.name type=%dns.type resolver=%fd.sip)"
   priority: warning
+  withhold: false
   cooldown: 10m
   cooldown_by: [dns.domain]
   tags: [network, mitre_exfiltration, T1048.003, T1071.004]
@@ -587,6 +595,7 @@
   condition: evt.type = upload and fd.bytes_sent >= 100000000
   output: "about %fd.bytes_sent bytes have been sent to %fd.destination (address=%fd.sip port=%fd.sport total=%sandbox.bytes_sent)"
   priority: warning
+  withhold: false
   cooldown: 10m
   cooldown_by: [fd.sip]
   tags: [network, mitre_exfiltration, T1048]
@@ -608,6 +617,7 @@
   condition: cloud_metadata_connect and seeks_cloud_credentials
   output: "%proc.exepath asked the metadata service at %fd.sip:%fd.sport for credentials (command=%proc.cmdline)"
   priority: error
+  withhold: true
   cooldown: 60s
   tags: [network, mitre_credential_access, T1552.005]
   examples:
@@ -622,6 +632,7 @@
   output: "%proc.exepath connected to the metadata service at %fd.sip:%fd.sport (command=%proc.cmdline)"
   priority: critical
   action: kill
+  withhold: true
   cooldown: 60s
   tags: [network, mitre_credential_access, T1552.005]
   examples:
@@ -648,6 +659,7 @@
   threshold: {count: 100, within: 10s, distinct: [fd.sip, fd.sport]}
   output: "%proc.exepath is scanning, now at %fd.sip:%fd.sport (command=%proc.cmdline)"
   priority: warning
+  withhold: false
   cooldown: 60s
   tags: [network, mitre_discovery, T1046]
   examples:
@@ -682,6 +694,7 @@
   output: "%proc.exepath is a shell on the connection %proc.stdin.name (command=%proc.cmdline parent=%proc.pexepath)"
   priority: critical
   action: kill
+  withhold: true
   cooldown: 60s
   tags: [network, process, mitre_execution, T1059.004]
   examples:
@@ -697,6 +710,7 @@
   condition: program_started and stdio_is_network and not is_shell_program
   output: "%proc.exepath runs on the connection %proc.stdin.name (command=%proc.cmdline parent=%proc.pexepath)"
   priority: warning
+  withhold: false
   cooldown: 60s
   tags: [network, process, mitre_execution, T1059]
   examples:
@@ -716,6 +730,7 @@
       - outside_connect
   output: "%proc.exepath connected to %fd.destination:%fd.sport soon after a secret was read (address=%fd.sip command=%proc.cmdline)"
   priority: error
+  withhold: true
   cooldown: 60s
   tags: [network, mitre_exfiltration, T1041]
   examples:
@@ -734,6 +749,7 @@
   condition: evt.type = connect and fd.type = unix and basename(fd.name) in (runtime_socket_names)
   output: "%proc.exepath connected to %fd.name (command=%proc.cmdline)"
   priority: error
+  withhold: true
   cooldown: 60s
   tags: [network, mitre_privilege_escalation, T1611]
   examples:
@@ -764,6 +780,7 @@
   output: "%sandbox.processes processes are alive, and %proc.exepath is forking more (command=%proc.cmdline)"
   priority: critical
   action: kill
+  withhold: true
   cooldown: 60s
   tags: [process, mitre_impact, T1499.001]
   examples:
@@ -783,6 +800,7 @@
   condition: evt.type = clone and sandbox.process_growth >= 250 and sandbox.marked[forks_recursively] = false
   output: "%sandbox.processes processes are alive, and %proc.exepath is starting more (command=%proc.cmdline)"
   priority: warning
+  withhold: false
   cooldown: 60s
   tags: [process, mitre_impact, T1499.001]
   examples:
@@ -796,6 +814,7 @@
   condition: evt.type = threads and sandbox.threads >= 1000
   output: "%sandbox.threads threads are alive, and %proc.exepath is starting more (command=%proc.cmdline)"
   priority: warning
+  withhold: false
   cooldown: 60s
   tags: [process, mitre_impact, T1499.001]
   examples:
@@ -809,6 +828,7 @@
   condition: program_started and proc.is_exe_from_memfd = true
   output: "%proc.exepath ran from memory (command=%proc.cmdline parent=%proc.pexepath)"
   priority: warning
+  withhold: false
   cooldown: 60s
   tags: [process, mitre_defense_evasion, T1620]
   examples:
@@ -824,6 +844,7 @@
     and (is_script_interpreter or basename(proc.exepath) glob "ld*.so*")
   output: "%proc.exepath is running %fs.path.name (command=%proc.cmdline parent=%proc.pexepath)"
   priority: warning
+  withhold: false
   cooldown: 60s
   tags: [process, mitre_defense_evasion, T1620]
   examples:
@@ -835,6 +856,7 @@
   condition: program_started and proc.exepath endswith " (deleted)" and proc.is_exe_from_memfd = false
   output: "%proc.exepath ran (command=%proc.cmdline parent=%proc.pexepath)"
   priority: warning
+  withhold: false
   cooldown: 60s
   tags: [process, mitre_defense_evasion, T1070.004]
   examples:
@@ -858,6 +880,7 @@
       - program_started
   output: "%proc.exepath was downloaded and then run (command=%proc.cmdline parent=%proc.pexepath)"
   priority: warning
+  withhold: false
   cooldown: 60s
   tags: [network, process, mitre_command_and_control, T1105]
   examples:
@@ -934,6 +957,7 @@
     and (file.is_script = true or (is_shell_program and fd.num > 2 and fd.name startswith /))
   output: "%proc.exepath is running a download (command=%proc.cmdline parent=%proc.pexepath)"
   priority: warning
+  withhold: false
   cooldown: 60s
   tags: [network, process, mitre_execution, T1059, T1105]
   examples:
@@ -959,6 +983,7 @@
     and proc.cmdnargs = 2 and not proc.stdin.name startswith anyof ("pipe:", /tmp/)
   output: "%proc.exepath is running what may be a download (command=%proc.cmdline parent=%proc.pexepath)"
   priority: warning
+  withhold: false
   cooldown: 60s
   tags: [network, process, mitre_execution, T1059, T1105]
   examples:
@@ -974,6 +999,7 @@
     and proc.args regex ".*(^|[^.a-zA-Z_])(eval[ (]|exec[(]).*"
   output: "%proc.exepath may be fetching its own program from %fd.sip:%fd.sport (command=%proc.cmdline)"
   priority: warning
+  withhold: false
   cooldown: 60s
   tags: [network, process, mitre_execution, T1059, T1105]
   examples:
@@ -999,6 +1025,7 @@
          or (fd.is_server = false and fd.sip exists and not fd.snet in (allowed_networks)))
   output: "%proc.exepath takes its commands from a connection (command=%proc.cmdline parent=%proc.pcmdline)"
   priority: error
+  withhold: true
   cooldown: 60s
   tags: [network, process, mitre_execution, T1059.004]
   examples:
@@ -1025,6 +1052,7 @@
              and not (is_shell_program and proc.args[0] glob "-*c")))
   output: "%proc.exepath looks like a miner (command=%proc.cmdline)"
   priority: error
+  withhold: true
   cooldown: 60s
   tags: [process, mitre_impact, T1496]
   examples:
@@ -1043,6 +1071,7 @@
     or (evt.type = ptrace and evt.arg.request in (PTRACE_ATTACH, PTRACE_SEIZE))
   output: "%proc.exepath tried %evt.type (result=%evt.res command=%proc.cmdline)"
   priority: warning
+  withhold: false
   cooldown: 60s
   tags: [process, mitre_privilege_escalation, T1611]
   examples:
@@ -1062,6 +1091,7 @@
     and fd.name endswith anyof (/release_agent, /kernel/core_pattern, /kernel/modprobe, /kernel/uevent_helper, /binfmt_misc/register, /sysrq-trigger)
   output: "%proc.exepath tried to write %fd.name (result=%evt.res command=%proc.cmdline)"
   priority: warning
+  withhold: false
   cooldown: 60s
   tags: [filesystem, mitre_privilege_escalation, T1611]
   examples:
@@ -1075,6 +1105,7 @@
     and fd.name startswith anyof (/bin/, /sbin/, /usr/bin/, /usr/sbin/) and not by_package_tool
   output: "%proc.exepath wrote to %fd.name (command=%proc.cmdline)"
   priority: error
+  withhold: true
   cooldown: 60s
   tags: [filesystem, mitre_persistence, T1554]
   examples:
@@ -1114,6 +1145,7 @@
   condition: writes_persistence and not by_package_tool and not by_account_tool
   output: "%proc.exepath set up persistence (file=%fd.name command=%proc.cmdline)"
   priority: warning
+  withhold: false
   cooldown: 60s
   cooldown_by: [fd.name]
   tags: [filesystem, mitre_persistence, T1098.004, T1546.004, T1053.003, T1574.006, T1543.002, T1037.004, T1136.001, T1548.003]
@@ -1134,6 +1166,7 @@
     and file.gets_setuid = true and not by_package_tool
   output: "%proc.exepath set the set-uid bit (command=%proc.cmdline)"
   priority: warning
+  withhold: false
   cooldown: 60s
   tags: [filesystem, mitre_privilege_escalation, T1548.001]
   examples:
@@ -1155,6 +1188,7 @@
     and not by_package_tool
   output: "%proc.exepath erased a history or log (file=%fd.name command=%proc.cmdline)"
   priority: warning
+  withhold: false
   cooldown: 60s
   tags: [filesystem, mitre_defense_evasion, T1070.002, T1070.003]
   examples:
@@ -1183,6 +1217,7 @@
   condition: evt.type = gap and gap.cause in (dropped, unencodable, evicted)
   output: "sight of the sandbox was lost (cause=%gap.cause lost=%gap.lost program=%proc.exepath)"
   priority: warning
+  withhold: false
   cooldown: 60s
   tags: [monitor, mitre_defense_evasion, T1562.006]
   examples:
@@ -1197,6 +1232,7 @@
   condition: evt.type = gap and gap.cause = witness-dropped
   output: "sight of the sandbox's network was lost (lost=%gap.lost)"
   priority: warning
+  withhold: false
   cooldown: 60s
   tags: [monitor, network, mitre_defense_evasion, T1562.006]
   examples:
@@ -1208,6 +1244,7 @@
   condition: evt.type = violation
   output: "the trace protocol was broken (kind=%violation.kind count=%violation.count)"
   priority: error
+  withhold: true
   cooldown: 60s
   tags: [monitor, mitre_defense_evasion, T1562]
   examples:
@@ -1222,6 +1259,7 @@
   output: >
     new %anomaly.kind: %anomaly.value; expected %anomaly.expected (score=%anomaly.score program=%proc.exepath)
   priority: notice
+  withhold: false
   tags: [anomaly, mitre_execution, TA0002]
   examples:
     match:

@@ -28,6 +28,13 @@ int read_file(const char *path, struct buf *out)
     return fd < 0 ? -errno : read_all(fd, out);
 }
 
+int read_number(const char *path, int64_t *ret)
+{
+    CLEANUP(buf_done) struct buf text = {.limit = 32};
+    TRY(read_file(path, &text));
+    return str_to_int(str_trim(buf_str(&text)), ret);
+}
+
 int write_all(int fd, struct str bytes)
 {
     while (bytes.len) {

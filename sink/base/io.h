@@ -10,6 +10,8 @@ DEFINE_CLEANUP(DIR *, closedir)
 /* Appends the rest of the file. -EFBIG if it exceeds the buffer's limit. */
 int read_all(int fd, struct buf *out);
 int read_file(const char *path, struct buf *out);
+/* From a file that holds just that, such as a pid file. */
+int read_number(const char *path, int64_t *ret);
 int write_all(int fd, struct str bytes);
 /* Readers see the old contents or the new, never a part. */
 int replace_file(const char *path, struct str contents, mode_t mode);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <wchar.h>
 
 #define INVALID UINT32_MAX
 #define REPLACEMENT 0xfffd
@@ -139,8 +140,10 @@ void text_add_yaml(struct buf *out, struct str text)
 size_t text_width(struct str text)
 {
     size_t width = 0;
-    for (size_t i = 0; i < text.len; i++)
-        width += (text.ptr[i] & 0xc0) != 0x80;
+    for (struct str bytes; text.len;) {
+        int columns = wcwidth((wchar_t)take_character(&text, &bytes));
+        width += columns < 0 ? 1 : (size_t)columns;
+    }
     return width;
 }
 

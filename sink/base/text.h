@@ -19,7 +19,7 @@ void text_add_html(struct buf *out, struct str text);
 void text_add_csv(struct buf *out, struct str text);
 /* A YAML scalar that reads back as exactly this text, in block or flow context. */
 void text_add_yaml(struct buf *out, struct str text);
-/* The number of characters. */
+/* In a terminal's columns, once the process has a UTF-8 locale. */
 size_t text_width(struct str text);
 
 /* Finds what a misspelt word was meant to be: offer each candidate, then read `best`. */

@@ -1,5 +1,21 @@
 /* A tool call: one exec into a running sandbox, with every process that descends from it. Its processes hold
- * references to it, and it can outlast its sandbox, so that its verdict can still be given. */
+ * references to it, and it can outlast its sandbox, so that its verdict can still be given. Anyone may read a
+ * call, but only this folder writes one; scripts/layers.py checks.
+ *
+ *     ANNOUNCED --late--> OVERDUE         Both go on in the same three ways.
+ *      |   |   |
+ *      |   |   +--refused-----------------------------------------> STOPPED
+ *      |   +------never starts-----------> ENDED                       ^
+ *      |                                   ^ | ^                       |
+ *    starts    +------------exits----------+ | | stop fails            |
+ *      v       |                 stop begins v |                       |
+ *     RUNNING -+----stop begins---------> STOPPING ---stop succeeds----+
+ *        ^---------- stop fails ------------+
+ *
+ * 1. call_advance makes every transition. An input that a state has no arrow for changes nothing.
+ * 2. "Exits" is of the first process. Others may outlive it, and can still earn an ENDED call a stop.
+ * 3. A STOPPED call has no process that can run again. Until that is confirmed, the call is STOPPING.
+ * 4. Apart from its state, a call has charges: see calls/charge.h. They only ever grow. */
 #pragma once
 
 #include "base/json.h"
@@ -9,48 +25,113 @@
 
 #define NO_EXIT_STATUS (-1)
 
-/* Of its first process. Others may live on after that has ended. */
-enum call_state { CALL_ANNOUNCED, CALL_RUNNING, CALL_ENDED };
+enum call_state {
+    CALL_ANNOUNCED, /* rules have seen it; points of unknown processes wait for its pid */
+    CALL_OVERDUE,   /* the same, but those points wait no longer */
+    CALL_RUNNING,
+    CALL_STOPPING,
+    CALL_ENDED,
+    CALL_STOPPED,
+    CALL_STATE_COUNT
+};
+extern const char *const call_state_names[CALL_STATE_COUNT];
+
+enum call_input {
+    CALL_IS_LATE,
+    CALL_IS_REFUSED,
+    CALL_NEVER_STARTS,
+    CALL_STARTS,
+    CALL_EXITS,
+    CALL_STOP_BEGINS,
+    CALL_STOP_FAILS,
+    CALL_STOP_SUCCEEDS,
+    CALL_INPUT_COUNT
+};
+
+/* Why a call is to be stopped. */
+enum stop_cause { STOP_NONE, STOP_BY_RULE, STOP_AT_TIMEOUT, STOP_BY_CALLER, STOP_CAUSE_COUNT };
+
+struct call_change {
+    enum call_input input;
+    int64_t time;
+    int32_t pid;           /* of CALL_STARTS */
+    int exit_status;       /* of CALL_EXITS; may be NO_EXIT_STATUS */
+    enum stop_cause cause; /* of CALL_STOP_BEGINS */
+};
+
+enum call_charge {
+    CHARGE_WITHHELD = 1 << 0,  /* a rule with `withhold` has matched */
+    CHARGE_TAINTED = 1 << 1,   /* it has read a secret, so what it writes is one too */
+    CHARGE_UNTRACKED = 1 << 2, /* it has live processes that were forgotten at a limit */
+};
+
+enum call_copy { COPY_IN_STORE = 1 << 0, COPY_IN_JOURNAL = 1 << 1 };
 
 struct call {
-    int64_t key;
-    json_t *labels;
-    json_t *container, *cmdline; /* strings; the latter is masked */
-    struct process *first;       /* until it has a pid */
-    uint64_t number;             /* its place among the sandbox's */
-    int64_t started, ended;
-    json_t *matches; /* calls/verdict.h describes them */
-
+    char id[CALL_ID_LIMIT + 1];           /* empty in the record that stands for a whole sandbox */
+    int64_t key;                          /* tells it from others with that id */
+    json_t *labels, *container, *cmdline; /* the last is masked */
     uint32_t refs, stored_as;
+    unsigned outdated; /* the copies of it that are */
+
     enum call_state state;
+    enum stop_cause stop_cause;
     int32_t pid;
     uint32_t live; /* how many processes */
+    int64_t started, ended;
     int exit_status;
-    uint32_t gaps;          /* a bit for each cause */
-    enum action stopped_by; /* ACTION_ALERT if nothing */
 
-    bool overdue;                          /* points are no longer held back for its pid */
-    bool stop_is_certain;                  /* else the action has only been asked for */
-    bool withheld;                         /* a rule with `withhold` has matched */
-    bool knows_secret, doomed, has_strays; /* strays are live processes that are no longer tracked */
-    bool is_audited;                       /* its policy has nothing withheld */
-    bool changed;                          /* since it was stored */
-    char id[CALL_ID_LIMIT + 1];            /* empty in the record that stands for a whole sandbox */
+    unsigned charges;
+    uint32_t gaps;            /* a bit for each cause */
+    unsigned awaited_actions; /* a bit for each action on its sandbox whose outcome will decide stopped_by */
+    enum action stopped_by;   /* ACTION_ALERT if nothing */
+    json_t *findings;         /* calls/verdict.h describes them */
+    bool is_audited;          /* nothing of it is withheld */
 };
 
 _Static_assert(GAP_CAUSE_COUNT <= 32, "a call has a bit for each cause");
 
-/* NULL if memory runs out. */
-struct call *call_new(struct str id);
+/* A copy of `model`, with this id and references of its own. NULL if memory runs out. */
+struct call *call_new(struct str id, const struct call *model);
 struct call *call_ref(struct call *call);
 void call_unref(struct call *call);
 DEFINE_CLEANUP(struct call *, call_unref)
 
+/* Returns false if its state has no such transition. */
+bool call_advance(struct call *call, struct call_change change);
+
+/* Takes the masked text. */
+void call_set_cmdline(struct call *call, json_t *cmdline);
+void call_set_number(struct call *call, uint32_t stored_as);
+void call_count_processes(struct call *call, int change);
+void call_note_saved(struct call *call, enum call_copy copy);
+/* `later` is what the journal says of a call that the store gave. */
+void call_catch_up(struct call *call, const struct call *later);
+
+static inline bool call_awaits_pid(const struct call *call)
+{
+    return call->state <= CALL_OVERDUE;
+}
+
+/* Whether its first process has ended, or will never start. */
+static inline bool call_has_ended(const struct call *call)
+{
+    return call->ended || call->state >= CALL_ENDED;
+}
+
+/* Whether an action has been asked for whose outcome its verdict depends on. */
+static inline bool call_awaits_outcome(const struct call *call)
+{
+    return call->state == CALL_STOPPING || call->awaited_actions;
+}
+
 /* Whether anything more can come of it. */
 static inline bool call_is_active(const struct call *call)
 {
-    return call->state != CALL_ENDED || call->live;
+    return call->state < CALL_ENDED || call->live || call->awaited_actions;
 }
 
-void call_note_gap(struct call *call, enum gap_cause cause);
-void call_end(struct call *call, int64_t time, int exit_status);
+static inline void call_touch(struct call *call)
+{
+    call->outdated = COPY_IN_STORE | COPY_IN_JOURNAL;
+}

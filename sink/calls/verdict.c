@@ -1,138 +1,150 @@
 #include "calls/verdict.h"
 
-#define MATCH_LIMIT 24
-#define TEXT_LIMIT 400
+#include "calls/charge.h"
 
 const char *const verdict_names[] = {"clean", "alerted", "running", "incomplete", "stopped"};
+const char *const call_ending_names[] = {NULL, "exit", "timeout", "deny", "kill-call", "sandbox"};
 
-enum verdict verdict_of(const struct call *call)
+/* By their names in a stored record. */
+static const struct {
+    const char *name;
+    enum call_charge charge;
+} charges[] = {
+    {.name = "withheld", .charge = CHARGE_WITHHELD},
+    {.name = "knows_secret", .charge = CHARGE_TAINTED},
+    {.name = "has_strays", .charge = CHARGE_UNTRACKED},
+};
+
+enum verdict_kind verdict_kind_of(const struct call *call)
 {
-    if (call->stopped_by)
+    if (call->stopped_by && call->state != CALL_STOPPING)
         return VERDICT_STOPPED;
     if (call->gaps)
         return VERDICT_INCOMPLETE;
-    if (call->state != CALL_ENDED)
+    if (call->state < CALL_ENDED || call->awaited_actions)
         return VERDICT_RUNNING;
-    return json_array_size(call->matches) ? VERDICT_ALERTED : VERDICT_CLEAN;
+    return json_array_size(call->findings) ? VERDICT_ALERTED : VERDICT_CLEAN;
 }
 
-static json_t *find_match(const json_t *matches, struct str rule)
+enum call_ending call_ending_of(const struct call *call)
 {
-    for (size_t i = 0; i < json_array_size(matches); i++)
-        if (str_equal(json_str_at(json_array_get(matches, i), "rule"), rule))
-            return json_array_get(matches, i);
-    return NULL;
+    if (call->state < CALL_ENDED)
+        return ENDED_NOT_YET;
+    if (call->state == CALL_STOPPED && call->stop_cause)
+        return call->stop_cause == STOP_AT_TIMEOUT ? ENDED_BY_TIMEOUT : ENDED_BY_KILL_CALL;
+    if (call->state == CALL_STOPPED)
+        return ENDED_BY_DENY;
+    bool was_cut_short =
+        call->pid && (call->exit_status == NO_EXIT_STATUS || call->exit_status == EXIT_STOPPED);
+    return was_cut_short && (call->stopped_by == ACTION_KILL || call->gaps & 1u << GAP_DETACHED)
+               ? ENDED_BY_SANDBOX
+               : ENDED_BY_EXIT;
 }
 
-static struct str name_of(const struct rule *rule)
+static json_t *gaps_to_json(uint32_t gaps)
 {
-    return str_head(str_of(rule->name), TEXT_LIMIT);
+    json_t *array = json_array();
+    for (enum gap_cause cause = 0; cause < GAP_CAUSE_COUNT; cause++)
+        if (gaps & 1u << cause)
+            json_array_append_new(array, json_pack("{ss}", "cause", gap_cause_names[cause]));
+    return array;
 }
 
-static void add_to_count(const json_t *match, int64_t more)
+json_t *call_to_record(const struct call *call)
 {
-    json_integer_set(json_object_get(match, "count"), json_int_at(match, "count") + more);
-}
-
-bool verdict_count_match(struct call *call, const struct rule *rule, enum action action)
-{
-    const json_t *match = find_match(call->matches, name_of(rule));
-    bool is_graver = (rule->withhold && !call->withheld) || (action && !call->stopped_by);
-    call->changed = true;
-    call->withheld |= rule->withhold;
-    call->stopped_by = call->stopped_by ? call->stopped_by : action;
-    if (match)
-        add_to_count(match, 1);
-    return !match && (is_graver || json_array_size(call->matches) < MATCH_LIMIT);
-}
-
-void verdict_describe_match(struct call *call, const struct rule *rule, const json_t *alert)
-{
-    struct str message = json_str_at(alert, "output"), word;
-    str_split(&message, ' ', &word); /* the time and priority */
-    str_split(&message, ' ', &word);
-    if (!call->matches)
-        call->matches = json_array();
-    json_array_append_new(call->matches,
-                          json_pack("{so,so,ss,sO?,sb,si,so}", "rule", json_text(name_of(rule)), "desc",
-                                    json_text(str_head(str_of(rule->description), TEXT_LIMIT)), "priority",
-                                    priority_names[rule->priority], "action", json_at(alert, "action.type"),
-                                    "withhold", rule->withhold, "count", 1, "output",
-                                    json_text(str_head(message, TEXT_LIMIT))));
-}
-
-static const struct {
-    const char *name;
-    size_t offset;
-} flags[] = {
-    {.name = "stop_is_certain", .offset = offsetof(struct call, stop_is_certain)},
-    {.name = "withheld", .offset = offsetof(struct call, withheld)},
-    {.name = "knows_secret", .offset = offsetof(struct call, knows_secret)},
-    {.name = "is_audited", .offset = offsetof(struct call, is_audited)},
-    {.name = "doomed", .offset = offsetof(struct call, doomed)},
-    {.name = "has_strays", .offset = offsetof(struct call, has_strays)},
-};
-
-json_t *verdict_record(const struct call *call)
-{
-    json_t *record = json_pack("{ss}", "verdict", verdict_names[verdict_of(call)]);
-    json_put(record, "alerts", json_incref(call->matches));
+    json_t *record = json_pack("{ss,ss*}", "verdict", verdict_names[verdict_kind_of(call)], "ended_by",
+                               call_ending_names[call_ending_of(call)]);
+    json_put(record, "alerts", json_incref(call->findings));
     json_put(record, "stopped_by", call->stopped_by ? json_string(action_names[call->stopped_by]) : NULL);
-    for (enum gap_cause cause = 0; cause < GAP_CAUSE_COUNT; cause++) {
-        if (!(call->gaps & 1u << cause))
-            continue;
-        if (!json_at(record, "gaps"))
-            json_put(record, "gaps", json_array());
-        json_array_append_new(json_at(record, "gaps"), json_pack("{ss}", "cause", gap_cause_names[cause]));
-    }
-    for (size_t i = 0; i < COUNT(flags); i++)
-        if (*((const bool *)call + flags[i].offset))
-            json_put(record, flags[i].name, json_true());
+    json_put(record, "gaps", call->gaps ? gaps_to_json(call->gaps) : NULL);
+    json_put(record, "is_audited", call->is_audited ? json_true() : NULL);
+    for (size_t i = 0; i < COUNT(charges); i++)
+        if (call->charges & charges[i].charge)
+            json_put(record, charges[i].name, json_true());
     return record;
 }
 
-void verdict_restore(struct call *call, const json_t *record)
+static enum call_ending ending_in(const json_t *record)
 {
+    return MAX(str_index(json_str_at(record, "ended_by"), call_ending_names, ENDING_COUNT), ENDED_NOT_YET);
+}
+
+void call_read_record(struct call *call, const json_t *record)
+{
+    static const enum stop_cause causes[ENDING_COUNT] = {
+        [ENDED_BY_TIMEOUT] = STOP_AT_TIMEOUT, [ENDED_BY_KILL_CALL] = STOP_BY_RULE};
     const json_t *gap;
     size_t i;
-    json_decref(call->matches);
-    call->matches = json_incref(json_at(record, "alerts"));
+    json_decref(call->findings);
+    call->findings = json_incref(json_at(record, "alerts"));
     call->stopped_by =
         MAX(str_index(json_str_at(record, "stopped_by"), action_names, ACTION_COUNT), ACTION_ALERT);
+    call->is_audited = json_is_true(json_at(record, "is_audited"));
+    call->stop_cause = causes[ending_in(record)];
+    if (call->stop_cause || ending_in(record) == ENDED_BY_DENY)
+        call->state = CALL_STOPPED;
     json_array_foreach (json_at(record, "gaps"), i, gap)
         call->gaps |= 1u << MAX(str_index(json_str_at(gap, "cause"), gap_cause_names, GAP_CAUSE_COUNT), 0);
-    for (i = 0; i < COUNT(flags); i++)
-        *((bool *)call + flags[i].offset) = json_is_true(json_at(record, flags[i].name));
+    for (i = 0; i < COUNT(charges); i++)
+        call->charges |= json_is_true(json_at(record, charges[i].name)) ? charges[i].charge : 0;
 }
 
-static bool is_grave(const json_t *match)
+static bool is_grave(const json_t *finding)
 {
-    return json_is_true(json_at(match, "withhold")) ||
-           !str_is(json_str_at(match, "action"), action_names[ACTION_ALERT]);
+    return json_is_true(json_at(finding, "withhold")) ||
+           !str_is(json_str_at(finding, "action"), action_names[ACTION_ALERT]);
 }
 
-static void merge_lists(json_t *verdict, const json_t *record)
+static void add_findings(struct verdict *verdict, const json_t *findings)
 {
-    json_t *matches = json_at(verdict, "alerts"), *gaps = json_at(verdict, "gaps"), *item;
+    const json_t *finding;
     size_t i;
-    json_array_foreach (json_at(record, "alerts"), i, item) {
-        const json_t *known = find_match(matches, json_str_at(item, "rule"));
+    if (!verdict->findings)
+        verdict->findings = json_array();
+    json_array_foreach (findings, i, finding) {
+        const json_t *known = finding_of_rule(verdict->findings, json_str_at(finding, "rule"));
         if (known)
-            add_to_count(known, json_int_at(item, "count"));
-        else if (json_array_size(matches) < MATCH_LIMIT + (is_grave(item) ? 2u : 0u))
-            json_array_append_new(matches, json_deep_copy(item));
+            finding_add_to_count(known, json_int_at(finding, "count"));
+        else if (json_array_size(verdict->findings) < FINDING_LIMIT + (is_grave(finding) ? 2u : 0u))
+            json_array_append_new(verdict->findings, json_deep_copy(finding));
     }
-    json_array_foreach (json_at(record, "gaps"), i, item) {
-        size_t at = 0;
-        while (at < json_array_size(gaps) && !json_equal(json_array_get(gaps, at), item))
-            at++;
-        if (at == json_array_size(gaps))
-            json_array_append(gaps, item);
-    }
+}
+
+static void add(struct verdict *verdict, const struct call *call, enum verdict_kind kind,
+                enum call_ending ending, bool audit)
+{
+    verdict->calls++;
+    verdict->kind = MAX(verdict->kind, kind);
+    verdict->ended_by = MAX(verdict->ended_by, ending);
+    verdict->gaps |= call->gaps;
+    if (audit || call->is_audited)
+        verdict->withholds |= kind == VERDICT_RUNNING;
+    else
+        verdict->withholds |= kind > VERDICT_ALERTED || call->charges & CHARGE_WITHHELD;
+    add_findings(verdict, call->findings);
+}
+
+void verdict_add_call(struct verdict *verdict, const struct call *call, bool audit)
+{
+    add(verdict, call, verdict_kind_of(call), call_ending_of(call), audit);
+}
+
+void verdict_add_record(struct verdict *verdict, const json_t *record, bool audit)
+{
+    struct call call = {0};
+    int kind = str_index(json_str_at(record, "verdict"), verdict_names, VERDICT_COUNT);
+    call_read_record(&call, record);
+    add(verdict, &call, kind < 0 ? VERDICT_INCOMPLETE : (enum verdict_kind)kind, ending_in(record), audit);
+    json_decref(call.findings);
+}
+
+void verdict_add_kind(struct verdict *verdict, enum verdict_kind kind, bool audit)
+{
+    add(verdict, &(struct call){0}, kind, ENDED_NOT_YET, audit);
 }
 
 /* A model will read this, so it quotes only the operator's words: a rule's output could hold the secret. */
-static void add_reason(struct buf *out, const json_t *verdict, enum verdict worst)
+static void add_reason(struct buf *out, const struct verdict *verdict)
 {
     static const char *const openings[VERDICT_COUNT] = {
         [VERDICT_ALERTED] = "The call ran, but its output is withheld because it broke a rule.",
@@ -141,50 +153,42 @@ static void add_reason(struct buf *out, const json_t *verdict, enum verdict wors
             "The monitor did not see all of this call, so its output is withheld. It may have run.",
         [VERDICT_STOPPED] = "The call was stopped.",
     };
-    const json_t *item;
+    const json_t *finding;
     size_t i, rules = 0;
-    buf_puts(out, openings[worst]);
-    json_array_foreach (json_at(verdict, "alerts"), i, item)
-        if (is_grave(item)) {
-            buf_printf(out, " Rule %.*s: %.*s", STR_ARG(json_str_at(item, "rule")),
-                       STR_ARG(json_str_at(item, "desc")));
+    buf_puts(out, openings[MAX(verdict->kind, VERDICT_ALERTED)]);
+    json_array_foreach (verdict->findings, i, finding)
+        if (is_grave(finding)) {
+            buf_printf(out, " Rule %.*s: %.*s", STR_ARG(json_str_at(finding, "rule")),
+                       STR_ARG(json_str_at(finding, "desc")));
             buf_puts(out, str_ends(buf_str(out), STR(".")) ? "" : ".");
             rules++;
         }
     if (rules)
         buf_puts(out, " Do not repeat this; do the task without it.");
-    else if (worst == VERDICT_STOPPED)
+    else if (verdict->kind == VERDICT_STOPPED)
         buf_puts(out, " It broke no rule itself: it ran out of time, or its sandbox was stopped.");
-    else if (worst == VERDICT_INCOMPLETE)
+    else if (verdict->kind == VERDICT_INCOMPLETE)
         buf_puts(
             out,
             " Try it again if that is safe, with no huge arguments, and no file names that are not UTF-8.");
 }
 
-json_t *verdict_combine(const json_t *records, bool audit)
+json_t *verdict_to_json(const struct verdict *verdict, bool audit)
 {
     CLEANUP(buf_done) struct buf reason = {0};
-    json_t *verdict = json_pack("{sn,sn,s[],s[]}", "verdict", "release", "alerts", "gaps");
-    enum verdict worst = json_array_size(records) ? VERDICT_CLEAN : VERDICT_INCOMPLETE;
-    const json_t *record;
-    bool release = json_array_size(records) || audit;
-    size_t i;
-    json_array_foreach (records, i, record) {
-        int one = str_index(json_str_at(record, "verdict"), verdict_names, VERDICT_COUNT);
-        one = one < 0 ? VERDICT_INCOMPLETE : one;
-        worst = MAX(worst, (enum verdict)one);
-        if (audit || json_is_true(json_at(record, "is_audited")))
-            release &= one != VERDICT_RUNNING;
-        else
-            release &= one <= VERDICT_ALERTED && !json_is_true(json_at(record, "withheld"));
-        merge_lists(verdict, record);
-    }
-    json_put(verdict, "verdict", json_string(verdict_names[worst]));
-    json_put(verdict, "release", json_boolean(release));
-    if (!json_array_size(records))
+    bool release = verdict->calls ? !verdict->withholds : audit;
+    if (!verdict->calls)
         buf_puts(&reason, "The monitor knows of no such call or sandbox.");
     else if (!release)
-        add_reason(&reason, verdict, MAX(worst, VERDICT_ALERTED));
-    json_put(verdict, "reason", reason.len ? json_text(buf_str(&reason)) : NULL);
-    return verdict;
+        add_reason(&reason, verdict);
+    return json_pack("{ss,sb,so,so,ss*,ss*}", "verdict",
+                     verdict_names[verdict->calls ? verdict->kind : VERDICT_INCOMPLETE], "release", release,
+                     "alerts", verdict->findings ? json_incref(verdict->findings) : json_array(), "gaps",
+                     gaps_to_json(verdict->gaps), "ended_by", call_ending_names[verdict->ended_by], "reason",
+                     reason.len ? buf_text(&reason) : NULL);
+}
+
+void verdict_done(struct verdict *verdict)
+{
+    json_decref(verdict->findings);
 }

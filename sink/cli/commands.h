@@ -2,15 +2,12 @@
  * shown already. */
 #pragma once
 
+#include "config/options.h"
 #include "config/places.h"
 #include "pipeline/rulebook.h"
 
 #define EXIT_USAGE 2
-/* Every command accepts these, so that one set of options can be passed to each command of a script. */
-#define HARMLESS_OPTIONS (SET_COMMON | SET_SOCKET | SET_DB)
-#define EXEC_OPTIONS (SET_SOCKET | SET_CALL | SET_EXEC)
 #define EXEC_LEAST_OPERANDS 2
-#define VERDICT_OPTIONS (SET_SOCKET | SET_CALL | SET_SANDBOX)
 
 struct invocation {
     const struct arguments *arguments;

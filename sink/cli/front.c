@@ -13,10 +13,8 @@ static command_function *quick_command(const struct arguments *arguments)
     if (arguments->help || arguments->version ||
         !(is_exec || (str_is(name, "verdict") && arguments->words.count == 1)))
         return NULL;
-    for (size_t i = 0; i < arguments->option_count; i++)
-        if (!(arguments->options[i].setting->group &
-              (HARMLESS_OPTIONS | (is_exec ? EXEC_OPTIONS : VERDICT_OPTIONS))))
-            return NULL;
+    if (options_find_misplaced(is_exec ? EXEC_OPTIONS : VERDICT_OPTIONS, arguments))
+        return NULL;
     return is_exec ? command_exec : command_verdict;
 }
 

@@ -1,3 +1,4 @@
+#include <locale.h>
 #include <sqlite3.h>
 #include <stdio.h>
 
@@ -9,18 +10,16 @@
 
 #define ANY SIZE_MAX
 
-#define DETECTING (SET_RULES | SET_PROFILE | SET_PRIVACY)
-#define SERVING (SET_SOCKET | SET_DB | DETECTING | SET_SESSION | SET_DAEMON | SET_OUTPUTS | SET_HTTP)
-#define SEARCHING (SET_DB | SET_FORMAT | SET_FILTER | SET_PERIOD | SET_LIMIT)
-
-enum preparation { CONFIG_ONLY, COMPILED, COMPILED_WITH_OPERANDS, LEFT_TO_SUPERVISOR };
+/* With the first, a slip in the config is only a warning: it must not keep a responder from the daemon or the
+ * store. */
+enum preparation { LENIENT_CONFIG, STRICT_CONFIG, COMPILED, COMPILED_WITH_OPERANDS, LEFT_TO_SUPERVISOR };
 
 #define COMMAND_OF_ACTION(enumerator, number, its_name, ...)                                                 \
     {.name = (its_name),                                                                                     \
      .operands = "ID",                                                                                       \
      .least = 1,                                                                                             \
      .most = 1,                                                                                              \
-     .groups = SET_SOCKET,                                                                                   \
+     .options = "socket",                                                                                    \
      .run = command_control,                                                                                 \
      .action = &actions[number]},
 
@@ -28,81 +27,98 @@ enum preparation { CONFIG_ONLY, COMPILED, COMPILED_WITH_OPERANDS, LEFT_TO_SUPERV
 static const struct command {
     const char *name, *operands;
     size_t least, most;
-    unsigned groups; /* of the options that it takes */
+    const char *options; /* see config/options.h */
     enum preparation preparation;
     command_function *run;
     const char *help, *heading;
     const struct action_row *action; /* if it is one: that has the help, unless there is no such command */
 } commands[] = {
-    {.name = "run", .operands = "", .groups = SERVING | SET_CHECK, .preparation = LEFT_TO_SUPERVISOR,
+    {.name = "run", .operands = "", .options = RUN_OPTIONS, .preparation = LEFT_TO_SUPERVISOR,
      .help = "watch sandboxes: alerts on stdout, logs on stderr", .heading = "Operate"},
-    {.name = "setup", .operands = "docker|containerd|podman", .least = 1, .most = 1, .groups = SERVING | SET_SETUP,
-     .run = command_setup, .help = "show what to add to an engine, or add it"},
-    {.name = "session-config", .operands = "", .groups = SERVING, .preparation = COMPILED,
+    {.name = "setup", .operands = "docker|containerd|podman", .least = 1, .most = 1,
+     .options = "socket runsc runsc-root no-wrapper apply sysroot wrapper",
+     .preparation = STRICT_CONFIG, .run = command_setup, .help = "show what to add to an engine, or add it"},
+    {.name = "session-config", .operands = "",
+     .options = RULE_OPTIONS "socket keep-env fail-open retries",
+     .preparation = COMPILED,
      .run = command_session_config, .help = "print runsc's --pod-init-config file"},
-    {.name = "doctor", .operands = "", .groups = SERVING | SET_DOCTOR, .run = command_doctor,
+    {.name = "doctor", .operands = "",
+     .options = RULE_OPTIONS "socket db profile webhook runsc runsc-root user max-size facts-deadline live engine",
+     .preparation = STRICT_CONFIG, .run = command_doctor,
      .help = "check this host, and say how to mend it"},
-    {.name = "status", .operands = "", .groups = SET_SOCKET | SET_FORMAT, .run = command_status,
+    {.name = "status", .operands = "", .options = "socket format", .run = command_status,
      .help = "show what the daemon is doing"},
     ACTION_ROWS(COMMAND_OF_ACTION)
-    {.name = "outputs test", .operands = "[NAME]", .most = 1, .groups = DETECTING | SET_OUTPUTS | SET_FORMAT,
+    {.name = "outputs test", .operands = "[NAME]", .most = 1,
+     .options = RULE_OPTIONS "hostname webhook kubernetes kubernetes-credentials format",
      .preparation = COMPILED, .run = command_outputs_test, .help = "send a test alert through each output"},
-    {.name = "outputs list", .operands = "", .groups = SET_DB | SET_FORMAT, .run = command_outputs_list,
+    {.name = "outputs list", .operands = "", .options = "db format", .run = command_outputs_list,
      .help = "show alerts that wait or were set aside"},
-    {.name = "outputs resend", .operands = "[NAME]", .most = 1, .groups = SET_SOCKET,
+    {.name = "outputs resend", .operands = "[NAME]", .most = 1, .options = "socket",
      .run = command_outputs_resend, .help = "queue those set aside again"},
 
     {.name = "exec", .operands = "SANDBOX -- PROGRAM...", .least = EXEC_LEAST_OPERANDS, .most = ANY,
-     .groups = EXEC_OPTIONS, .run = command_exec, .help = "run a tool call in a sandbox",
+     .options = EXEC_OPTIONS, .run = command_exec, .help = "run a tool call in a sandbox",
      .heading = "Run tool calls"},
-    {.name = "verdict", .operands = "--call ID | --sandbox ID", .groups = VERDICT_OPTIONS, .run = command_verdict,
+    {.name = "verdict", .operands = "--call ID | --sandbox ID", .options = VERDICT_OPTIONS, .run = command_verdict,
      .help = "say whether a call's output may be released"},
-    {.name = "calls", .operands = "", .groups = SEARCHING | SET_RULES | SET_FOLLOW, .run = command_calls,
+    {.name = "calls", .operands = "", .options = LIST_OPTIONS, .run = command_calls,
      .help = "list tool calls"},
 
-    {.name = "alerts", .operands = "", .groups = SEARCHING | SET_RULES | SET_FOLLOW, .run = command_alerts,
+    {.name = "alerts", .operands = "", .options = LIST_OPTIONS, .run = command_alerts,
      .help = "list alerts", .heading = "Investigate"},
-    {.name = "audit", .operands = "", .groups = SET_DB | SET_FORMAT | SET_SANDBOX | SET_PERIOD, .run = command_audit,
+    {.name = "audit", .operands = "",
+     .options = "db format sandbox since until",
+     .run = command_audit,
      .help = "show what audit mode held back, by rule and policy"},
-    {.name = "sandboxes", .operands = "", .groups = SEARCHING | SET_RULES | SET_FOLLOW,
+    {.name = "sandboxes", .operands = "", .options = LIST_OPTIONS,
      .run = command_sandboxes, .help = "list sandboxes"},
-    {.name = "events", .operands = "", .groups = SEARCHING | SET_RULES | SET_FOLLOW, .run = command_events,
+    {.name = "events", .operands = "", .options = LIST_OPTIONS, .run = command_events,
      .help = "list events"},
-    {.name = "report", .operands = "[ID]", .most = 1, .groups = SET_DB | SET_FORMAT | SET_CALL,
+    {.name = "report", .operands = "[ID]", .most = 1, .options = "db format call",
      .run = command_report, .help = "tell one sandbox's whole story"},
-    {.name = "tree", .operands = "[ID]", .most = 1, .groups = SET_DB | SET_FORMAT | SET_CALL,
+    {.name = "tree", .operands = "[ID]", .most = 1, .options = "db format call",
      .run = command_tree, .help = "show its processes"},
     {.name = "sql", .operands = "[QUERY [PARAMETER...]]", .most = ANY,
-     .groups = SET_DB | SET_FORMAT | SET_LIMIT, .run = command_sql,
+     .options = "db format limit", .run = command_sql,
      .help = "run a SELECT or a saved query, or list the saved ones"},
-    {.name = "export", .operands = "ID FILE", .least = 2, .most = 2, .groups = SET_DB, .run = command_export,
+    {.name = "export", .operands = "ID FILE", .least = 2, .most = 2, .options = "db", .run = command_export,
      .help = "copy one sandbox to a database of its own"},
-    {.name = "console", .operands = "", .groups = SET_DB | SET_HTTP, .run = command_console,
+    {.name = "console", .operands = "",
+     .options = "db listen token-file",
+     .run = command_console,
      .help = "serve the web console for a file"},
 
-    {.name = "rules check", .operands = "[FILE...]", .most = ANY, .groups = SERVING,
+    {.name = "rules check", .operands = "[FILE...]", .most = ANY,
+     .options = DETECTION_OPTIONS "resolve-names",
      .preparation = COMPILED_WITH_OPERANDS, .run = command_rules_check,
      .help = "validate rules, and say which gVisor cannot feed", .heading = "Detect"},
-    {.name = "rules test", .operands = "[FILE...]", .most = ANY, .groups = DETECTING,
+    {.name = "rules test", .operands = "[FILE...]", .most = ANY, .options = DETECTION_OPTIONS,
      .preparation = COMPILED_WITH_OPERANDS, .run = command_rules_test, .help = "run the rules' examples"},
-    {.name = "rules list", .operands = "[FILE...]", .most = ANY, .groups = DETECTING | SET_FORMAT,
+    {.name = "rules list", .operands = "[FILE...]", .most = ANY,
+     .options = RULE_OPTIONS "format",
      .preparation = COMPILED_WITH_OPERANDS, .run = command_rules_list, .help = "list the rules"},
-    {.name = "rules fields", .operands = "[TEXT]", .most = 1, .groups = SET_FORMAT,
+    {.name = "rules fields", .operands = "[TEXT]", .most = 1, .options = "format",
      .run = command_rules_fields, .help = "list the fields that rules can use"},
-    {.name = "rules except", .operands = "UUID", .least = 1, .most = 1, .groups = DETECTING | SET_DB,
+    {.name = "rules except", .operands = "UUID", .least = 1, .most = 1, .options = RULE_OPTIONS "db",
      .preparation = COMPILED, .run = command_rules_except,
      .help = "print the narrowest exception that would have spared an alert"},
-{.name = "rules explain", .operands = "RULE [EXAMPLE]", .least = 1, .most = 2,
-     .groups = DETECTING | SET_DB | SET_EXPLAIN, .preparation = COMPILED, .run = command_rules_explain,
+    {.name = "rules explain", .operands = "RULE [EXAMPLE]", .least = 1, .most = 2,
+     .options = DETECTION_OPTIONS "db event",
+     .preparation = COMPILED, .run = command_rules_explain,
      .help = "show why a rule does or does not match an event"},
-    {.name = "backtest", .operands = "", .groups = SEARCHING | DETECTING, .preparation = COMPILED,
+    {.name = "backtest", .operands = "",
+     .options = DETECTION_OPTIONS SEARCH_OPTIONS "format",
+     .preparation = COMPILED,
      .run = command_backtest, .help = "try rules and profiles on stored events"},
-    {.name = "learn", .operands = "", .groups = (SEARCHING & ~SET_FORMAT) | SET_RULES | SET_LEARN,
+    {.name = "learn", .operands = "",
+     .options = RULE_OPTIONS SEARCH_OPTIONS "by extend only include-suspect",
      .run = command_learn, .help = "print a profile of stored sandboxes"},
-    {.name = "replay", .operands = "TRACE...", .least = 1, .most = ANY, .groups = SERVING,
+    {.name = "replay", .operands = "TRACE...", .least = 1, .most = ANY,
+     .options = DETECTION_OPTIONS "db resolvers",
      .preparation = COMPILED, .run = command_replay,
      .help = "run recordings past the rules; never acts or delivers"},
-    {.name = "record", .operands = "[FOLDER]", .most = 1, .groups = SET_SOCKET, .run = command_record,
+    {.name = "record", .operands = "[FOLDER]", .most = 1, .options = "socket", .run = command_record,
      .help = "listen in the daemon's place, and write recordings"},
 };
 /* clang-format on */
@@ -147,7 +163,7 @@ static void describe_command(const struct command *command)
     printf("Usage: sandwatch %s [OPTION...] %s\n\n%c%s.\n\nOptions:\n", command->name, command->operands,
            help_of(command)[0] - 'a' + 'A', help_of(command) + 1);
     for (const struct setting *setting = settings; setting < settings + setting_count; setting++) {
-        if (!(setting->group & (command->groups | SET_COMMON)))
+        if (!options_include(command->options, setting))
             continue;
         snprintf(form, sizeof form, "--%s %s", setting->name,
                  setting->placeholder ? setting->placeholder : "");
@@ -194,11 +210,9 @@ static int no_such_command(struct invocation *invocation)
 
 static int check_usage(const struct command *command, struct invocation *invocation)
 {
-    const struct arguments *arguments = invocation->arguments;
-    for (size_t i = 0; i < arguments->option_count; i++)
-        if (!(arguments->options[i].setting->group & (command->groups | HARMLESS_OPTIONS)))
-            return usage_error(invocation, "--%s does not apply to `%s`", arguments->options[i].setting->name,
-                               command->name);
+    const struct setting *misplaced = options_find_misplaced(command->options, invocation->arguments);
+    if (misplaced)
+        return usage_error(invocation, "--%s does not apply to `%s`", misplaced->name, command->name);
     if (invocation->operands.count < command->least || invocation->operands.count > command->most)
         return usage_error(invocation, "usage: sandwatch %s [OPTION...] %s", command->name,
                            command->operands);
@@ -211,8 +225,7 @@ static int prepare(const struct command *command, struct invocation *invocation)
     invocation->config = config;
     for (size_t i = 0; command->preparation == COMPILED_WITH_OPERANDS && i < invocation->operands.count; i++)
         TRY(strings_add(config, &config->rules, invocation->operands.items[i], invocation->error));
-    return command->preparation == CONFIG_ONLY ? 0
-                                               : rulebook_compile(invocation->rulebook, invocation->error);
+    return command->preparation < COMPILED ? 0 : rulebook_compile(invocation->rulebook, invocation->error);
 }
 
 static int dispatch(struct arguments *arguments, struct error *error)
@@ -242,8 +255,7 @@ static int dispatch(struct arguments *arguments, struct error *error)
     TRY(check_usage(command, &invocation));
     if (command->preparation == LEFT_TO_SUPERVISOR)
         return become_supervisor(arguments, error);
-    /* A slip in the config must not keep a responder from the daemon or the store. */
-    arguments->lenient = !(command->groups & SET_PROFILE);
+    arguments->lenient = command->preparation == LENIENT_CONFIG;
     TRY(rulebook_new(arguments, -1, &rulebook, error));
     invocation.rulebook = rulebook;
     TRY(prepare(command, &invocation));
@@ -254,6 +266,7 @@ int main(int argc, char **argv)
 {
     CLEANUP(arguments_done) struct arguments arguments = {0};
     struct error error = {""};
+    setlocale(LC_CTYPE, "C.UTF-8");             /* for wcwidth: all that we print is UTF-8 */
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* which takes a lock for every allocation */
     int r = arguments_parse(argc, argv, &arguments, &error) < 0 ? -EUSERS : dispatch(&arguments, &error);
     return exit_status_for(r, &error);

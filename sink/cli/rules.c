@@ -206,6 +206,7 @@ static int explain_stored(void *context, struct event *event, int64_t sandbox)
 {
     CLEANUP(arena_done) struct arena scratch = {0};
     struct trial *trial = context;
+    event->sandbox->reserved = &trial->rulebook->rules->reserved;
     explain_event(trial, event);
     for (size_t step = 0; step < trial->rule->step_count; step++)
         trial->fired |= condition_holds(trial->rule->steps[step].condition,

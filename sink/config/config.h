@@ -12,33 +12,6 @@ struct strings {
     size_t count;
 };
 
-/* Which commands take a setting as an option. */
-enum setting_group {
-    SET_COMMON = 1 << 0,
-    SET_SOCKET = 1 << 1,
-    SET_DB = 1 << 2,
-    SET_RULES = 1 << 3,
-    SET_PROFILE = 1 << 4,
-    SET_PRIVACY = 1 << 5,
-    SET_SESSION = 1 << 6,
-    SET_DAEMON = 1 << 7,
-    SET_OUTPUTS = 1 << 8,
-    SET_HTTP = 1 << 9,
-    SET_FORMAT = 1 << 10,
-    SET_FILTER = 1 << 11,
-    SET_LIMIT = 1 << 12,
-    SET_FOLLOW = 1 << 13,
-    SET_LEARN = 1 << 14,
-    SET_EXPLAIN = 1 << 15,
-    SET_CHECK = 1 << 16,
-    SET_CALL = 1 << 17,
-    SET_EXEC = 1 << 18,
-    SET_SANDBOX = 1 << 19,
-    SET_SETUP = 1 << 20,
-    SET_DOCTOR = 1 << 21,
-    SET_PERIOD = 1 << 22,
-};
-
 enum setting_type {
     SETTING_FLAG,
     SETTING_TEXT,
@@ -55,7 +28,7 @@ struct setting {
     const char *name; /* as an option; its key has '_' for '-' */
     const char *placeholder;
     enum setting_type type;
-    enum setting_group group;
+
     size_t offset;
     const char *fallback;
     const char *help;

@@ -108,7 +108,7 @@ static void change_marks(struct detector *detector, struct event *event)
         const struct rule *rule = BUF_ITEMS(&detector->marking, const struct rule *)[i];
         for (const struct mark_change *change = rule->marks; change < rule->marks + rule->mark_count;
              change++)
-            event->traits |= marks_apply(&event->sandbox->marks, event, change) ? EVENT_MARKS : 0;
+            event->traits |= marks_apply(event, change) ? EVENT_MARKS : 0;
     }
     buf_clear(&detector->marking);
 }

@@ -12,7 +12,7 @@
 #define BYTES(name) ABSENT(name, VALUE_BYTES)
 
 const struct field absent_fields[] = {
-    TEXT("container.cni.json"), TEXT("container.healthcheck"), 
+    TEXT("container.cni.json"), TEXT("container.healthcheck"),
     TEXT("container.ip"), TEXT("container.liveness_probe"), TEXT("container.readiness_probe"),
     NUMBER("evt.around"), TEXT("evt.asynctype"), BYTES("evt.buffer"), NUMBER("evt.count.error.file"),
     NUMBER("evt.count.error.memory"), NUMBER("evt.count.error.net"), NUMBER("evt.count.error.other"),
@@ -25,7 +25,7 @@ const struct field absent_fields[] = {
     TEXT("fd.uid"), TEXT("fdlist.cips"), TEXT("fdlist.cports"), TEXT("fdlist.names"), TEXT("fdlist.nums"),
     TEXT("fdlist.sips"), TEXT("fdlist.sports"), TEXT("fs.path.source"), TEXT("fs.path.sourceraw"),
     TEXT("fs.path.target"), TEXT("fs.path.targetraw"), TEXT("k8s.pod.cni.json"), TEXT("k8s.pod.ip"),
-    TEXT("k8s.ns.id"), DOTTED("k8s.ns.label"), TEXT("k8s.ns.labels"), 
+    TEXT("k8s.ns.id"), DOTTED("k8s.ns.label"), TEXT("k8s.ns.labels"),
     TEXT("k8s.deployment.id"), DOTTED("k8s.deployment.label"), TEXT("k8s.deployment.labels"),
     NUMBER("proc.exe_ino.mtime"), NUMBER("proc.fdlimit"),
     NUMBER("proc.fdusage"), FLAG("proc.is_container_healthcheck"), FLAG("proc.is_container_liveness_probe"),

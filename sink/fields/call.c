@@ -27,8 +27,11 @@ static bool get_is_secret_copy(struct lookup *lookup)
 
 /* clang-format off */
 const struct field call_fields[] = {
-    {.name = "call.id", .type = VALUE_TEXT, .get = get_id, .help = "the tool call that the process belongs to"},
+    {.name = "call.id", .type = VALUE_TEXT, .get = get_id,
+     .source = FROM_PROCESS,
+     .help = "the tool call that the process belongs to"},
     {.name = "call.label", .type = VALUE_TEXT, .get = get_label, .flags = FIELD_NEEDS_ARG,
+     .source = FROM_PROCESS,
      .help = "one of that call's labels"},
     {.name = "call.is_first_process", .type = VALUE_BOOL, .get = get_is_first_process,
      .help = "the process is the one that the call started"},

@@ -30,7 +30,8 @@ static bool get_is_script(struct lookup *lookup)
 {
     char room[PATH_LIMIT];
     const struct event *event = lookup->event;
-    struct str script = lookup->process ? script_of(lookup->process, room) : STR_NONE;
+    struct str script =
+        lookup->process ? script_of(event->sandbox->reserved, lookup->process, room) : STR_NONE;
     if (!script.ptr)
         return yield_number(lookup, false);
     int64_t fd;
@@ -48,7 +49,8 @@ static bool get_renamed(struct lookup *lookup)
 {
     struct renaming renaming;
     size_t skip = lookup->which == SOURCES ? lookup->item : lookup->item / 2;
-    if (skip >= RENAMINGS_LIMIT || !renaming_next(lookup->process, &(struct str){0}, skip, &renaming))
+    if (skip >= RENAMINGS_LIMIT ||
+        !renaming_next(lookup->event->sandbox->reserved, lookup->process, &(struct str){0}, skip, &renaming))
         return false;
     struct str target = lookup->item % 2 ? renaming.inside_target : renaming.target;
     return yield_text(lookup,
@@ -76,13 +78,15 @@ static bool get_threads(struct lookup *lookup)
 
 /* clang-format off */
 const struct field context_fields[] = {
-    {.name = "proc.marked", .type = VALUE_BOOL, .get = get_is_marked, .which = ON_PROCESS, .flags = FIELD_MARK,
+    {.name = "proc.marked", .type = VALUE_BOOL, .get = get_is_marked, .which = ON_PROCESS,
+     .flags = FIELD_MARK | FIELD_REMEMBERED,
      .help = "the process has this mark, its own or inherited"},
     {.name = "proc.stdin.marked", .type = VALUE_BOOL, .get = get_is_marked, .which = ON_STDIN, .flags = FIELD_MARK,
      .help = "so has the file, pipe or terminal that was its input at its exec"},
     {.name = "proc.stdout.marked", .type = VALUE_BOOL, .get = get_is_marked, .which = ON_STDOUT, .flags = FIELD_MARK,
      .help = "likewise its output"},
-    {.name = "file.marked", .type = VALUE_BOOL, .get = get_is_marked, .which = ON_FILE, .flags = FIELD_MARK,
+    {.name = "file.marked", .type = VALUE_BOOL, .get = get_is_marked, .which = ON_FILE,
+     .flags = FIELD_MARK | FIELD_REMEMBERED,
      .help = "so has fs.path.name"},
     {.name = "connection.marked", .type = VALUE_BOOL, .get = get_is_marked, .which = ON_CONNECTION, .flags = FIELD_MARK,
      .help = "so have the socket's address and port: its peer's, if it has one"},
@@ -90,14 +94,14 @@ const struct field context_fields[] = {
      .help = "so has the sandbox"},
     {.name = "fd.is_created", .type = VALUE_BOOL, .subject = OF_FILE, .get = get_is_created,
      .help = "it was opened for writing with O_TRUNC, or O_CREAT and O_EXCL"},
-    {.name = "file.walk_root", .type = VALUE_TEXT, .subject = OF_FILE, .get = get_walk_root,
+    {.name = "file.walk_root", .type = VALUE_TEXT, .subject = OF_FILE, .get = get_walk_root, .flags = FIELD_REMEMBERED,
      .help = "if the file was met on a walk over a folder, the folder where that began"},
     {.name = "file.is_script", .type = VALUE_BOOL, .subject = OF_FILE, .get = get_is_script, .flags = FIELD_NOT_STORED,
      .help = "by its arguments, an interpreter would take its program from this file or pipe"},
     {.name = "file.gets_setuid", .type = VALUE_BOOL, .get = get_sets_uid,
      .help = "on an open or a chmod: the mode has the set-uid bit"},
     {.name = "proc.old_names", .type = VALUE_TEXT, .subject = OF_PROCESS, .get = get_renamed, .which = SOURCES,
-     .flags = FIELD_ANY_ITEM | FIELD_NOT_STORED, .help = "for mv and ln: the paths that it moves or links"},
+     .flags = FIELD_ANY_ITEM | FIELD_NOT_STORED, .help = "for one of renaming_programs: the paths that it moves or links"},
     {.name = "proc.new_names", .type = VALUE_TEXT, .subject = OF_PROCESS, .get = get_renamed, .which = TARGETS,
      .flags = FIELD_ANY_ITEM | FIELD_NOT_STORED, .help = "the paths that they may get"},
     {.name = "proc.fork_depth", .type = VALUE_NUMBER, .get = get_fork_depth,

@@ -46,6 +46,26 @@ enum field_flag {
     FIELD_DOMAIN = 1 << 20, /* letter case and a last dot do not matter in what it is compared with */
     FIELD_PEER_NAME =
         1 << 21 | FIELD_HOST_NAME | FIELD_DOMAIN, /* the witness's answers name that address too */
+    FIELD_REMEMBERED = 1 << 22, /* it is missing, or false, if what the tracker remembered has been lost */
+};
+
+/* What alone decides its value in a stored event, so that a search can test that before it builds one. */
+enum field_source {
+    FROM_EVENT,
+    FROM_PROCESS,
+    FROM_PATH,         /* it is one of the row's two strings, or is empty */
+    FROM_PATH_OR_ENDS, /* the same, except for an IP socket */
+};
+
+/* Its part in an alert's exception, if it will be the same when the cause comes again. In order of use. */
+enum exception_part {
+    EXCEPT_NEVER,
+    EXCEPT_WHO,
+    EXCEPT_HOST,
+    EXCEPT_ADDRESS, /* only if there is no host */
+    EXCEPT_WHAT,
+    EXCEPT_COMMAND, /* only if there is none of the last three */
+    EXCEPT_WHERE,
 };
 
 /* What a field is about, and so where it is missing. */
@@ -76,6 +96,8 @@ struct field {
     bool (*get)(struct lookup *lookup); /* NULL if gVisor cannot feed it */
     int which;
     unsigned flags;
+    enum field_source source;
+    enum exception_part exception;
     const char *help;
     /* If it has a fixed set of values, so that any other is a mistake. */
     struct choices {

@@ -2,6 +2,8 @@
 #include "decode/dns.h"
 #include "fields/field.h"
 
+#include <libpsl.h>
+
 enum { NAME, TYPE, RCODE, ANSWERS };
 
 static bool get_part(struct lookup *lookup)
@@ -13,25 +15,17 @@ static bool get_part(struct lookup *lookup)
     return !(lookup->which == RCODE && str_is(word, DNS_NO_ANSWER_TEXT)) && yield_text(lookup, word);
 }
 
-/* Takes the last label off `name`. */
-static struct str take_last_label(struct str *name)
-{
-    const char *dot = name->len ? memrchr(name->ptr, '.', name->len) : NULL;
-    struct str label = str_skip(*name, dot ? (size_t)(dot - name->ptr) + 1 : 0);
-    name->len = dot ? (size_t)(dot - name->ptr) : 0;
-    return label;
-}
-
+/* Not by the list's private part: anyone can have a name under one of those, and a tunnel could vary it. */
 static bool get_domain(struct lookup *lookup)
 {
-    static const char *const registries[] = {"ac", "co", "com", "edu", "gov", "ne", "net", "or", "org"};
-    if (!get_part(lookup))
-        return false;
-    struct str name = lookup->result.text, rest = name;
-    bool is_a_countrys = take_last_label(&rest).len == 2;
-    if (str_index(take_last_label(&rest), registries, COUNT(registries)) >= 0 && is_a_countrys)
-        take_last_label(&rest);
-    return yield_text(lookup, str_skip(name, rest.len ? rest.len + 1 : 0));
+    const char *name = get_part(lookup) ? arena_copy(lookup->scratch, lookup->result.text).ptr : NULL;
+    const char *domain = name;
+    for (const char *dot; name && (dot = strchr(name, '.')); name = dot + 1) {
+        domain = name;
+        if (psl_is_public_suffix2(psl_builtin(), dot + 1, PSL_TYPE_ICANN))
+            break;
+    }
+    return yield_text(lookup, str_of(domain));
 }
 
 static bool get_destination(struct lookup *lookup)
@@ -66,7 +60,8 @@ const struct field network_fields[] = {
     {.name = "dns.name", .type = VALUE_TEXT, .get = get_part, .which = NAME, .flags = FIELD_DOMAIN,
      .help = "on dns: the name that was asked for, in lower case"},
     {.name = "dns.domain", .type = VALUE_TEXT, .get = get_domain, .which = NAME, .flags = FIELD_DOMAIN,
-     .help = "its last two labels, or three under the likes of co.uk"},
+     .exception = EXCEPT_WHERE,
+     .help = "its registered domain, by the ICANN part of the Public Suffix List"},
     {.name = "dns.type", .type = VALUE_TEXT, .get = get_part, .which = TYPE,
      .help = "A, AAAA, TXT and so on"},
     {.name = "dns.rcode", .type = VALUE_TEXT, .get = get_part, .which = RCODE,

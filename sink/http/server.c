@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "base/assets.h"
+#include "base/glob.h"
 #include "http/download.h"
 #include "http/metrics.h"
 #include "http/queries.h"
@@ -90,8 +91,7 @@ static bool is_authorised(struct http_server *server, struct MHD_Connection *con
         str_of(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_AUTHORIZATION));
     return (str_starts(header, STR("Bearer ")) && is_token(server, header.ptr + strlen("Bearer "))) ||
            is_token(server,
-                    MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, cookie_name(connection).text)) ||
-           is_token(server, MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, COOKIE));
+                    MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, cookie_name(connection).text));
 }
 
 static void serve_error(struct response *response, unsigned status, const char *message)
@@ -148,89 +148,142 @@ static unsigned status_of(int failure)
     }
 }
 
-/* It takes no turn among the queries, since a tool call is waiting for it. */
-static int answer_verdict(const struct http_daemon *source, const json_t *parameters, json_t **ret,
-                          struct error *error)
+/* One request, being served. */
+struct request {
+    struct http_server *server;
+    struct MHD_Connection *connection;
+    const char *path;
+    json_t *parameters;
+    struct response *response;
+};
+
+static void serve_json(struct response *response, const json_t *body)
 {
-    const char *name = json_at(parameters, "call") ? "call" : "sandbox";
-    if (!json_at(parameters, "call") == !json_at(parameters, "sandbox"))
-        return error_set(error, "give either call or sandbox");
-    if (!source->ask_verdict)
-        return error_set(error, "only a running daemon gives verdicts; /api/calls has the stored ones");
-    JSON_AUTO json_t *request = json_pack("{so}", name, json_text(json_str_at(parameters, name)));
-    error_format(error, "the worker did not answer in time; try again");
-    return source->ask_verdict(source->context, request, ret);
+    *response = (struct response){.status = MHD_HTTP_OK, .type = "application/json"};
+    json_add(&response->body, body);
 }
 
-static void serve_api(struct http_server *server, struct MHD_Connection *connection, const char *route,
-                      struct response *response)
+/* It takes no turn among the queries, since a tool call is waiting for it. */
+static void serve_verdict(const struct request *request)
 {
-    JSON_AUTO json_t *parameters = json_object();
-    CLEANUP(api_reply_done) struct api_reply reply = {0};
-    struct error error;
-    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, parameters);
-    struct api_request request = {
-        .db = server->db, .route = route, .parameters = parameters, .counters = server->source.counters};
-    int r;
-    if (strcmp(route, "verdict") == 0)
-        r = answer_verdict(&server->source, parameters, &reply.json, &error);
-    else if (json_at(parameters, "format"))
-        r = download_start(&request, &reply, &response->stream, &error);
+    const struct http_daemon *source = &request->server->source;
+    const json_t *parameters = request->parameters;
+    const char *name = json_at(parameters, "call") ? "call" : "sandbox";
+    JSON_AUTO json_t *question = json_pack("{so}", name, json_text(json_str_at(parameters, name))),
+                     *verdict = NULL;
+    if (!json_at(parameters, "call") == !json_at(parameters, "sandbox"))
+        serve_error(request->response, MHD_HTTP_BAD_REQUEST, "give either call or sandbox");
+    else if (!source->ask_verdict)
+        serve_error(request->response, MHD_HTTP_BAD_REQUEST,
+                    "only a running daemon gives verdicts; /api/calls has the stored ones");
+    else if (source->ask_verdict(source->context, question, &verdict) < 0)
+        serve_error(request->response, MHD_HTTP_SERVICE_UNAVAILABLE,
+                    "the worker did not answer in time; try again");
     else
-        r = queries_answer(&request, &reply, &error);
+        serve_json(request->response, verdict);
+}
+
+static void serve_query(const struct request *request)
+{
+    CLEANUP(api_reply_done) struct api_reply reply = {0};
+    struct response *response = request->response;
+    struct error error;
+    struct api_request query = {.db = request->server->db,
+                                .route = request->path + strlen("/api/"),
+                                .parameters = request->parameters,
+                                .counters = request->server->source.counters};
+    int r = json_at(query.parameters, "format") ? download_start(&query, &reply, &response->stream, &error)
+                                                : queries_answer(&query, &reply, &error);
     if (r < 0) {
         serve_error(response, status_of(r), error.text);
         return;
     }
-    response->status = MHD_HTTP_OK;
-    response->type = reply.type ? reply.type : "application/json";
     if (!reply.type) {
-        json_add(&response->body, reply.json);
+        serve_json(response, reply.json);
         return;
     }
+    response->status = MHD_HTTP_OK;
+    response->type = reply.type;
     response->body = reply.file;
     reply.file = (struct buf){0};
     /* The route is one of ours by now. */
-    buf_printf(&response->disposition, "attachment; filename=\"sandwatch-%s-%s.%s\"", route,
+    buf_printf(&response->disposition, "attachment; filename=\"sandwatch-%s-%s.%s\"", query.route,
                time_local(clock_wall(), "%Y%m%dT%H%M%S", 0).text, reply.extension);
 }
 
-static void route(struct http_server *server, struct MHD_Connection *connection, const char *method,
-                  struct str path, struct response *response)
+static void serve_metrics(const struct request *request)
 {
-    const char *token = parameter_of(connection, "token");
-    if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
-        serve_error(response, MHD_HTTP_METHOD_NOT_ALLOWED, "the console is read-only");
-    } else if (str_is(path, "/metrics")) {
-        *response =
-            (struct response){.status = MHD_HTTP_OK, .type = "text/plain; version=0.0.4; charset=utf-8"};
-        metrics_add(&response->body, server->source.counters);
-    } else if (str_is(path, "/healthz")) {
-        *response = (struct response){.status = MHD_HTTP_OK, .type = "text/plain; charset=utf-8"};
-        if (server->source.counters)
-            counters_add_problems(server->source.counters, &response->body);
-        response->status = response->body.len ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
-        buf_puts(&response->body, response->body.len ? "" : "ok\n");
-    } else if (str_is(path, "/") &&
-               is_token(server, token)) { /* the redirect takes it out of the address bar */
+    *request->response =
+        (struct response){.status = MHD_HTTP_OK, .type = "text/plain; version=0.0.4; charset=utf-8"};
+    metrics_add(&request->response->body, request->server->source.counters);
+}
+
+static void serve_health(const struct request *request)
+{
+    struct response *response = request->response;
+    *response = (struct response){.type = "text/plain; charset=utf-8"};
+    if (request->server->source.counters)
+        counters_add_problems(request->server->source.counters, &response->body);
+    response->status = response->body.len ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
+    buf_puts(&response->body, response->body.len ? "" : "ok\n");
+}
+
+static void serve_front_page(const struct request *request)
+{
+    struct response *response = request->response;
+    const char *token = parameter_of(request->connection, "token");
+    if (is_token(request->server, token)) { /* the redirect takes it out of the address bar */
         *response = (struct response){.status = MHD_HTTP_SEE_OTHER, .type = "text/plain"};
-        buf_printf(&response->cookie, "%s=%s; Path=/; HttpOnly; SameSite=Lax", cookie_name(connection).text,
-                   token);
-    } else if (is_authorised(server, connection)) {
-        if (str_starts(path, STR("/api/")))
-            serve_api(server, connection, path.ptr + strlen("/api/"), response);
-        else
-            serve_asset(response, str_is(path, "/") ? "/index.html" : path.ptr);
-    } else if (str_is(path, "/")) {
-        serve_asset(response, "/sign-in.html");
-        buf_puts(&response->body,
-                 token
-                     ? "<p role=alert>That token is wrong. It may be another console's, or an old one.</p>\n"
-                     : "");
-        response->status = MHD_HTTP_UNAUTHORIZED;
+        buf_printf(&response->cookie, "%s=%s; Path=/; HttpOnly; SameSite=Lax",
+                   cookie_name(request->connection).text, token);
+    } else if (is_authorised(request->server, request->connection)) {
+        serve_asset(response, "/index.html");
     } else {
-        serve_error(response, MHD_HTTP_UNAUTHORIZED, "a token is needed");
+        serve_asset(response, "/sign-in.html");
+        if (token)
+            buf_puts(&response->body,
+                     "<p role=alert>That token is wrong. It may be another console's, or an old one.</p>\n");
+        response->status = MHD_HTTP_UNAUTHORIZED;
     }
+}
+
+static void serve_file(const struct request *request)
+{
+    serve_asset(request->response, request->path);
+}
+
+/* The first whose pattern fits the path is taken. */
+static const struct route {
+    const char *pattern;
+    bool needs_token;
+    void (*serve)(const struct request *request);
+} routes[] = {
+    {.pattern = "/metrics", .serve = serve_metrics},
+    {.pattern = "/healthz", .serve = serve_health},
+    {.pattern = "/", .serve = serve_front_page},
+    {.pattern = "/api/verdict", .needs_token = true, .serve = serve_verdict},
+    {.pattern = "/api/*", .needs_token = true, .serve = serve_query},
+    {.pattern = "*", .needs_token = true, .serve = serve_file},
+};
+
+static void route(struct http_server *server, struct MHD_Connection *connection, const char *method,
+                  const char *path, struct response *response)
+{
+    JSON_AUTO json_t *parameters = json_object();
+    const struct route *found = routes;
+    while (!glob_match(str_of(found->pattern), str_of(path), false))
+        found++;
+    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, parameters);
+    if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
+        serve_error(response, MHD_HTTP_METHOD_NOT_ALLOWED, "the console is read-only");
+    else if (found->needs_token && !is_authorised(server, connection))
+        serve_error(response, MHD_HTTP_UNAUTHORIZED, "a token is needed");
+    else
+        found->serve(&(struct request){.server = server,
+                                       .connection = connection,
+                                       .path = path,
+                                       .parameters = parameters,
+                                       .response = response});
 }
 
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
@@ -249,7 +302,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     struct slot *slot =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     slots_set_serving(&server->slots, slot, true);
-    route(server, connection, method, str_of(url), &response);
+    route(server, connection, method, url, &response);
     slots_set_serving(&server->slots, slot, false);
     struct MHD_Response *reply = response.stream;
     if (!reply && !response.body.failed)

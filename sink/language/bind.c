@@ -101,25 +101,25 @@ static bool is_text(const struct operand *operand)
     return operand->type == VALUE_TEXT || operand->type == VALUE_BYTES;
 }
 
-static int bind_call(struct binder *binder, struct operand *call)
+static int bind_call(struct binder *binder, struct operand *comparison)
 {
-    struct suggestion suggestion = {.word = call->name};
-    const struct transformer *transformer = call->transformer = transformer_find(call->name);
+    struct suggestion suggestion = {.word = comparison->name};
+    const struct transformer *transformer = comparison->transformer = transformer_find(comparison->name);
     transformer_suggest(&suggestion);
     if (!transformer)
-        return FAIL(binder, call->name, "unknown transformer '%.*s'%s", STR_ARG(call->name),
+        return FAIL(binder, comparison->name, "unknown transformer '%.*s'%s", STR_ARG(comparison->name),
                     suggestion_hint(&suggestion));
-    if (!call->inputs || call->input_count < transformer->least_inputs ||
-        call->input_count > transformer->most_inputs)
-        return FAIL(binder, call->name, "wrong number of arguments for %s", transformer->name);
-    bool picks_options = str_is(call->name, "getopt");
-    if (call->argument.text.ptr && (!picks_options || call->argument.text.len != 1))
-        return FAIL(binder, call->source, "only getopt takes a suffix, of one letter");
-    call->type = transformer->map ? call->inputs[0]->type : transformer->type;
+    if (!comparison->inputs || comparison->input_count < transformer->least_inputs ||
+        comparison->input_count > transformer->most_inputs)
+        return FAIL(binder, comparison->name, "wrong number of arguments for %s", transformer->name);
+    bool picks_options = str_is(comparison->name, "getopt");
+    if (comparison->argument.text.ptr && (!picks_options || comparison->argument.text.len != 1))
+        return FAIL(binder, comparison->source, "only getopt takes a suffix, of one letter");
+    comparison->type = transformer->map ? comparison->inputs[0]->type : transformer->type;
     if (transformer->map)
-        call->shape = call->inputs[0]->shape;
+        comparison->shape = comparison->inputs[0]->shape;
     else
-        call->shape = picks_options && !call->argument.text.ptr ? SHAPE_LIST : SHAPE_ONE;
+        comparison->shape = picks_options && !comparison->argument.text.ptr ? SHAPE_LIST : SHAPE_ONE;
     return 0;
 }
 

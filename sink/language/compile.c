@@ -294,6 +294,29 @@ int action_read(const struct yaml *map, const char *key, enum action *ret, struc
     return 0;
 }
 
+/* Whether an override has changed the one key since the other was last given. */
+static bool is_overridden_alone(const struct item *item, enum rule_key key, enum rule_key other)
+{
+    const struct yaml *holder = item_holder(item, key);
+    return holder && holder != item->definition && item_holder(item, other) == item->definition;
+}
+
+/* `withhold` has a default by priority, which also applies when an override raises only that. */
+static int compile_withholding(struct unit *unit, struct rule *rule)
+{
+    const struct item *item = unit->item;
+    bool by_default = rule->priority <= PRIORITY_ERROR;
+    int taint = TAINT_ALL;
+    rule->withhold = by_default;
+    TRY(yaml_read_bool(item_holder(item, KEY_WITHHOLD), "withhold", &rule->withhold, unit->error));
+    rule->withhold |= by_default && is_overridden_alone(item, KEY_PRIORITY, KEY_WITHHOLD);
+    rule->withhold &= !rule->audit;
+    TRY(yaml_read_choice(item_holder(item, KEY_TAINT), "taint", taint_names, TAINT_COUNT, &taint,
+                         unit->error));
+    rule->taint = (enum taint)taint;
+    return 0;
+}
+
 static int compile_rule(struct unit *unit, struct rule *rule)
 {
     const struct item *item = unit->item;
@@ -308,10 +331,8 @@ static int compile_rule(struct unit *unit, struct rule *rule)
     TRY(action_read(item_holder(item, KEY_ACTION), "action", &rule->action, unit->error));
     TRY(yaml_read_bool(item_holder(item, KEY_ENABLED), "enabled", &rule->enabled, unit->error));
     TRY(yaml_read_duration(item_holder(item, KEY_COOLDOWN), "cooldown", &rule->cooldown, unit->error));
-    rule->withhold = rule->priority <= PRIORITY_ERROR;
-    TRY(yaml_read_bool(item_holder(item, KEY_WITHHOLD), "withhold", &rule->withhold, unit->error));
     TRY(yaml_read_bool(item_holder(item, KEY_AUDIT), "audit", &rule->audit, unit->error));
-    rule->withhold &= !rule->audit;
+    TRY(compile_withholding(unit, rule));
     if (!rule->alerts && rule->action)
         return yaml_error(unit->error, item_holder(item, KEY_ACTION),
                           "%s needs a 'priority' and an 'output' to have an action", item->what);
@@ -417,5 +438,5 @@ int ruleset_compile(struct ruleset *ruleset, struct error *error)
             return yaml_error(error, rule->definition, "the rules expand past the limit of %d terms",
                               RULES_WEIGHT_LIMIT);
     }
-    return 0;
+    return reserving_compile(ruleset, error);
 }

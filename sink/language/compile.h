@@ -18,3 +18,7 @@ int marking_compile(const struct item *item, struct rule *rule, struct error *er
 int marking_check(struct ruleset *ruleset, struct error *error);
 /* Reads the member `key` of `map` as an action that a rule may have. */
 int action_read(const struct yaml *map, const char *key, enum action *ret, struct error *error);
+
+/* reserving.c. The first comes straight after rules/reserved.yaml has been read. */
+void reserving_begin(struct definitions *definitions);
+int reserving_compile(struct ruleset *ruleset, struct error *error);

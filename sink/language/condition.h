@@ -107,6 +107,8 @@ int operand_bind(struct language *language, const struct origin *origin, struct 
                  struct error *error);
 
 bool condition_holds(const struct node *node, const struct evaluation *evaluation);
+/* Whether it would hold for any value of the remembered fields that have none now. */
+bool condition_holds_whatever_was_lost(const struct node *node, const struct evaluation *evaluation);
 /* The order in which the texts of an `in` are kept. */
 int constant_order(const void *a, const void *b);
 /* Appends the tree, each line marked with whether it held, and the values that were compared. */

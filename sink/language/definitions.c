@@ -23,6 +23,7 @@ const char *const key_names[] = {"condition",
                                  "action",
                                  "cooldown",
                                  "withhold",
+                                 "taint",
                                  "threshold",
                                  "sequence",
                                  "audit",
@@ -81,7 +82,8 @@ static int find_key(const struct entry *entry, struct suggestion *suggestion)
     return -ENOENT;
 }
 
-/* A near miss such as "acton" would silently disarm a rule, so it is an error. */
+/* A near miss would silently disarm a rule, as "acton" does, or arm one, as "audti" does. So it is an error.
+ */
 static int collect_keys(struct entry *entry)
 {
     const char *const others[] = {kind_names[entry->kind], "override", "append", "source"};
@@ -95,10 +97,10 @@ static int collect_keys(struct entry *entry)
             suggestion_offer(&suggestion, others[other]);
         }
         entry->keys |= key >= 0 ? BIT(key) : 0;
-        /* A file may have had a key such as "remark" since before there was "mark". */
-        bool is_near_new_key =
-            suggestion.best && str_index(str_of(suggestion.best), key_names, KEY_COUNT) >= KEY_AUDIT;
-        if (!known && suggestion.best && !is_near_new_key)
+        /* A key such as "remark" is near "mark" by chance, if it has text where a mark has a mapping. */
+        bool is_near_mark =
+            str_ends(str_of(suggestion.best), STR("mark")) && yaml_value(entry->map, i)->kind == YAML_SCALAR;
+        if (!known && suggestion.best && !is_near_mark)
             return yaml_error(entry->error, name, "unknown key '%s'%s", name->text.ptr,
                               suggestion_hint(&suggestion));
         if (!known)
@@ -160,12 +162,27 @@ static int check_required_keys(const struct entry *entry)
                       exists ? "; to change part of it, add 'override'" : "");
 }
 
+static bool is_built_in(const struct yaml *node)
+{
+    return str_starts(str_of(node->file->path), STR(BUILTIN));
+}
+
 static int define(const struct entry *entry, struct item *item, bool foreign)
 {
     struct definitions *definitions = entry->definitions;
     TRY(check_required_keys(entry));
     if (item && item->foreign != foreign)
         return yaml_error(entry->error, entry->map, "rule '%s' was defined with another source", entry->name);
+    if (item && item->kind == ITEM_LIST && is_built_in(item->definition) && !is_built_in(entry->map))
+        add_warning(&definitions->warnings, entry->map,
+                    item->is_reserved
+                        ? "this %s is your own, and sandwatch goes on using the reserved list of that name; "
+                          "to change that one, add 'override: {items: append}'"
+                        : "this %s replaces the pack's; to add to that, write 'override: {items: append}', "
+                          "or to say that you mean it, 'override: {items: replace}'",
+                    item->what);
+    if (item && item->is_reserved)
+        item = NULL;
     size_t position = item ? item->position : definitions->changes;
     if (!item) {
         item =

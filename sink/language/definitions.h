@@ -2,9 +2,11 @@
 #pragma once
 
 #include "base/map.h"
+#include "kinds/reserved.h"
 #include "language/condition.h"
 
 #define RULES_ITEM_LIMIT 10000
+#define BUILTIN "builtin:"
 /* What ends a word of a condition, as far as the name of a list is concerned. */
 #define LIST_NAME_BOUNDARIES " \t\n\v\f\r(),="
 
@@ -27,6 +29,7 @@ enum rule_key {
     KEY_ACTION,
     KEY_COOLDOWN,
     KEY_WITHHOLD,
+    KEY_TAINT,
     KEY_THRESHOLD,
     KEY_SEQUENCE,
     KEY_AUDIT,
@@ -43,6 +46,7 @@ struct item {
     const struct yaml *definition;
     size_t position, changed; /* by a count of definitions and changes */
     bool foreign;             /* a rule for another event source */
+    bool is_reserved;         /* a list that the engine reads; a new definition of its name is another list */
     /* For each key, the mappings that gave it a value and appended to it, latest first. */
     const struct piece *holders[KEY_COUNT];
 };
@@ -51,6 +55,7 @@ struct definitions {
     struct arena arena;
     struct buf items[ITEM_KIND_COUNT]; /* of pointers, in order of first definition */
     struct map by_name[ITEM_KIND_COUNT];
+    const struct item *reserved[RESERVED_COUNT];
     size_t changes;
     struct buf oddly_named_lists; /* pointers to those whose names are not one word of a condition */
     struct buf touched;           /* pointers to the items that the latest file defined or changed */

@@ -227,3 +227,34 @@ bool condition_holds(const struct node *node, const struct evaluation *evaluatio
 {
     return node_holds(node, evaluation);
 }
+
+enum truth { IS_FALSE, IS_UNKNOWN, IS_TRUE };
+
+static bool may_be_forgotten(const struct node *node, const struct evaluation *evaluation)
+{
+    struct value value;
+    if (!(node->flags & FIELD_REMEMBERED))
+        return false;
+    return !node->left->field || !operand_evaluate(node->left, evaluation, &value) ||
+           (node->left->field->type == VALUE_BOOL && !value.items[0].number);
+}
+
+/* Kleene's logic: `and` is the least of its parts, and `or` the greatest. */
+static enum truth truth_of(const struct node *node, const struct evaluation *evaluation)
+{
+    if (node->kind == NODE_COMPARE && may_be_forgotten(node, evaluation))
+        return IS_UNKNOWN;
+    if (node->kind == NODE_COMPARE || !(node->flags & FIELD_REMEMBERED))
+        return node_holds(node, evaluation) ? IS_TRUE : IS_FALSE;
+    enum truth truth = truth_of(node->children[0], evaluation);
+    for (size_t i = 1; i < node->count; i++) {
+        enum truth next = truth_of(node->children[i], evaluation);
+        truth = node->kind == NODE_OR ? MAX(truth, next) : MIN(truth, next);
+    }
+    return node->kind == NODE_NOT ? IS_TRUE - truth : truth;
+}
+
+bool condition_holds_whatever_was_lost(const struct node *node, const struct evaluation *evaluation)
+{
+    return truth_of(node, evaluation) == IS_TRUE;
+}

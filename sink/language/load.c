@@ -3,8 +3,6 @@
 #include "base/assets.h"
 #include "language/compile.h"
 
-#define BUILTIN "builtin:"
-
 /* Each file must stand on those before it alone. The last is judged by the compile of everything. */
 static int load_file(void *context, const char *path, struct str source, struct error *error)
 {
@@ -33,6 +31,8 @@ int ruleset_load(const struct config *config, struct files *files, struct rulese
     if (!ruleset || !ruleset->definitions)
         return error_errno(error, ENOMEM, "rules");
     ruleset->language.resolves_names = config->resolve_names;
+    TRY(load_path(ruleset, files, BUILTIN "reserved", error));
+    reserving_begin(ruleset->definitions);
     if (!config->no_default_rules)
         TRY(load_path(ruleset, files, BUILTIN "default", error));
     for (size_t i = 0; i < config->rules.count; i++)

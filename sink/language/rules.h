@@ -7,6 +7,7 @@
 #include "kinds/priority.h"
 #include "language/expand.h"
 #include "language/template.h"
+#include "secrets/copies.h"
 #include "workload/selector.h"
 
 /* Terms in all rules together, with macros expanded. */
@@ -30,6 +31,7 @@ struct rule {
     struct strings tags;
     enum priority priority;
     enum action action;
+    enum taint taint;
     bool enabled, withhold;
     bool audit;  /* its action is only recorded */
     bool alerts; /* else it only marks */
@@ -84,6 +86,7 @@ struct ruleset {
     struct rule *rules;
     size_t count;
     struct buf triggers[EVENT_TYPE_LIMIT];
+    struct reserved reserved;
     struct trace_needs needs;
     struct buf warnings; /* lines of "FILE:LINE: text" */
 };

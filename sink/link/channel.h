@@ -12,7 +12,8 @@
 enum message_type {
     /* To the worker. Their text is JSON. */
     TO_WORKER_FILES,     /* with files_export's descriptor */
-    TO_WORKER_SANDBOX,   /* it exists, or its identity is now known */
+    TO_WORKER_SANDBOX,   /* it exists, or its identity is now known; with its journal, and `number` is an enum
+                            journal_origin */
     TO_WORKER_STREAM,    /* with a connection to read; `number` is the cause of the gap before it, or -1 */
     TO_WORKER_WITNESS,   /* `number` is an enum network_view; with the packet socket, if there is one */
     TO_WORKER_GAP,       /* `number` is the cause; token 0 is the host */
@@ -21,7 +22,8 @@ enum message_type {
     TO_WORKER_OUTCOME,   /* `number` is the action */
     TO_WORKER_CONTAINER, /* with the describer's output; with neither that nor a failure, runsc knows of none
                           */
-    TO_WORKER_LISTING,   /* with the output of `runsc trace procfs`, if there is any */
+    TO_WORKER_LISTING,   /* with the output of `runsc trace procfs`, if there is any; the payload is when that
+                            began */
     TO_WORKER_ENDED,     /* the last word on that token */
     TO_WORKER_SYNCED, /* every sandbox that still exists has been named; `number` is why others were missed */
     TO_WORKER_RESEND,
@@ -41,11 +43,19 @@ enum message_type {
     TO_SUPERVISOR_LIST,
     TO_SUPERVISOR_DRAINED,
     TO_SUPERVISOR_FLUSHED,
-    TO_SUPERVISOR_DIAL,    /* the text is the path of an output's unix socket */
-    TO_SUPERVISOR_ANSWER,  /* for the client `number`; the text is passed on unread */
-    TO_SUPERVISOR_VICTIMS, /* the text is a container's id, a NUL, and pids as int32_t */
-    TO_SUPERVISOR_COUNTED, /* there are no more; with any text, others have been lost track of */
+    TO_SUPERVISOR_DIAL,      /* the text is the path of an output's unix socket */
+    TO_SUPERVISOR_ANSWER,    /* for the client `number`; the text is passed on unread */
+    TO_SUPERVISOR_VICTIMS,   /* the text is a container's id, a NUL, and pids as int32_t */
+    TO_SUPERVISOR_COUNTED,   /* there are no more; with any text, others have been lost track of */
+    TO_SUPERVISOR_CALL_OVER, /* the text is the key, as an int64_t, of a call that needs its lease no more */
     MESSAGE_TYPE_COUNT
+};
+
+/* Where a sandbox's past is. */
+enum journal_origin {
+    JOURNAL_IS_NEW, /* it has none */
+    JOURNAL_IS_KEPT,
+    JOURNAL_IN_STORE /* it was handed over by a program that kept no journals */
 };
 
 struct message {

@@ -8,12 +8,13 @@
 
 #define RETRY_INTERVAL (10 * MILLISECOND)
 
-static int not_running(const struct config *config, const char *control, struct error *error)
+static void explain_absence(const struct config *config, const char *control, struct error *error)
 {
     CLEANUP(buf_done) struct buf failure = {.limit = sizeof error->text + 1};
     if (read_file(beside_socket(config, FAILURE_SUFFIX).text, &failure) == 0)
-        return error_set(error, "the daemon is not running; its last start failed: %s", buf_text(&failure));
-    return error_set(error, "the daemon is not running: nothing answers at %s", control);
+        error_format(error, "the daemon is not running; its last start failed: %s", buf_text(&failure));
+    else
+        error_format(error, "the daemon is not running: nothing answers at %s", control);
 }
 
 /* -EAGAIN if it is worth another try. */
@@ -24,8 +25,10 @@ static int ask_once(const struct config *config, struct str packet, int64_t dead
     CLEANUP(closep) int fd = socket_connect(path.text);
     CLEANUP(freep) char *room = malloc(CONTROL_PACKET_LIMIT);
     ssize_t len = 0;
-    if (fd == -ENOENT || fd == -ECONNREFUSED)
-        return not_running(config, path.text, error);
+    if (fd == -ENOENT || fd == -ECONNREFUSED) {
+        explain_absence(config, path.text, error);
+        return -ECONNREFUSED;
+    }
     if (fd < 0 || !room)
         return error_errno(error, room ? fd : ENOMEM, "%s", path.text);
     if (send(fd, packet.ptr, packet.len, MSG_NOSIGNAL) >= 0 &&
@@ -56,9 +59,11 @@ int control_ask(const struct config *config, const struct control_request *reque
     }
     if (packet.failed)
         return error_set(error, "the request is too large");
-    int r;
-    while ((r = ask_once(config, buf_str(&packet), deadline, ret, error)) == -EAGAIN && request->repeatable &&
-           clock_steady() + RETRY_INTERVAL < deadline)
-        clock_sleep(RETRY_INTERVAL);
-    return r;
+    for (;; clock_sleep(RETRY_INTERVAL)) {
+        int r = ask_once(config, buf_str(&packet), deadline, ret, error);
+        bool may_pass =
+            (r == -EAGAIN && request->repeatable) || (r == -ECONNREFUSED && request->outlasts_restart);
+        if (!may_pass || clock_steady() + RETRY_INTERVAL >= deadline)
+            return r;
+    }
 }

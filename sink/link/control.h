@@ -11,7 +11,8 @@ struct control_request {
     const json_t *header;
     const json_t *payload; /* for the worker; may be NULL */
     int64_t timeout;
-    bool repeatable; /* it is asked again while the daemon is starting or changing its worker */
+    bool repeatable;       /* it is asked again while the daemon is starting or changing its worker */
+    bool outlasts_restart; /* and even while it is not running */
 };
 
 int control_ask(const struct config *config, const struct control_request *request, json_t **ret,

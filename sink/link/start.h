@@ -24,7 +24,8 @@ enum {
     WORKER_FD_END
 };
 
-/* Memory that one worker leaves for the next. The supervisor only keeps it open, and hands it over under a
- * name that must change with its layout. */
-#define LEDGER_NAME "ledger-2"
+/* The first line of a sandbox's journal: see pipeline/journal_file.h. */
+#define JOURNAL_HEADER "format 1\n"
+
+/* Memory that one worker leaves for the next. The supervisor only keeps it open. */
 #define LEDGER_SIZE (4 * MIB)

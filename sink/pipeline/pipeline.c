@@ -1,6 +1,5 @@
 #include "pipeline/pipeline.h"
 
-#include "calls/verdict.h"
 #include "secrets/copies.h"
 #include "track/pairing.h"
 
@@ -33,6 +32,7 @@ static const struct policy *choose_policy(struct pipeline_sandbox *piped, struct
         return piped->choice.policy;
     const struct policy *before = piped->choice.policy;
     bool is_stale = piped->choice.generation != piped->pipeline->generation;
+    piped->tracked.reserved = &piped->pipeline->rulebook->rules->reserved; /* the last may have been freed */
     workload_ref(workload);
     workload_unref(piped->choice.workload);
     workload_unref(piped->choice.pod);
@@ -60,114 +60,6 @@ bool pipeline_sandbox_audits(struct pipeline_sandbox *piped)
 {
     const struct policy *policy = pipeline_sandbox_policy(piped);
     return piped->pipeline->rulebook->config.audit || (policy && policy->audit);
-}
-
-/* An action on a call falls back to the next that is possible. */
-static enum action possible_action(enum action action, const struct call *call)
-{
-    if (!actions[action].on_call)
-        return action;
-    if (!call)
-        return ACTION_KILL;
-    return call->state == CALL_ANNOUNCED ? action : ACTION_KILL_CALL;
-}
-
-/* Counts it, and returns true if it is the cause of an action that is still to be taken. */
-static bool count_repeat(struct pipeline_sandbox *piped, const struct firing *firing, enum action action,
-                         int64_t time)
-{
-    struct pipeline *pipeline = piped->pipeline;
-    piped->has_repeats = true;
-    if (pipeline->on_repeat)
-        pipeline->on_repeat(piped, firing->uuid, firing->count);
-    return action != ACTION_ALERT && pipeline->wants_repeat && pipeline->wants_repeat(piped, action, time);
-}
-
-/* Makes the match an alert of its own, though its rule is in a cooldown. */
-static void start_afresh(struct firing *firing)
-{
-    memcpy(firing->superseded_uuid, firing->uuid, UUID_SIZE);
-    firing->superseded_count = firing->count - 1;
-    uuid_generate(firing->uuid);
-    firing->count = firing->stored_count = 1;
-}
-
-static void note_consequences(struct pipeline_sandbox *piped, const struct rule *rule,
-                              const struct event *event, enum action action)
-{
-    struct call *call = event_call(event);
-    call->doomed |= action == ACTION_KILL_CALL && !pipeline_sandbox_audits(piped);
-    /* Below a notice, the read is routine, and the files of an installer would all become secrets. */
-    bool has_read_secret = rule->withhold && event->traits & (EVENT_READS_FILE | EVENT_SECRET_COPY);
-    if (has_read_secret && rule->priority <= PRIORITY_NOTICE)
-        secrets_learned(event->sandbox, call);
-    else if (has_read_secret)
-        secrets_may_be_printed(event->sandbox, event->process);
-    if (rule->withhold && rule->priority <= PRIORITY_NOTICE && event_type_is_exec(event->type))
-        secrets_follow_names(event->sandbox, event->process, true);
-}
-
-static void on_match(void *context, const struct rule *rule, const struct evaluation *evaluation,
-                     struct firing *firing)
-{
-    struct pipeline_sandbox *piped = context;
-    struct pipeline *pipeline = piped->pipeline;
-    const struct rulebook *rulebook = pipeline->rulebook;
-    struct call *call = event_call(evaluation->event), *whole = piped->tracked.whole;
-    struct match match = {.action = rule->audit ? ACTION_ALERT : possible_action(rule->action, call),
-                          .firing = firing->key};
-    char uuid[UUID_SIZE];
-
-    if (firing->count > 1 && actions[match.action].on_call && !call->stopped_by &&
-        !pipeline_sandbox_audits(piped))
-        start_afresh(firing);
-    match.is_repeat = firing->count > 1;
-    bool is_new_to_call = call && verdict_count_match(call, rule, match.action);
-    bool is_new_to_whole = whole && verdict_count_match(whole, rule, match.action);
-    bool is_passed_on =
-        !match.is_repeat || count_repeat(piped, firing, match.action, evaluation->event->time);
-    if (call)
-        note_consequences(piped, rule, evaluation->event, match.action);
-    if (!is_passed_on && !is_new_to_call && !is_new_to_whole)
-        return;
-
-    if (match.is_repeat) {
-        uuid_generate(uuid);
-    } else {
-        if (firing->superseded_count)
-            recorder_alert_count(&piped->recorder, firing->superseded_uuid, firing->superseded_count);
-        counter_add(&pipeline->counters->alerts[rule->priority], 1);
-    }
-    match.alert = alert_new(rule, evaluation, &rulebook->privacy, rulebook->config.hostname,
-                            match.is_repeat ? uuid : firing->uuid);
-    json_put(match.alert, "action.type", json_string(action_names[match.action]));
-    if (is_new_to_call)
-        verdict_describe_match(call, rule, match.alert);
-    if (is_new_to_whole)
-        verdict_describe_match(whole, rule, match.alert);
-    if (rule->audit && rule->action) {
-        json_put(match.alert, "action.type", json_string(action_names[possible_action(rule->action, call)]));
-        alert_set_outcome(match.alert,
-                          &(struct outcome){.status = STATUS_AUDIT, .detail = "the rule has audit: true"}, 0);
-    }
-    if (is_passed_on)
-        BUF_PUSH(&pipeline->matches, match);
-    if (!is_passed_on || pipeline->matches.failed)
-        json_decref(match.alert);
-}
-
-static void pass_on_matches(struct pipeline_sandbox *piped)
-{
-    struct pipeline *pipeline = piped->pipeline;
-    for (size_t i = 0; i < BUF_COUNT(&pipeline->matches, struct match); i++) {
-        struct match match = BUF_ITEMS(&pipeline->matches, struct match)[i];
-        match.row = piped->recorder.last_row;
-        if (match.is_repeat)
-            pipeline->on_wanted_repeat(piped, match);
-        else
-            pipeline->on_alert(piped, match.alert, match.action);
-    }
-    buf_clear(&pipeline->matches);
 }
 
 void pipeline_sandbox_promote(struct pipeline_sandbox *piped, const struct match *repeat)
@@ -206,20 +98,19 @@ static void on_event(void *context, struct event *event)
     struct pipeline_sandbox *piped = context;
     struct pipeline *pipeline = piped->pipeline;
     if (event->process && (event->process->call || event->sandbox->secret_files.count))
-        secrets_observe(event->sandbox, event);
-    if (pipeline->on_event)
-        pipeline->on_event(piped, event);
+        copies_observe(event->sandbox, event);
     const struct policy *policy =
         choose_policy(piped, event->sandbox, event->process ? event->process->container : NULL);
+    const struct ruleset *rules = policy && policy->rules ? policy->rules : pipeline->rulebook->rules;
+    struct call *whole = piped->tracked.whole;
+    event->sandbox->reserved = &rules->reserved;
+    if (pipeline->on_event)
+        pipeline->on_event(piped, event);
     if (event_call(event))
-        event_call(event)->is_audited = policy && policy->audit;
-    struct call *whole =
-        piped->tracked.whole; /* a container in audit must not release what another has done */
-    if (whole)
-        whole->is_audited = policy && policy->audit && (whole->is_audited || !whole->matches);
-    bool alerted =
-        detect_event(&pipeline->detector, policy && policy->rules ? policy->rules : pipeline->rulebook->rules,
-                     &piped->detection, event, piped);
+        call_set_audited(event_call(event), policy && policy->audit);
+    if (whole) /* a container in audit must not release what another has done */
+        call_set_audited(whole, policy && policy->audit && (whole->is_audited || !whole->findings));
+    bool alerted = detect_event(&pipeline->detector, rules, &piped->detection, event, piped);
     enum disposition disposition =
         recorder_add(&piped->recorder, event, alerted, &pipeline->rulebook->privacy);
     if (!event_type_is_ours(event->type))
@@ -227,7 +118,7 @@ static void on_event(void *context, struct event *event)
     else
         count_event(pipeline->counters, event);
     if (alerted)
-        pass_on_matches(piped);
+        matches_pass_on(piped);
     detect_follow_up(&pipeline->detector, &piped->detection, event);
 }
 
@@ -243,7 +134,7 @@ void pipeline_use(struct pipeline *pipeline, const struct rulebook *rulebook)
     (void)config_read_resolvers(&rulebook->config, &pipeline->resolvers,
                                 &(struct error){0}); /* the daemon has checked them */
     pipeline->detector.profiles = &rulebook->profiles;
-    pipeline->detector.on_match = on_match;
+    pipeline->detector.on_match = matches_note;
     pipeline->packet_memory.limit = POINT_MEMORY_LIMIT;
 }
 
@@ -260,6 +151,7 @@ void pipeline_sandbox_init(struct pipeline_sandbox *piped, struct pipeline *pipe
     *piped = (struct pipeline_sandbox){.pipeline = pipeline};
     sandbox_init(&piped->tracked, on_event, piped);
     piped->tracked.on_forget = on_forget;
+    piped->tracked.reserved = pipeline->rulebook ? &pipeline->rulebook->rules->reserved : NULL;
     piped->tracked.network.resolvers = &pipeline->resolvers;
     recorder_init(&piped->recorder, pipeline->store, pipeline->counters, &piped->tracked, token);
 }
@@ -318,6 +210,8 @@ enum track_want pipeline_sandbox_packet(struct pipeline_sandbox *piped, struct s
         track_tick(sandbox, time);
     if (!piped->begun)
         pipeline_sandbox_begin(piped, time);
+    if (piped->choice.generation != pipeline->generation)
+        sandbox->reserved = &pipeline->rulebook->rules->reserved;
     sandbox->keeps_environment = pipeline->rulebook->rules->needs.environment;
     if (pairing_holds_back(sandbox, &point))
         return WANT_CALL;
@@ -370,5 +264,6 @@ void pipeline_sandbox_done(struct pipeline_sandbox *piped)
     detection_done(&piped->detection);
     workload_unref(piped->choice.workload);
     workload_unref(piped->choice.pod);
+
     sandbox_done(&piped->tracked);
 }

@@ -89,3 +89,8 @@ void pipeline_sandbox_step_clock(struct pipeline_sandbox *piped, int64_t step);
 void pipeline_sandbox_end(struct pipeline_sandbox *piped, int64_t time);
 /* Submits what is left. */
 void pipeline_sandbox_done(struct pipeline_sandbox *piped);
+
+/* matches.c. The first is the detector's handler, whose context is the struct pipeline_sandbox. Once the
+ * event has been recorded, the second hands its matches to the pipeline's callbacks. */
+match_handler matches_note;
+void matches_pass_on(struct pipeline_sandbox *piped);

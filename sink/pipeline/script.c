@@ -253,7 +253,8 @@ static int step_run(struct actor *actor)
 
 static int step_tool(struct actor *actor)
 {
-    CLEANUP(call_unrefp) struct call *call = call_new(STR("example"));
+    CLEANUP(call_unrefp)
+    struct call *call = call_new(STR("example"), &(struct call){.key = actor->last_pid + 1});
     struct point start = {
         .fd_path = actor->words[0], .path = STR("/workspace"), .argv = {actor->words, actor->count}};
     if (!call || actor->depth + 1 == FORK_DEPTH_LIMIT)

@@ -66,7 +66,9 @@ static int try_sandbox(struct backtest_thread *thread)
     const struct filter *filter = thread->queue->filter;
     const struct backtest *backtest = thread->queue->backtest;
     struct history_filter range = range_of(filter, thread->sandbox);
-    struct trial trial = {.thread = thread, .filter = {.where = filter->where, .picks = filter->picks}};
+    struct trial trial = {
+        .thread = thread,
+        .filter = {.where = filter->where, .reserved = filter->reserved, .picks = filter->picks}};
     struct history_visitor visitor = {
         .event = try_event, .pause = backtest->on_progress ? count_progress : NULL, .context = &trial};
     pipeline_sandbox_init(&trial.piped, thread->pipeline, 0);

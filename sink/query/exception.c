@@ -7,29 +7,6 @@
 #define OTHERS_SHOWN 10
 #define LEAST_UUID 8
 
-/* Of the fields that an alert carries, those that will be the same when its cause comes again. */
-static const struct candidate {
-    const char *field;
-    enum { WHO, WHAT, COMMAND, WHERE } part;
-    const char *unless; /* this one has been chosen */
-} candidates[] = {
-    {.field = "proc.exepath", .part = WHO},
-    {.field = "file.read", .part = WHAT},
-    {.field = "fd.name", .part = WHAT},
-    {.field = "fd.sip.name", .part = WHAT},
-    {.field = "fd.sip", .part = WHAT, .unless = "fd.sip.name"},
-    {.field = "dns.domain", .part = WHERE},
-    {.field = "fd.sport", .part = WHAT},
-    {.field = "evt.type", .part = WHAT},
-    {.field = "gap.cause", .part = WHAT},
-    {.field = "violation.kind", .part = WHAT},
-    {.field = "anomaly.kind", .part = WHAT},
-    {.field = "anomaly.value", .part = WHAT},
-    {.field = "proc.cmdline", .part = COMMAND},
-    {.field = "container.image.repository", .part = WHERE},
-    {.field = "k8s.ns.name", .part = WHERE},
-};
-
 static int find_alert(sqlite3 *db, const char *uuid, json_t **ret, struct error *error)
 {
     JSON_AUTO json_t *found = NULL;
@@ -69,20 +46,31 @@ static json_t *describe_value(json_t *value)
                      : NULL;
 }
 
-/* A rule that counts is about no one file or address. */
+/* Adds the alert's fields that have this part. Returns whether there were any. */
+static bool choose_part(json_t *chosen, const json_t *alert, enum exception_part part)
+{
+    const struct field *field;
+    size_t before = json_object_size(chosen);
+    for (size_t i = 0; (field = field_at(i)); i++)
+        if (field->exception == part)
+            json_object_set_new(
+                chosen, field->name,
+                describe_value(json_object_get(json_at(alert, "output_fields"), field->name)));
+    return json_object_size(chosen) > before;
+}
+
 static json_t *choose_fields(const struct rule *rule, const json_t *alert)
 {
     json_t *chosen = json_object();
-    bool has_what = false;
-    for (const struct candidate *each = candidates; each < candidates + COUNT(candidates); each++) {
-        JSON_AUTO json_t *value =
-            describe_value(json_object_get(json_at(alert, "output_fields"), each->field));
-        if (!value || (each->part == WHAT && rule && rule->count) ||
-            (each->unless && json_object_get(chosen, each->unless)) || (each->part == COMMAND && has_what))
-            continue;
-        has_what |= each->part == WHAT;
-        json_object_set(chosen, each->field, value);
+    bool has_object = false;
+    choose_part(chosen, alert, EXCEPT_WHO);
+    if (!rule || !rule->count) { /* a rule that counts is about no one file or address */
+        has_object = choose_part(chosen, alert, EXCEPT_HOST) || choose_part(chosen, alert, EXCEPT_ADDRESS);
+        has_object |= choose_part(chosen, alert, EXCEPT_WHAT);
     }
+    if (!has_object)
+        choose_part(chosen, alert, EXCEPT_COMMAND);
+    choose_part(chosen, alert, EXCEPT_WHERE);
     return chosen;
 }
 

@@ -148,6 +148,7 @@ int filter_init(struct filter *filter, sqlite3 *db, const struct filter_text *te
         return error_set(error, "since is later than until");
     if (text->where)
         TRY(ruleset_condition(rules, "where", str_of(text->where), NULL, &filter->where, error));
+    filter->reserved = text->where ? &rules->reserved : NULL;
     prefilter_init(&filter->prefilter, text->where ? &rules->language : NULL, filter->where,
                    text->picks.call);
     filter->range.prefilter = text->where || text->picks.call ? &filter->prefilter.tests : NULL;
@@ -169,6 +170,7 @@ bool filter_admits_event(struct filter *filter, const struct event *event)
     if (filter->picks.call && !(event_call(event) && strcmp(event_call(event)->id, filter->picks.call) == 0))
         return false;
     arena_reset(&filter->scratch);
+    event->sandbox->reserved = filter->reserved;
     return !filter->where ||
            condition_holds(filter->where, &(struct evaluation){.event = event, .scratch = &filter->scratch});
 }

@@ -18,6 +18,7 @@ struct filter {
     struct map sandboxes;
     struct picks picks;
     struct node *where;
+    const struct reserved *reserved; /* of the rules that it may use */
     struct prefilter prefilter;
     struct buf caveat; /* why the store cannot do `where` justice, if it cannot */
     int64_t limit;     /* the newest so many; 0 for all */

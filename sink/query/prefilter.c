@@ -5,19 +5,10 @@
 
 #define CALL_BIT (UINT64_C(1) << PREFILTER_TEST_LIMIT)
 
-/* In a stored event, each of these is one of the row's two interned strings, or is empty; but for an IP
- * socket's fd.name. */
-static const char *const path_fields[] = {"file.read", "fs.path.name", "fd.name"};
-/* These depend on the stored process alone. */
-static const char *const process_fields_kept[] = {
-    "proc.name",     "proc.exe",      "proc.exepath", "proc.args",     "proc.cmdline",  "proc.cwd",
-    "proc.pid",      "proc.ppid",     "proc.pname",   "proc.pexepath", "proc.pcmdline", "proc.aname",
-    "proc.aexepath", "proc.acmdline", "user.uid",     "call.id",       "call.label"};
-
-static bool compares_field(const struct node *node, const char *const *names, size_t count)
+static enum field_source source_of(const struct node *node)
 {
-    return node->kind == NODE_COMPARE && !node->right && node->left->field &&
-           str_index(str_of(node->left->field->name), names, count) >= 0;
+    return node->kind == NODE_COMPARE && !node->right && node->left->field ? node->left->field->source
+                                                                           : FROM_EVENT;
 }
 
 static bool is_about_process(const struct node *node)
@@ -25,8 +16,7 @@ static bool is_about_process(const struct node *node)
     for (size_t i = 0; node->kind != NODE_COMPARE && i < node->count; i++)
         if (!is_about_process(node->children[i]))
             return false;
-    return node->kind != NODE_COMPARE ||
-           compares_field(node, process_fields_kept, COUNT(process_fields_kept));
+    return node->kind != NODE_COMPARE || source_of(node) == FROM_PROCESS;
 }
 
 static bool needs_ip_socket(const struct node *node)
@@ -52,7 +42,7 @@ static bool may_fit_ip_socket(const struct node *node)
                                                        [OP_CONTAINS] = true,
                                                        [OP_STARTSWITH] = true,
                                                        [OP_ENDSWITH] = true};
-    if (strcmp(node->left->field->name, "fd.name") != 0)
+    if (source_of(node) != FROM_PATH_OR_ENDS)
         return false;
     if (!takes_text_as_it_is[node->comparator] && node->comparator != OP_GLOB)
         return true;
@@ -84,7 +74,7 @@ static void gather_tests(struct prefilter *prefilter, const struct node *node)
         return;
     if (is_about_process(node)) {
         tests->process_tests |= bit;
-    } else if (compares_field(node, path_fields, COUNT(path_fields))) {
+    } else if (source_of(node) == FROM_PATH || source_of(node) == FROM_PATH_OR_ENDS) {
         tests->string_tests |= bit;
         tests->of_ip_sockets |= may_fit_ip_socket(node) ? bit : 0;
     } else if (needs_ip_socket(node)) {

@@ -4,21 +4,24 @@
 
 #include "track/sandbox.h"
 
-#define SECRET_FILE_LIMIT 32768
+#define COPY_LIMIT 32768
+
+/* A rule's `taint`: which files become secrets when it withholds a read. */
+enum taint { TAINT_ALL, TAINT_OUTPUT, TAINT_NONE, TAINT_COUNT };
+extern const char *const taint_names[TAINT_COUNT];
 
 /* Marks an event that reads or runs such a file, and notes one that makes another. */
-void secrets_observe(struct sandbox *sandbox, struct event *event);
+void copies_observe(struct sandbox *sandbox, struct event *event);
+/* A rule that withholds has matched this event of a call. */
+void copies_note_offence(const struct event *event, enum taint taint);
 /* The call has read a secret: so what it has open for writing may come to hold it. */
-void secrets_learned(struct sandbox *sandbox, struct call *call);
-/* The process has read a secret for its own use, and could be made to print it. */
-void secrets_may_be_printed(struct sandbox *sandbox, const struct process *process);
-/* A mark stands for a path, and is the same in every process. */
-void secrets_restore(struct sandbox *sandbox, uint64_t mark);
+void copies_taint_call(struct sandbox *sandbox, struct call *call);
 
-/* If more were written than can be remembered, any file may be one. */
-static inline bool secrets_overflowed(const struct sandbox *sandbox)
-{
-    return sandbox->secret_files.count >= SECRET_FILE_LIMIT;
-}
-/* If the process is `mv` or `ln`, the names that it gives to secrets, or to any file, are secrets too. */
-void secrets_follow_names(struct sandbox *sandbox, const struct process *process, bool of_any_file);
+/* `key` is the lasting_hash of a path. */
+void copies_add(struct sandbox *sandbox, uint64_t key);
+/* It is no longer known which files are copies. No call in the sandbox is complete from then on. */
+void copies_lose(struct sandbox *sandbox);
+
+/* For the journal. */
+void copies_add_lines(struct sandbox *sandbox);
+void copies_restore_line(struct sandbox *sandbox, struct str line);

@@ -1,13 +1,13 @@
 #include "store/calls.h"
 
 #include "calls/verdict.h"
-#include "secrets/copies.h"
+
 #include "store/row.h"
 
 void calls_add_row(struct job *job, int64_t sandbox, const struct call *call)
 {
     CLEANUP(buf_done) struct buf labels = {0}, text = {0};
-    JSON_AUTO json_t *record = verdict_record(call);
+    JSON_AUTO json_t *record = call_to_record(call);
     if (call->labels)
         json_add(&labels, call->labels);
     json_add(&text, record);
@@ -20,7 +20,7 @@ void calls_add_row(struct job *job, int64_t sandbox, const struct call *call)
                   cell_text(json_str(call->container)), cell_nonzero(call->pid),
                   cell_text(json_str(call->cmdline)), cell_text(labels.len ? buf_str(&labels) : STR("{}")),
                   cell_int(call->started), cell_nonzero(call->ended), status,
-                  cell_text(str_of(verdict_names[verdict_of(call)])), cell_text(buf_str(&text))));
+                  cell_text(str_of(verdict_names[verdict_kind_of(call)])), cell_text(buf_str(&text))));
 }
 
 int calls_load(sqlite3 *db, sqlite3_stmt **statement, int64_t sandbox, uint32_t number, struct call **ret,
@@ -33,34 +33,30 @@ int calls_load(sqlite3 *db, sqlite3_stmt **statement, int64_t sandbox, uint32_t 
                         CELLS(cell_int(object_id(sandbox, number)), cell_int(NO_EXIT_STATUS)), error));
     sqlite3_stmt *row = *statement;
     int found = statement_step(row, error);
-    struct call *call = *ret = found > 0 ? call_new(column_text(row, NAME)) : NULL;
-    if (call) {
-        JSON_AUTO json_t *record = json_parse(column_text(row, RECORD));
-        call->key = sqlite3_column_int64(row, KEY);
-        call->container = column_json(row, CONTAINER);
-        call->pid = sqlite3_column_int(row, PID);
-        call->cmdline = column_json(row, CMDLINE);
-        call->labels = json_parse(column_text(row, LABELS));
-        call->started = sqlite3_column_int64(row, STARTED);
-        call->ended = sqlite3_column_int64(row, ENDED);
-        call->exit_status = sqlite3_column_int(row, EXIT_STATUS);
-        call->state = call->ended || !number ? CALL_ENDED : CALL_RUNNING;
-        call->stored_as = number;
-        verdict_restore(call, record);
+    struct call *call = *ret = NULL;
+    if (found > 0) {
+        JSON_AUTO json_t *record = json_parse(column_text(row, RECORD)),
+                         *container = column_json(row, CONTAINER), *cmdline = column_json(row, CMDLINE),
+                         *labels = json_parse(column_text(row, LABELS));
+        int32_t pid = sqlite3_column_int(row, PID);
+        int64_t ended = sqlite3_column_int64(row, ENDED);
+        enum call_state unended = pid ? CALL_RUNNING : CALL_OVERDUE;
+        call = *ret = call_new(column_text(row, NAME),
+                               &(struct call){.key = sqlite3_column_int64(row, KEY),
+                                              .container = container,
+                                              .cmdline = cmdline,
+                                              .labels = labels,
+                                              .stored_as = number,
+                                              .state = ended || !number ? CALL_ENDED : unended,
+                                              .pid = pid,
+                                              .started = sqlite3_column_int64(row, STARTED),
+                                              .ended = ended,
+                                              .exit_status = sqlite3_column_int(row, EXIT_STATUS)});
+        if (call)
+            call_read_record(call, record);
     }
     sqlite3_reset(row);
     return found > 0 && !call ? error_errno(error, ENOMEM, "calls") : MIN(found, 0);
-}
-
-int calls_restore_secrets(sqlite3 *db, int64_t key, struct sandbox *sandbox, struct error *error)
-{
-    STATEMENT_AUTO sqlite3_stmt *marks = NULL;
-    int more;
-    TRY(statement_start(db, &marks, "SELECT mark FROM secret_file WHERE sandbox = ?", CELLS(cell_int(key)),
-                        error));
-    while ((more = statement_step(marks, error)) > 0)
-        secrets_restore(sandbox, (uint64_t)sqlite3_column_int64(marks, 0));
-    return more;
 }
 
 /* Of an id that is used very often, all the clean calls together say no more than one does. */

@@ -1,4 +1,4 @@
-/* Calls, and the files that they have made secret, in the store. */
+/* Calls in the store. */
 #pragma once
 
 #include "store/job.h"
@@ -9,7 +9,6 @@ void calls_add_row(struct job *job, int64_t sandbox, const struct call *call);
 /* Yields NULL if it is no longer stored. Number 0 is the whole sandbox's record. */
 int calls_load(sqlite3 *db, sqlite3_stmt **statement, int64_t sandbox, uint32_t number, struct call **ret,
                struct error *error);
-int calls_restore_secrets(sqlite3 *db, int64_t key, struct sandbox *sandbox, struct error *error);
 
 /* Objects with "sandbox", "key" and "record", for the calls with this id. */
 int calls_records_named(sqlite3 *db, struct str id, json_t **ret, struct error *error);

@@ -44,12 +44,11 @@ static const char *const sql[STATEMENT_COUNT] = {
         "INSERT OR REPLACE INTO process (id, pid, ppid, sid, uid, gid, parent, program, container,"
         " cwd, started_ns, call, vpid) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)",
     [SET_PID] = "UPDATE process SET pid = ?2, sid = ?2 WHERE id = ?1",
-    [PUT_CALL] = "INSERT OR REPLACE INTO call (id, name, key, container_id, pid, cmdline, labels, started_ns,"
-                 " ended_ns, exit_status, verdict, record) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
-    [PUT_SECRET_FILE] = "INSERT OR IGNORE INTO secret_file (sandbox, mark) VALUES (?,?)",
-    [PUT_MARK] = "INSERT OR IGNORE INTO mark (sandbox, name, key) VALUES (?,?,?)",
-    [REMOVE_MARK] = "DELETE FROM mark WHERE sandbox = ?1 AND name = ?2 AND key BETWEEN iif(?3, ?3, -1 << 63) "
-                    "AND iif(?3, ?3, ~(-1 << 63))",
+    /* A call that was restored from the journal has no command line or labels. */
+    [PUT_CALL] =
+        "INSERT INTO call (id, name, key, container_id, pid, cmdline, labels, started_ns,"
+        " ended_ns, exit_status, verdict, record) VALUES (?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12)"
+        " ON CONFLICT DO UPDATE SET pid = ?5, ended_ns = ?9, exit_status = ?10, verdict = ?11, record = ?12",
     [PUT_ADDRESS_NAME] = "INSERT OR REPLACE INTO address_name (sandbox, slot, address, name, expires_ns, "
                          "from_loopback) VALUES (?,?,?,?,?,?)",
     [REPLACE_PROCESS] = "UPDATE process SET replaced_by = ?2, ended_ns = ?3 WHERE id = ?1",

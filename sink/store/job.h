@@ -14,9 +14,7 @@ enum statement {
     END_PROCESS,
     SET_PID,
     PUT_CALL,
-    PUT_SECRET_FILE,
-    PUT_MARK,
-    REMOVE_MARK,
+
     PUT_ADDRESS_NAME,
     PUT_STRING,
     FOLD_IO,

@@ -208,7 +208,7 @@ void recorder_forget(struct recorder *recorder, const struct process *process)
 
 void recorder_add_call(struct recorder *recorder, struct call *call)
 {
-    call->stored_as = ++recorder->last_object;
+    call_set_number(call, ++recorder->last_object);
 }
 
 void recorder_set_pid(struct recorder *recorder, const struct process *process, int32_t pid)
@@ -285,29 +285,19 @@ static void submit_calls(struct recorder *recorder)
     struct job job = {.rank = RANK_WARNING, .urgent = sandbox->calls.len > 0};
     struct call *call;
     for (size_t i = 0; (call = record_at(sandbox, i)); i++)
-        if (call->changed)
+        if (call->outdated & COPY_IN_STORE)
             calls_add_row(&job, recorder_key(recorder), call);
-    for (size_t i = 0; i < BUF_COUNT(&sandbox->unstored_secrets, int64_t); i++)
-        job_add(&job, PUT_SECRET_FILE,
-                CELLS(cell_int(recorder_key(recorder)),
-                      cell_int(BUF_ITEMS(&sandbox->unstored_secrets, int64_t)[i])));
-    const struct mark_record *marks = BUF_ITEMS(&sandbox->marks.unstored, struct mark_record);
-    for (size_t i = 0; i < BUF_COUNT(&sandbox->marks.unstored, struct mark_record); i++)
-        job_add(&job, marks[i].removed ? REMOVE_MARK : PUT_MARK,
-                CELLS(cell_int(recorder_key(recorder)), cell_int((int64_t)marks[i].name),
-                      cell_int((int64_t)marks[i].key)));
-    if (!job.statements.len)
+    if (!job.statements.len) {
+        sandbox_prune_calls(sandbox);
         return;
+    }
     bool accepted = submit(recorder, LANE_VITAL, &job, add_sandbox(recorder, &job, 0)) >= 0;
     /* While the store takes nothing, a call that is over cannot be kept waiting for it. */
     for (size_t i = 0; (call = record_at(sandbox, i)); i++)
-        call->changed &= !accepted && (call_is_active(call) || call == sandbox->whole);
-    if (accepted) {
-        buf_done(&sandbox->unstored_secrets);
-        buf_done(&sandbox->marks.unstored);
-    } else {
+        if (accepted || !(call_is_active(call) || call == sandbox->whole))
+            call_note_saved(call, COPY_IN_STORE);
+    if (!accepted)
         note_gap(recorder, GAP_SHED, sandbox->now, sandbox->now, 0);
-    }
     recorder->changed |= !accepted;
     sandbox_prune_calls(sandbox);
 }

@@ -1,5 +1,6 @@
 #include "store/resume.h"
 
+#include "secrets/copies.h"
 #include "store/calls.h"
 #include "store/objects.h"
 #include "track/descriptors.h"
@@ -15,6 +16,18 @@ int resume_list(sqlite3 *db, json_t **ret, struct error *error)
         NO_CELLS, ret, error);
 }
 
+/* It was stored before it had a pid. A call's row and its processes' can be a commit apart. */
+static void restore_first_process(struct sandbox *sandbox, struct process *process)
+{
+    if (call_awaits_pid(process->call)) {
+        (void)pairing_await(sandbox, process);
+    } else if (!call_has_ended(process->call)) {
+        process->pid = process->sid = process->call->pid;
+        process->refs++;
+        group_add(sandbox, process, descriptors_new(sandbox, NULL));
+    }
+}
+
 static int restore_processes(struct object_reader *reader, struct stored_objects *objects,
                              struct error *error)
 {
@@ -27,34 +40,14 @@ static int restore_processes(struct object_reader *reader, struct stored_objects
     while ((more = statement_step(live, error)) > 0 && sandbox->memory < SANDBOX_MEMORY_LIMIT / 2) {
         struct process *process = NULL;
         TRY(objects_load_process(reader, objects, (uint32_t)sqlite3_column_int64(live, 0), &process, error));
-        if (process && process->call && !process->pid) { /* its call has yet to be paired */
-            process_unref(sandbox, process->call->first);
-            process->call->first = process;
-            process->refs++;
+        if (process && process->call && !process->pid) {
+            restore_first_process(sandbox, process);
         } else if (process) {
             process->refs++;
             group_add(sandbox, process, descriptors_new(sandbox, NULL));
         }
     }
     return MIN(more, 0);
-}
-
-/* A call's row and its processes' can be a commit apart. */
-static void settle_call(struct sandbox *sandbox, struct call *call)
-{
-    if (call->state != CALL_ENDED && call->first) {
-        int32_t pid = call->pid;
-        call->state = CALL_ANNOUNCED;
-        call->overdue = true;
-        call->pid = 0;
-        if (pid)
-            pairing_started(sandbox, call, pid);
-    } else if (call->state != CALL_ENDED && !group_find(sandbox, call->pid)) {
-        call_note_gap(call, GAP_WORKER_RESTART);
-        call_end(call, sandbox->now, NO_EXIT_STATUS);
-    } else {
-        process_unref(sandbox, STEAL(call->first));
-    }
 }
 
 static int restore_calls(struct object_reader *reader, struct stored_objects *objects, struct error *error)
@@ -74,22 +67,28 @@ static int restore_calls(struct object_reader *reader, struct stored_objects *ob
             sandbox->whole = call_ref(call);
         } else if (sandbox_add_call(sandbox, call) < 0) {
             return error_errno(error, ENOMEM, "calls");
-        } else {
-            settle_call(sandbox, call);
+        } else if (call_awaits_pid(call) && !pairing_first_process(sandbox, call)) {
+            (void)pairing_announce(sandbox, call, &(struct point){.container = json_str(call->container)});
         }
     }
-    return calls_restore_secrets(reader->db, objects->key, sandbox, error);
+    return 0;
 }
 
-static int restore_marks(sqlite3 *db, int64_t key, struct marks *marks, struct error *error)
+/* Format 2 kept marks and copies of secrets here, and a sandbox of that time has no journal. */
+static int restore_format_2(sqlite3 *db, int64_t key, struct sandbox *sandbox, struct error *error)
 {
     STATEMENT_AUTO sqlite3_stmt *rows = NULL;
     int more;
-    TRY(statement_start(db, &rows, "SELECT name, key FROM mark WHERE sandbox = ?", CELLS(cell_int(key)),
-                        error));
+    TRY(statement_start(db, &rows,
+                        "SELECT name, key FROM mark WHERE sandbox = ?1 UNION ALL SELECT NULL, mark FROM "
+                        "secret_file WHERE sandbox = ?1",
+                        CELLS(cell_int(key)), error));
     while ((more = statement_step(rows, error)) > 0)
-        marks_restore(marks, (uint64_t)sqlite3_column_int64(rows, 0),
-                      (uint64_t)sqlite3_column_int64(rows, 1));
+        if (sqlite3_column_type(rows, 0) == SQLITE_NULL)
+            copies_add(sandbox, (uint64_t)sqlite3_column_int64(rows, 1));
+        else
+            marks_restore(sandbox, (uint64_t)sqlite3_column_int64(rows, 0),
+                          (uint64_t)sqlite3_column_int64(rows, 1), INT64_MAX);
     return more;
 }
 
@@ -139,7 +138,7 @@ int resume_sandbox(sqlite3 *db, int64_t key, struct recorder *recorder, bool who
         TRY(restore_names(db, key, sandbox, error));
     }
     TRY(restore_calls(&reader, &objects, error));
-    TRY(restore_marks(db, key, &sandbox->marks, error));
+    TRY(restore_format_2(db, key, sandbox, error));
     return database_objects(
         db, "SELECT body AS alert_json FROM alert WHERE sandbox = ? AND place IS NULL ORDER BY id",
         CELLS(cell_int(key)), ret_alerts, error);

@@ -67,6 +67,7 @@ struct supervisor {
     int32_t last_client;
 
     struct map sandboxes, sandboxes_by_name;
+    struct fading_map lease_tries; /* by a call's key, when its stop may be asked for again */
     struct rate_limit limits[ACTION_COUNT];
     struct buf final_outcomes; /* of struct final_outcome */
 

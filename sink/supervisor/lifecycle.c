@@ -8,6 +8,7 @@
 #include "supervisor/claims.h"
 #include "supervisor/control/clients.h"
 #include "supervisor/control/control.h"
+#include "supervisor/control/leases.h"
 #include "supervisor/control/status.h"
 #include "supervisor/notify.h"
 #include "supervisor/reload/reload.h"
@@ -238,6 +239,7 @@ static void on_tick(uv_timer_t *timer)
         admission_tick(supervisor);
         sweep_tick(supervisor);
         registry_tick(supervisor);
+        leases_tick(supervisor);
     } else if (now - supervisor->worker.absent_since > SECOND) {
         counter_set(&supervisor->counters->worker_missing, true);
     }
@@ -264,6 +266,7 @@ static void handle_signals(struct supervisor *supervisor)
     static const int numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR2};
     sigset_t handled;
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     sigemptyset(&handled);
     for (size_t i = 0; i < COUNT(numbers); i++) {
         uv_signal_init(&supervisor->loop, &supervisor->signals[i]);

@@ -79,7 +79,9 @@ static void tear_down(struct supervisor *supervisor)
     uv_run(&supervisor->loop, UV_RUN_DEFAULT); /* reaps the commands that were cancelled */
     uv_walk(&supervisor->loop, close_handle, NULL);
     uv_run(&supervisor->loop, UV_RUN_DEFAULT);
-    uv_loop_close(&supervisor->loop);
+    if (uv_loop_close(&supervisor->loop) < 0)
+        log_error("the supervisor's loop has handles that were never closed");
+    fading_map_done(&supervisor->lease_tries);
     for (size_t i = 0; i < COUNT(fds); i++)
         closep(fds[i]);
     for (enum action action = 0; action < ACTION_COUNT; action++)

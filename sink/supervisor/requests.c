@@ -4,6 +4,7 @@
 #include "supervisor/actions/action.h"
 #include "supervisor/actions/respond.h"
 #include "supervisor/control/clients.h"
+#include "supervisor/control/leases.h"
 #include "supervisor/sandboxes/describing.h"
 #include "supervisor/sandboxes/registry.h"
 #include "supervisor/sandboxes/tracing.h"
@@ -30,9 +31,13 @@ void requests_handle(struct supervisor *supervisor, const struct message *messag
 {
     typedef void handler(struct supervised * sandbox, const struct message *message);
     static handler *const permitted[MESSAGE_TYPE_COUNT] = {
-        [TO_SUPERVISOR_ACT] = handle_act,         [TO_SUPERVISOR_DESCRIBE] = describing_request,
-        [TO_SUPERVISOR_LIST] = handle_list,       [TO_SUPERVISOR_DRAINED] = handle_drained,
-        [TO_SUPERVISOR_VICTIMS] = kill_call_hear, [TO_SUPERVISOR_COUNTED] = kill_call_hear,
+        [TO_SUPERVISOR_ACT] = handle_act,
+        [TO_SUPERVISOR_DESCRIBE] = describing_request,
+        [TO_SUPERVISOR_LIST] = handle_list,
+        [TO_SUPERVISOR_DRAINED] = handle_drained,
+        [TO_SUPERVISOR_VICTIMS] = kill_call_hear,
+        [TO_SUPERVISOR_COUNTED] = kill_call_hear,
+        [TO_SUPERVISOR_CALL_OVER] = leases_handle_call_over,
     };
     struct supervised *sandbox = supervised_find(supervisor, message->token);
     if (message->type == TO_SUPERVISOR_ANSWER)

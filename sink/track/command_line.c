@@ -1,6 +1,6 @@
 #include "track/command_line.h"
 
-/* The folder of -t or --target-directory, else the last operand, or for `ln FILE`, the current folder. */
+/* The folder of -t or --target-directory, else the last operand, or with only one, the current folder. */
 static struct str target_among(struct str args)
 {
     struct str last = STR_NONE, word, option;
@@ -20,11 +20,11 @@ static struct str target_among(struct str args)
     return operands > 1 ? last : STR(".");
 }
 
-bool renaming_next(const struct process *process, struct str *rest, size_t skip, struct renaming *ret)
+bool renaming_next(const struct reserved *reserved, const struct process *process, struct str *rest,
+                   size_t skip, struct renaming *ret)
 {
-    static const char *const names[] = {"mv", "ln", "link"};
     if (!rest->ptr) {
-        if (str_index(process->program->name, names, COUNT(names)) < 0)
+        if (!reserved_fits(reserved, RESERVED_RENAMERS, process->program->name))
             return false;
         *rest = process->program->arg_list;
         ret->typed_target = target_among(*rest);
@@ -41,31 +41,16 @@ bool renaming_next(const struct process *process, struct str *rest, size_t skip,
     return false;
 }
 
-static bool has_any_of(struct str word, const char *letters)
+struct str script_of(const struct reserved *reserved, const struct process *process,
+                     char room[static PATH_LIMIT])
 {
-    for (; *letters; letters++)
-        if (memchr(word.ptr, *letters, word.len))
-            return true;
-    return false;
-}
-
-static bool brings_program(struct str option, bool is_shell)
-{
-    static const char *const long_ones[] = {"--eval", "--print", "--test", "--version"};
-    if (str_starts(option, STR("--")))
-        return str_index(option, long_ones, COUNT(long_ones)) >= 0;
-    return has_any_of(option, is_shell ? "c" : "cemp");
-}
-
-struct str script_of(const struct process *process, char room[static PATH_LIMIT])
-{
-    bool is_shell = str_ends(process->program->name, STR("sh"));
+    bool is_shell = reserved_fits(reserved, RESERVED_SHELLS, process->program->name);
     for (struct str rest = process->program->arg_list, word; str_split(&rest, '\0', &word);) {
         if (str_is(word, "-") || str_is(word, "/dev/stdin") || (is_shell && str_is(word, "-s")))
             break;
         if (!str_starts(word, STR("-")))
             return path_resolve(process->cwd, word, room);
-        if (brings_program(word, is_shell) || str_is(word, "-E"))
+        if (reserved_fits(reserved, is_shell ? RESERVED_SHELL_OPTIONS : RESERVED_INTERPRETER_OPTIONS, word))
             return STR_NONE;
     }
     return process->program->arg_list.ptr ? STR("-") : STR_NONE;

@@ -3,7 +3,7 @@
 
 #include "base/ip.h"
 #include "base/json.h"
-#include "calls/call.h"
+#include "calls/charge.h"
 #include "decode/point.h"
 #include "kinds/gap.h"
 #include "workload/workload.h"

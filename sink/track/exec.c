@@ -90,7 +90,13 @@ static void become(struct tracking *tracking, struct program model, const struct
     program_unref(tracking->sandbox, changed.program);
     for (size_t fd = 0; fd < COUNT(names); fd++)
         buf_done(&names[fd]);
-    group->has_libcrypt = group->opened_passwd_last = group->lost_exec = false;
+    /* What one of `per_file_programs` has listed bears on the programs that it runs. */
+    const struct process *parent = group->process->parent;
+    bool is_handed_files =
+        parent && reserved_fits(tracking->sandbox->reserved, RESERVED_FILE_RUNNERS, parent->program->name);
+    group_set_flags(tracking->sandbox, group, 0,
+                    GROUP_LOOKS_UP_ACCOUNTS | (is_handed_files ? 0 : GROUP_HISTORY_LOST));
+    group->opened_passwd_last = group->lost_exec = false;
     group->unsure = model.traits & PROGRAM_UNKNOWN;
     tracking->sandbox->listing_needed |= group->unsure;
     listing_forget(tracking->sandbox, group->process->pid);

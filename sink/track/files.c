@@ -44,16 +44,17 @@ void tracking_emit_new_file(struct tracking *tracking, int64_t fd, struct file *
     tracking_emit(tracking);
 }
 
-/* Perl, whatever script it runs, opens /etc/shadow through libc straight after /etc/passwd. */
+/* libc opens /etc/shadow straight after /etc/passwd, for a program that asks for a user's whole entry. */
 static void note_account_lookup(struct tracking *tracking, struct str path, int64_t flags)
 {
     struct group *group = tracking->group;
-    if (group->opened_passwd_last && group->has_libcrypt && flags & O_CLOEXEC &&
+    if (group->opened_passwd_last && group->flags & GROUP_LOOKS_UP_ACCOUNTS && flags & O_CLOEXEC &&
         str_equal(path, STR("/etc/shadow")))
         tracking->event.traits |= EVENT_ACCOUNT_LOOKUP;
     group->opened_passwd_last = flags & O_CLOEXEC && str_equal(path, STR("/etc/passwd"));
-    if (!group->has_libcrypt && flags & O_CLOEXEC)
-        group->has_libcrypt = str_starts(path_basename(path), STR("libcrypt.so"));
+    if (flags & O_CLOEXEC &&
+        reserved_fits(tracking->sandbox->reserved, RESERVED_ACCOUNT_LIBRARIES, path_basename(path)))
+        group_set_flags(tracking->sandbox, group, GROUP_LOOKS_UP_ACCOUNTS, 0);
 }
 
 void track_open(struct tracking *tracking)
@@ -70,7 +71,8 @@ void track_open(struct tracking *tracking)
                         .writable = (flags & O_ACCMODE) != O_RDONLY,
                         .opened = true};
     if (succeeded) {
-        file.revealed = file.readable && !(event->traits & EVENT_UNRESOLVED) && !tracking->group->chrooted;
+        file.revealed = file.readable && !(event->traits & EVENT_UNRESOLVED) &&
+                        !(tracking->group->flags & GROUP_CHROOTED);
         event->traits |= file.revealed ? EVENT_READS_FILE : 0;
         note_account_lookup(tracking, file.name, flags);
         file.created =
@@ -134,6 +136,8 @@ void track_folder_listing(struct tracking *tracking)
         descriptor_find(tracking->group->descriptors, (int32_t)tracking->event.args[0]);
     if (entry && tracking->event.result > 0)
         walks_note_listing(tracking->sandbox, tracking->group, entry->file->name);
+    else if (tracking->event.result > 0 && tracking->sandbox->last_missed)
+        group_set_flags(tracking->sandbox, tracking->group, GROUP_HISTORY_LOST, 0);
     tracking_emit(tracking);
 }
 
@@ -236,7 +240,7 @@ void track_chdir(struct tracking *tracking)
     struct event *event = &tracking->event;
     event->path = tracking_path(tracking, room);
     if (event->result >= 0 && event->type == EVT_CHROOT) {
-        tracking->group->chrooted |= !str_is(event->path, "/");
+        group_set_flags(tracking->sandbox, tracking->group, str_is(event->path, "/") ? 0 : GROUP_CHROOTED, 0);
     } else if (event->result >= 0) {
         struct process moved = *tracking->group->process;
         moved.cwd = event->traits & EVENT_UNRESOLVED ? STR_NONE : event->path;

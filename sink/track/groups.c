@@ -1,13 +1,14 @@
 #include "track/groups.h"
 
 #include "track/descriptors.h"
+#include "track/journal_lines.h"
 #include "track/network.h"
 #include "track/process.h"
 
 static void count_in_call(const struct process *process, int change)
 {
     if (process->call)
-        process->call->live += change;
+        call_count_processes(process->call, change);
 }
 
 struct group *group_add(struct sandbox *sandbox, struct process *process,
@@ -25,6 +26,9 @@ struct group *group_add(struct sandbox *sandbox, struct process *process,
     map_remove(&sandbox->evicted, (uint32_t)process->pid);
     count_in_call(process, 1);
     *group = (struct group){.process = process, .descriptors = descriptors, .last_seen = sandbox->now};
+    const struct group *parent = process->parent ? group_find(sandbox, process->parent->pid) : NULL;
+    group->flags = parent ? parent->flags : 0;
+    journal_add_process(sandbox, group);
     return group;
 }
 
@@ -37,6 +41,7 @@ void group_remove(struct sandbox *sandbox, struct group *group)
         thread_remove(sandbox, thread);
     }
     map_remove(&sandbox->groups, (uint32_t)group->process->pid);
+    journal_add_exit(sandbox, group);
     sandbox->baseline.fewest = MIN(sandbox->baseline.fewest, sandbox_live_processes(sandbox));
     count_in_call(group->process, -1);
     program_unref(sandbox, group->exec.as_typed);
@@ -57,9 +62,10 @@ void group_forget(struct sandbox *sandbox, struct group *group)
         return;
     struct call *call = group->process->call;
     if (call)
-        call_note_gap(call, GAP_UNKNOWN_PROCESS);
-    if (call && call->state == CALL_RUNNING && call->pid == group->process->pid)
-        call_end(call, sandbox->now, NO_EXIT_STATUS);
+        call_charge_gap(call, GAP_UNKNOWN_PROCESS);
+    if (call && call->pid == group->process->pid)
+        call_advance(call, (struct call_change){
+                               .input = CALL_EXITS, .time = sandbox->now, .exit_status = NO_EXIT_STATUS});
     group_forget_process(sandbox, group->process);
     group_remove(sandbox, group);
 }
@@ -73,7 +79,26 @@ void group_revise(struct sandbox *sandbox, struct group *group, const struct pro
     group->process = revised;
     count_in_call(revised, 1);
     count_in_call(old, -1);
+    if (revised->program != old->program || revised->call != old->call || revised->sid != old->sid)
+        journal_add_process(sandbox, group);
     process_unref(sandbox, old);
+}
+
+void group_set_flags(struct sandbox *sandbox, struct group *group, unsigned set, unsigned cleared)
+{
+    unsigned before = group->flags;
+    group->flags = (before & ~cleared) | set;
+    if (group->flags != before)
+        journal_add_process(sandbox, group);
+}
+
+void group_target_tree(struct sandbox *sandbox, const struct process *root)
+{
+    struct group *group;
+    MAP_FOREACH (group, &sandbox->groups)
+        for (const struct process *up = group->process; up; up = up->parent)
+            if (up->pid == root->pid && up->started == root->started)
+                group_set_flags(sandbox, group, GROUP_TARGETED, 0);
 }
 
 struct thread *thread_add(struct sandbox *sandbox, struct group *group, int32_t tid)
@@ -115,7 +140,7 @@ static void evict_group(struct sandbox *sandbox, struct group *group)
 {
     const struct process *process = group->process;
     if (process->call)
-        process->call->has_strays = true;
+        call_charge(process->call, CHARGE_UNTRACKED);
     if (sandbox->evicted.count < EVICTED_PROCESS_LIMIT)
         (void)map_put_number(&sandbox->evicted, (uint32_t)process->pid,
                              (uintptr_t)(uint32_t)process->ppid + 1);
@@ -145,10 +170,11 @@ void sandbox_done(struct sandbox *sandbox)
     /* Nobody is told: they may live on, for another worker to restore. */
     while (sandbox->groups.count)
         group_remove(sandbox, next_victim(sandbox));
-    for (size_t i = 0; sandbox_call_at(sandbox, i); i++) {
-        process_unref(sandbox, STEAL(sandbox_call_at(sandbox, i)->first));
+    for (size_t i = 0; sandbox_call_at(sandbox, i); i++)
         call_unref(sandbox_call_at(sandbox, i));
-    }
+    for (size_t i = 0; i < BUF_COUNT(&sandbox->announced, struct announced); i++)
+        process_unref(sandbox, BUF_ITEMS(&sandbox->announced, struct announced)[i].first);
+    buf_done(&sandbox->announced);
     buf_done(&sandbox->calls);
     call_unref(STEAL(sandbox->whole));
     map_done(&sandbox->secret_files);
@@ -156,7 +182,7 @@ void sandbox_done(struct sandbox *sandbox)
     network_state_done(&sandbox->network);
     fading_map_done(&sandbox->walks);
     json_decref(STEAL(sandbox->policy));
-    buf_done(&sandbox->unstored_secrets);
+    buf_done(&sandbox->journal.lines);
     map_done(&sandbox->evicted);
     sandbox->last_container = NULL;
     sandbox_prune_containers(sandbox);

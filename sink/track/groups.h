@@ -14,6 +14,11 @@ void group_forget_process(struct sandbox *sandbox, const struct process *process
 /* Makes `changed`, an edited copy of the group's process, its process from now on. */
 void group_revise(struct sandbox *sandbox, struct group *group, const struct process *changed);
 
+/* Sets flags, and clears others. */
+void group_set_flags(struct sandbox *sandbox, struct group *group, unsigned set, unsigned cleared);
+/* Has `kill-call` end the process and its descendants. */
+void group_target_tree(struct sandbox *sandbox, const struct process *root);
+
 struct thread *thread_add(struct sandbox *sandbox, struct group *group, int32_t tid);
 void thread_remove(struct sandbox *sandbox, struct thread *thread);
 

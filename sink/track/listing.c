@@ -1,6 +1,7 @@
 #include "track/listing.h"
 
 #include "base/path.h"
+#include "base/units.h"
 #include "track/descriptors.h"
 #include "track/groups.h"
 #include "track/process.h"
@@ -119,6 +120,37 @@ static void announce(struct sandbox *sandbox, struct group *group)
                  &(struct event){.type = EVT_EXECVE, .process = group->process, .tid = group->process->pid});
 }
 
+static void follow_root(struct sandbox *sandbox, struct group *group, const json_t *listed)
+{
+    struct str root = json_str_at(listed, "root");
+    if (root.len)
+        group_set_flags(sandbox, group, str_is(root, "/") ? 0 : GROUP_CHROOTED, GROUP_CHROOTED);
+}
+
+/* An orphan keeps the session of its call's first process, unless it has made its own. */
+static struct call *call_of(const struct sandbox *sandbox, const struct process *process)
+{
+    struct call *call;
+    if (process->parent && process->parent->call)
+        return process->parent->call;
+    for (size_t i = 0; (call = sandbox_call_at(sandbox, i)); i++)
+        if (call->pid && (call->pid == process->sid || call->pid == process->pid) &&
+            process->started > call->started - SECOND)
+            return call;
+    return NULL;
+}
+
+/* What has to be doubted of a process that nobody saw start. */
+static unsigned doubts_about(const struct sandbox *sandbox, const struct process *process, bool is_listed)
+{
+    bool predates_loss = sandbox->last_missed &&
+                         process->started <= sandbox->last_missed + (is_listed ? SECOND : LISTING_LIFETIME);
+    int32_t first_pid = MAX(process->container->first_pid, 1);
+    bool may_be_in_call = !process->call && process->sid != first_pid && process->pid != first_pid &&
+                          (sandbox->announced.len || (predates_loss && sandbox->calls.len));
+    return (predates_loss ? GROUP_HISTORY_LOST : 0) | (may_be_in_call ? GROUP_ORIGIN_LOST : 0);
+}
+
 static void confirm(struct sandbox *sandbox, struct group *group, unsigned generations);
 static struct group *adopt(struct sandbox *sandbox, struct process model, unsigned generations);
 
@@ -142,8 +174,10 @@ static void confirm(struct sandbox *sandbox, struct group *group, unsigned gener
     if (!changed.parent) {
         changed.ppid = (int32_t)json_int_at(listed, "status.ppid");
         changed.parent = find_parent(sandbox, &changed, generations);
-        changed.call = changed.call || !changed.parent ? changed.call : changed.parent->call;
+        changed.sid = (int32_t)json_int_at(listed, "stat.sid");
+        changed.call = changed.call ? changed.call : call_of(sandbox, &changed);
     }
+    follow_root(sandbox, group, listed);
     const struct program *known = changed.program;
     bool same_program =
         str_equal(known->path, json_str_at(listed, "exe")) ||
@@ -160,7 +194,8 @@ static void confirm(struct sandbox *sandbox, struct group *group, unsigned gener
     struct str cwd = json_str_at(listed, "cwd");
     changed.program = learned ? learned : changed.program;
     changed.cwd = path_is_absolute(cwd) ? cwd : changed.cwd;
-    if (learned || changed.parent != group->process->parent || !str_equal(changed.cwd, group->process->cwd))
+    if (learned || changed.parent != group->process->parent || changed.call != group->process->call ||
+        !str_equal(changed.cwd, group->process->cwd))
         group_revise(sandbox, group, &changed);
     program_unref(sandbox, learned);
     group->unsure = group->lost_exec = false;
@@ -190,7 +225,7 @@ static struct group *adopt(struct sandbox *sandbox, struct process model, unsign
         model.cwd = json_str_at(listed, "cwd");
     }
     model.parent = find_parent(sandbox, &model, generations);
-    model.call = model.parent ? model.parent->call : NULL;
+    model.call = call_of(sandbox, &model);
     model.program = listed ? listed_program(sandbox, listed, NULL) : program_unknown(sandbox);
     struct group *group = group_add(sandbox, process_new(sandbox, &model), descriptors_new(sandbox, NULL));
     program_unref(sandbox, model.program);
@@ -200,6 +235,8 @@ static struct group *adopt(struct sandbox *sandbox, struct process model, unsign
     sandbox->baseline.fewest += !evicted_with;
     sandbox->baseline.fewest_before += !evicted_with;
     group->unsure = !listed;
+    group_set_flags(sandbox, group, doubts_about(sandbox, group->process, listed), 0);
+    follow_root(sandbox, group, listed);
     sandbox->listing_needed |= group->unsure;
     sandbox_gap(sandbox, group->process, GAP_UNKNOWN_PROCESS, model.started, 1);
     if (listed)

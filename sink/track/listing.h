@@ -4,6 +4,8 @@
 
 #include "track/sandbox.h"
 
+#define LISTING_LIFETIME (2 * SECOND)
+
 /* Takes in that command's output. */
 void track_listing(struct sandbox *sandbox, struct str dump);
 /* The group of a process that we did not see start, from the listing if it is there. */

@@ -1,9 +1,11 @@
 #include "track/marks.h"
 
+#include <inttypes.h>
 #include <sodium.h>
 
 #include "base/units.h"
 #include "track/command_line.h"
+#include "track/sandbox.h"
 
 /* To lose an older mark for want of room is no gap: its process or file is most likely gone. */
 #define RECENT (10 * MINUTE)
@@ -14,11 +16,12 @@ const char *const mark_target_names[] = {"process",    "descendants", "file",   
 struct mark {
     uint64_t key;
     int64_t set, expires; /* as events' `steady` */
+    int64_t journalled;   /* when it expires by the journal */
 };
 
 /* The marks of one name. */
 struct family {
-    struct marks *owner;
+    struct sandbox *owner;
     uint64_t name;
     struct map by_key;
     int64_t now, cutoff; /* while pruning: those set before the cutoff go too */
@@ -103,11 +106,12 @@ bool marks_test(const struct marks *marks, const struct event *event, uint64_t n
     return target == ON_PROCESS ? line_has(family, event) : has(family, key_of(event, target), event->steady);
 }
 
-static void record(const struct family *family, uint64_t key, bool removed)
+/* A key of 0 stands for all, and an expiry of 0 takes the mark off. */
+static void add_line(const struct family *family, uint64_t key, int64_t expires)
 {
-    struct mark_record change = {.name = family->name, .key = key, .removed = removed};
-    family->owner->unstored.limit = MIB;
-    BUF_PUSH(&family->owner->unstored, change);
+    bool is_a_time = expires && expires != INT64_MAX;
+    JOURNAL_ADD(&family->owner->journal, "mark %" PRId64 " %" PRId64 " %" PRId64, (int64_t)family->name,
+                (int64_t)key, expires - (is_a_time ? family->owner->skew : 0));
 }
 
 static bool discard(void *value, void *context)
@@ -116,9 +120,9 @@ static bool discard(void *value, void *context)
     const struct family *family = context;
     if (mark->expires >= family->now && mark->set >= family->cutoff)
         return false;
-    family->owner->evicted += mark->expires >= family->now && mark->set > family->now - RECENT;
-    if (mark->expires == INT64_MAX)
-        record(family, mark->key, true);
+    family->owner->marks.evicted += mark->expires >= family->now && mark->set > family->now - RECENT;
+    if (mark->expires >= family->now)
+        add_line(family, mark->key, 0);
     free(mark);
     return true;
 }
@@ -133,20 +137,25 @@ static void make_room(struct family *family, int64_t now)
     }
 }
 
-static struct family *put(struct marks *marks, uint64_t name, struct mark mark)
+static void put(struct sandbox *sandbox, uint64_t name, struct mark mark)
 {
+    struct marks *marks = &sandbox->marks;
     struct family *family = map_get_or_add(&marks->by_name, name, sizeof *family, SIZE_MAX);
     if (family) {
-        family->owner = marks;
+        family->owner = sandbox;
         family->name = name;
     }
     if (family && family->by_key.count >= MARK_LIMIT)
         make_room(family, mark.set);
     struct mark *placed = family ? map_get_or_add(&family->by_key, mark.key, sizeof *placed, SIZE_MAX) : NULL;
-    if (placed)
-        *placed = mark;
     marks->evicted += !placed;
-    return family;
+    if (!placed)
+        return;
+    /* A rule may renew its mark at every event. */
+    mark.journalled = imaxabs(mark.expires - placed->journalled) > SECOND ? mark.expires : placed->journalled;
+    if (mark.journalled != placed->journalled)
+        add_line(family, mark.key, mark.expires);
+    *placed = mark;
 }
 
 static bool take_off(struct family *family, uint64_t key)
@@ -157,44 +166,63 @@ static bool take_off(struct family *family, uint64_t key)
     else
         map_free_values(&family->by_key);
     if (family->by_key.count < before)
-        record(family, key, true);
+        add_line(family, key, 0);
     return family->by_key.count < before;
 }
 
-static bool apply_to(struct marks *marks, const struct event *event, const struct mark_change *change,
-                     uint64_t key)
+static bool apply_to(const struct event *event, const struct mark_change *change, uint64_t key)
 {
-    struct family *family = map_get(&marks->by_name, change->name);
+    struct family *family = map_get(&event->sandbox->marks.by_name, change->name);
     if (!key)
         return false;
     if (change->removes)
         return family && take_off(family, change->target == ON_EVERYTHING ? 0 : key);
     bool is_new = !family || !has(family, key, event->steady);
     int64_t expires = change->lifetime ? event->steady + change->lifetime : INT64_MAX;
-    family = put(marks, change->name, (struct mark){.key = key, .set = event->steady, .expires = expires});
-    if (family && is_new && !change->lifetime)
-        record(family, key, false);
+    put(event->sandbox, change->name, (struct mark){.key = key, .set = event->steady, .expires = expires});
     return is_new;
 }
 
-bool marks_apply(struct marks *marks, const struct event *event, const struct mark_change *change)
+bool marks_apply(const struct event *event, const struct mark_change *change)
 {
     struct renaming renaming;
     struct str rest = STR_NONE;
     bool has_changed = false;
     if (change->target != ON_NEW_NAMES)
-        return apply_to(marks, event, change, key_of(event, change->target));
-    for (int n = 0;
-         event->process && n < RENAMINGS_LIMIT && renaming_next(event->process, &rest, 0, &renaming); n++) {
-        has_changed |= apply_to(marks, event, change, key_of_path(renaming.target));
-        has_changed |= apply_to(marks, event, change, key_of_path(renaming.inside_target));
+        return apply_to(event, change, key_of(event, change->target));
+    for (int n = 0; event->process && n < RENAMINGS_LIMIT &&
+                    renaming_next(event->sandbox->reserved, event->process, &rest, 0, &renaming);
+         n++) {
+        has_changed |= apply_to(event, change, key_of_path(renaming.target));
+        has_changed |= apply_to(event, change, key_of_path(renaming.inside_target));
     }
     return has_changed;
 }
 
-void marks_restore(struct marks *marks, uint64_t name, uint64_t key)
+void marks_restore(struct sandbox *sandbox, uint64_t name, uint64_t key, int64_t expires)
 {
-    put(marks, name, (struct mark){.key = key, .expires = INT64_MAX});
+    struct family *family = map_get(&sandbox->marks.by_name, name);
+    if (expires > 0)
+        put(sandbox, name, (struct mark){.key = key, .expires = expires});
+    else if (family)
+        take_off(family, key);
+}
+
+void marks_restore_line(struct sandbox *sandbox, struct str line)
+{
+    int64_t numbers[3];
+    if (journal_take_numbers(&line, numbers, COUNT(numbers)))
+        marks_restore(sandbox, (uint64_t)numbers[0], (uint64_t)numbers[1], numbers[2]);
+}
+
+void marks_add_lines(struct sandbox *sandbox)
+{
+    const struct family *family;
+    const struct mark *mark;
+    MAP_FOREACH (family, &sandbox->marks.by_name)
+        for (uint32_t at = 0; (mark = map_next(&family->by_key, &at));)
+            if (mark->expires >= sandbox->now + sandbox->skew)
+                add_line(family, mark->key, mark->expires);
 }
 
 static bool discard_family(void *value, void *context)
@@ -209,5 +237,4 @@ void marks_done(struct marks *marks)
 {
     map_prune(&marks->by_name, discard_family, NULL);
     map_done(&marks->by_name);
-    buf_done(&marks->unstored);
 }

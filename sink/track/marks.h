@@ -28,16 +28,10 @@ struct mark_change {
     bool removes;
 };
 
-/* A change to a mark with no lifetime, for the store. A key of 0 stands for all. */
-struct mark_record {
-    uint64_t name, key;
-    bool removed;
-};
-
 struct marks {
     struct map by_name;
-    struct buf unstored; /* of struct mark_record */
-    uint64_t evicted;    /* the owner reports and clears this */
+
+    uint64_t evicted; /* the owner reports and clears this */
 };
 
 /* The same in every process, so that it can be stored. */
@@ -45,6 +39,10 @@ uint64_t lasting_hash(struct str text);
 
 bool marks_test(const struct marks *marks, const struct event *event, uint64_t name, enum mark_target target);
 /* True if a mark came or went. */
-bool marks_apply(struct marks *marks, const struct event *event, const struct mark_change *change);
-void marks_restore(struct marks *marks, uint64_t name, uint64_t key);
+bool marks_apply(const struct event *event, const struct mark_change *change);
+/* `expires` is INT64_MAX for a mark with no lifetime. */
+void marks_restore(struct sandbox *sandbox, uint64_t name, uint64_t key, int64_t expires);
+/* For the journal. */
+void marks_add_lines(struct sandbox *sandbox);
+void marks_restore_line(struct sandbox *sandbox, struct str line);
 void marks_done(struct marks *marks);

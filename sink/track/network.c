@@ -13,7 +13,7 @@
 
 static void set_mark(struct sandbox *sandbox, struct str name)
 {
-    marks_apply(&sandbox->marks, &(struct event){0},
+    marks_apply(&(struct event){.sandbox = sandbox},
                 &(struct mark_change){.name = lasting_hash(name), .target = ON_SANDBOX});
 }
 

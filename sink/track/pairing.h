@@ -7,13 +7,19 @@
 
 /* Makes the call's first process, which has no pid yet, from a start point. The sandbox takes a reference. */
 int pairing_announce(struct sandbox *sandbox, struct call *call, const struct point *start);
+/* The same, for a first process that has been restored. */
+int pairing_await(struct sandbox *sandbox, struct process *first);
+/* NULL unless the call awaits its pid. */
+struct process *pairing_first_process(const struct sandbox *sandbox, const struct call *call);
 /* Raises that process's execve. */
 void pairing_emit_exec(struct sandbox *sandbox, const struct call *call, struct str_list argv);
 /* Rules have not seen all of its arguments. That is a gap, but in no other call. */
 void pairing_report_cut_args(struct sandbox *sandbox, struct call *call);
 void pairing_started(struct sandbox *sandbox, struct call *call, int32_t pid);
-/* It was refused, or runsc could not start it. */
-void pairing_abandon(struct sandbox *sandbox, struct call *call);
+/* The input is CALL_IS_REFUSED or CALL_NEVER_STARTS. */
+void pairing_abandon(struct sandbox *sandbox, struct call *call, enum call_input input);
+/* Forgets its first process, and leaves its state to the caller. */
+void pairing_drop(struct sandbox *sandbox, const struct call *call);
 
 /* Whether the point must wait for a call that was announced before it came. */
 bool pairing_holds_back(struct sandbox *sandbox, const struct point *point);

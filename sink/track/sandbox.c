@@ -61,9 +61,7 @@ void sandbox_step_clock(struct sandbox *sandbox, int64_t step)
     shift(&sandbox->listing_asked_at, step);
     for (enum violation kind = 0; kind < VIOLATION_COUNT; kind++)
         shift(&sandbox->violations[kind].reported, step);
-    for (size_t i = 0; sandbox_call_at(sandbox, i); i++)
-        if (sandbox_call_at(sandbox, i)->state == CALL_ANNOUNCED)
-            shift(&sandbox_call_at(sandbox, i)->started, step);
+
     MAP_FOREACH (group, &sandbox->groups)
         shift(&group->last_seen, step);
     MAP_FOREACH (thread, &sandbox->threads)
@@ -90,12 +88,22 @@ int sandbox_add_call(struct sandbox *sandbox, struct call *call)
     return 0;
 }
 
+struct call *sandbox_find_call(const struct sandbox *sandbox, int64_t key)
+{
+    struct call *call;
+    for (size_t i = 0; key && (call = sandbox_call_at(sandbox, i)); i++)
+        if (call->key == key)
+            return call;
+    return NULL;
+}
+
 void sandbox_prune_calls(struct sandbox *sandbox)
 {
     struct call *call;
     size_t kept = 0;
     for (size_t i = 0; (call = sandbox_call_at(sandbox, i)); i++)
-        if (call_is_active(call) || call->changed)
+        if (call_is_active(call) || call->outdated & COPY_IN_STORE ||
+            (sandbox->journal.is_kept && call->outdated))
             BUF_ITEMS(&sandbox->calls, struct call *)[kept++] = call;
         else
             call_unref(call);
@@ -107,9 +115,9 @@ void sandbox_note_gap_in_calls(struct sandbox *sandbox, enum gap_cause cause)
     struct call *call;
     for (size_t i = 0; (call = sandbox_call_at(sandbox, i)); i++)
         if (call_is_active(call))
-            call_note_gap(call, cause);
+            call_charge_gap(call, cause);
     if (sandbox->whole)
-        call_note_gap(sandbox->whole, cause);
+        call_charge_gap(sandbox->whole, cause);
 }
 
 void sandbox_gap(struct sandbox *sandbox, struct process *process, enum gap_cause cause, int64_t from,

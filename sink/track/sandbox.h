@@ -6,7 +6,9 @@
 
 #include "base/map.h"
 #include "decode/point.h"
+#include "kinds/reserved.h"
 #include "track/event.h"
+#include "track/journal.h"
 #include "track/marks.h"
 #include "track/network_state.h"
 
@@ -58,17 +60,26 @@ struct thread {
     } connecting;
 };
 
+/* A child inherits these. The journal holds them, so none may change. */
+enum group_flag {
+    GROUP_CHROOTED = 1 << 0,     /* its paths, as typed, may not mean what they seem to */
+    GROUP_HISTORY_LOST = 1 << 1, /* some of what its program has done went unseen */
+    GROUP_ORIGIN_LOST = 1 << 2,  /* it is in no call that we know of, but may be in one */
+    GROUP_TARGETED = 1 << 3,     /* `kill-call` is to end it, whatever becomes of its call */
+    GROUP_LOOKS_UP_ACCOUNTS = 1 << 4,
+};
+
 /* A live process: a thread group. */
 struct group {
     struct process *process;
     struct descriptor_table *descriptors;
     LIST_HEAD(, thread) threads;
     int64_t last_seen;
+    unsigned flags;
     bool unsure;        /* what it runs, or holds open, may have changed unseen */
     bool was_signalled; /* by `kill-call` */
     bool lost_exec;     /* it began one just before points were dropped */
-    bool chrooted;      /* its paths, as typed, do not mean what they seem to */
-    bool lost_readable_open, has_libcrypt, opened_passwd_last;
+    bool lost_readable_open, opened_passwd_last;
 
     struct exec_attempt {
         unsigned type; /* EVT_UNKNOWN if there is none */
@@ -76,6 +87,14 @@ struct group {
         bool returned, reported;
         struct program *as_typed; /* NULL if the entry point was lost */
     } exec;
+};
+
+/* A call that awaits its pid. */
+struct announced {
+    struct call *call;
+    struct process *first;
+    uint64_t number; /* its place among the sandbox's */
+    int64_t expires; /* as events' `steady` */
 };
 
 typedef void event_handler(void *context, struct event *event);
@@ -86,6 +105,7 @@ struct sandbox {
     struct workload *workload; /* that of its root container, or NULL */
     enum arch arch;
     bool keeps_environment;
+    const struct reserved *reserved; /* those of the rules in force, or NULL */
     event_handler *handler;
     /* Optional: we have stopped tracking this process, and will not report its exit. */
     void (*on_forget)(void *context, const struct process *process);
@@ -115,7 +135,8 @@ struct sandbox {
         int64_t reported;
         uint64_t count;
     } violations[VIOLATION_COUNT];
-    struct buf calls; /* pointers to those that are active, or have changed */
+    struct buf calls;     /* pointers to those that are active, or have changed */
+    struct buf announced; /* of struct announced */
     uint64_t calls_announced, awaited_call;
     struct call *whole; /* takes every match and gap, for a verdict on the sandbox; may be NULL */
     struct marks marks;
@@ -123,7 +144,8 @@ struct sandbox {
     struct fading_map walks; /* track/walks.c */
     json_t *policy;          /* the "name" and "match" of the one that applies, or NULL */
     struct map secret_files;
-    struct buf unstored_secrets; /* their marks */
+    bool secret_files_lost; /* so any file may be one */
+    struct journal journal;
 
     /* What `runsc trace procfs` showed, by pid, kept until the queued points have caught up with it. */
     struct map listing;
@@ -152,6 +174,8 @@ void sandbox_report_violations(struct sandbox *sandbox, bool at_once);
 
 /* Takes a reference, unless it has one. */
 int sandbox_add_call(struct sandbox *sandbox, struct call *call);
+/* NULL if it is not among them. */
+struct call *sandbox_find_call(const struct sandbox *sandbox, int64_t key);
 /* Lets go of those that are over, and stored. */
 void sandbox_prune_calls(struct sandbox *sandbox);
 void sandbox_note_gap_in_calls(struct sandbox *sandbox, enum gap_cause cause);

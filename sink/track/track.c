@@ -14,7 +14,6 @@
 #define LEAST_GROWTH 4
 #define THREADS_PER_EVENT 500
 #define CONNECT_TIMEOUT SECOND
-#define LISTING_LIFETIME (2 * SECOND)
 /* A listing costs a run of runsc, and holds up the sandbox's points meanwhile. */
 #define LISTING_INTERVAL (250 * MILLISECOND)
 #define IDLE_LISTING_INTERVAL (2 * SECOND)
@@ -160,8 +159,7 @@ static void track_clone(struct tracking *tracking)
         return;
     }
     uint32_t live = sandbox_live_processes(sandbox);
-    child->chrooted = parent->chrooted;
-    child->has_libcrypt = parent->has_libcrypt;
+    group_set_flags(sandbox, child, parent->flags, ~0u);
     listing_forget(sandbox, pid);
     sandbox_emit(sandbox, &(struct event){.type = EVT_CLONE,
                                           .process = child->process,
@@ -175,8 +173,10 @@ static void track_process_exit(struct tracking *tracking)
     tracking->event.type = EVT_PROCEXIT;
     tracking_emit(tracking);
     struct call *call = tracking->group->process->call;
-    if (call && call->state == CALL_RUNNING && call->pid == tracking->group->process->pid)
-        call_end(call, tracking->sandbox->now, exit_status_of(tracking->event.args[0]));
+    if (call && call->pid == tracking->group->process->pid)
+        call_advance(call, (struct call_change){.input = CALL_EXITS,
+                                                .time = tracking->sandbox->now,
+                                                .exit_status = exit_status_of(tracking->event.args[0])});
     listing_forget(tracking->sandbox, tracking->group->process->pid);
     group_remove(tracking->sandbox, tracking->group);
 }
@@ -236,6 +236,13 @@ static void follow_context(struct tracking *tracking)
         group_revise(tracking->sandbox, tracking->group, &changed);
 }
 
+static void note_history_lost(struct sandbox *sandbox)
+{
+    struct group *group;
+    MAP_FOREACH (group, &sandbox->groups)
+        group_set_flags(sandbox, group, GROUP_HISTORY_LOST, 0);
+}
+
 static void note_missed(struct sandbox *sandbox, uint32_t points)
 {
     struct thread *thread;
@@ -275,6 +282,7 @@ void track_point(struct sandbox *sandbox, const struct point *point, int64_t tim
         sandbox->drop_counter = point->dropped;
         sandbox->dropped += lost;
         note_missed(sandbox, lost);
+        note_history_lost(sandbox);
         sandbox_gap(sandbox, NULL, GAP_DROPPED, before, lost);
     }
     if (sandbox->memory > SANDBOX_MEMORY_LIMIT)
@@ -388,14 +396,21 @@ void track_tick(struct sandbox *sandbox, int64_t time)
         listing_expire(sandbox);
 }
 
-void track_interruption(struct sandbox *sandbox)
+void track_interruption(struct sandbox *sandbox, bool points_were_lost)
 {
+    if (points_were_lost)
+        note_history_lost(sandbox);
     map_done(&sandbox->evicted);
     note_missed(sandbox, UINT32_MAX);
 }
 
 void track_finish(struct sandbox *sandbox)
 {
+    struct call *call;
     give_up_connects(sandbox, INT64_MAX);
+    /* Nobody can say yet whether the sandbox has ended, or lives on unseen. */
+    for (size_t i = 0; (call = sandbox_call_at(sandbox, i)); i++)
+        if (call->live && call->state != CALL_STOPPED)
+            call_charge_gap(call, GAP_DETACHED);
     sandbox_report_violations(sandbox, true);
 }

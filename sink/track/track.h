@@ -18,7 +18,8 @@ void track_unknown_container(struct sandbox *sandbox, struct str container_id);
 void track_point(struct sandbox *sandbox, const struct point *point, int64_t time);
 /* Settles whatever has waited too long for a point. */
 void track_tick(struct sandbox *sandbox, int64_t time);
-/* Points may have been missed, so nothing can be concluded from one that does not come. */
-void track_interruption(struct sandbox *sandbox);
+/* Some of the tracker's state has been lost, and perhaps points too. Nothing can be concluded from a point
+ * that does not come. */
+void track_interruption(struct sandbox *sandbox, bool points_were_lost);
 /* No more points will come. */
 void track_finish(struct sandbox *sandbox);

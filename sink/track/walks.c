@@ -1,6 +1,7 @@
 #include "track/walks.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 
 #include "base/path.h"
 #include "track/descriptors.h"
@@ -28,7 +29,8 @@ static uint64_t number_of(const struct process *process)
     return (uint64_t)process->started + (uint64_t)process->pid;
 }
 
-/* A name's hash is keyed, so the sum is as hard to foresee. */
+/* The same in every process, for the journal. A sandbox that forged one would gain no more than by listing.
+ */
 static uint64_t key_of(enum fact fact, uint64_t name, uint64_t process)
 {
     return name + (process << 3) + fact;
@@ -39,9 +41,31 @@ static uintptr_t recall(const struct sandbox *sandbox, enum fact fact, uint64_t 
     return fading_map_get(&sandbox->walks, key_of(fact, name, process));
 }
 
+static void add_line(struct sandbox *sandbox, uint64_t key, uintptr_t value)
+{
+    JOURNAL_ADD(&sandbox->journal, "walk %" PRId64 " %" PRId64, (int64_t)key, (int64_t)value);
+}
+
 static void note(struct sandbox *sandbox, enum fact fact, uint64_t name, uint64_t process, uintptr_t value)
 {
+    if (recall(sandbox, fact, name, process) != value)
+        add_line(sandbox, key_of(fact, name, process), value);
     fading_map_put(&sandbox->walks, key_of(fact, name, process), value, FACTS_KEPT);
+}
+
+void walks_add_lines(struct sandbox *sandbox)
+{
+    const struct map *maps[] = {&sandbox->walks.older, &sandbox->walks.newer};
+    for (size_t i = 0; i < COUNT(maps); i++)
+        for (uint32_t at = 0; map_next(maps[i], &at);)
+            add_line(sandbox, maps[i]->slots[at - 1].key, (uintptr_t)maps[i]->slots[at - 1].value);
+}
+
+void walks_restore_line(struct sandbox *sandbox, struct str line)
+{
+    int64_t numbers[2];
+    if (journal_take_numbers(&line, numbers, COUNT(numbers)) && numbers[1])
+        fading_map_put(&sandbox->walks, (uint64_t)numbers[0], (uintptr_t)numbers[1], FACTS_KEPT);
 }
 
 /* Both yield the length of the root, or 0. */
@@ -100,7 +124,7 @@ static size_t root_by(const struct visit *visit, const struct process *relative,
         return root;
     /* A loop that runs a program for each file. */
     size_t loops = root ? root : latest_root;
-    uint64_t loop = hash_text(str_head(visit->path, loops));
+    uint64_t loop = lasting_hash(str_head(visit->path, loops));
     if (recall(sandbox, UNDER_WAY, loop, number_of(relative)))
         return loops;
     if (root && !visit->may_be_libcs)
@@ -110,9 +134,9 @@ static size_t root_by(const struct visit *visit, const struct process *relative,
 
 static size_t find_root(struct visit *visit)
 {
-    static const char *const spreaders[] = {"find", "xargs"};
+
     struct str folder = visit->sandbox->walks.newer.count ? path_directory(visit->path) : STR_NONE;
-    visit->folder = folder.len ? hash_text(folder) : 0;
+    visit->folder = folder.len ? lasting_hash(folder) : 0;
     size_t latest_root = folder.len ? recall(visit->sandbox, LISTED, visit->folder, ANY_PROCESS) : 0;
     bool is_spread = false, is_named_above = false;
     const struct process *relative = visit->process;
@@ -126,7 +150,8 @@ static size_t find_root(struct visit *visit)
         if (root)
             return root;
         is_named_above |= is_spread && names(relative, visit->path);
-        is_spread |= up && str_index(relative->program->name, spreaders, COUNT(spreaders)) >= 0;
+        is_spread |=
+            up && reserved_fits(visit->sandbox->reserved, RESERVED_FILE_RUNNERS, relative->program->name);
     }
     /* The list may have come by a file. */
     bool is_handed_a_list =
@@ -140,7 +165,7 @@ static uint64_t pipe_name(const struct descriptor *entry)
 {
     struct str name =
         entry && entry->file->kind == FILE_PIPE ? str_or(entry->file->resolved, entry->file->name) : STR_NONE;
-    return name.len ? hash_text(name) : 0;
+    return name.len ? lasting_hash(name) : 0;
 }
 
 /* This is not left to the write, whose point may come after that of the read. */
@@ -157,8 +182,8 @@ void walks_note_listing(struct sandbox *sandbox, const struct group *group, stru
         return;
     struct visit visit = {
         .sandbox = sandbox, .process = group->process, .path = folder, .may_be_libcs = true};
-    uint64_t name = hash_text(folder), lister = number_of(group->process);
-    size_t root = recall(sandbox, LISTED, hash_text(path_directory(folder)), lister);
+    uint64_t name = lasting_hash(folder), lister = number_of(group->process);
+    size_t root = recall(sandbox, LISTED, lasting_hash(path_directory(folder)), lister);
     root = root ? root : find_root(&visit);
     note(sandbox, LISTED, name, lister, root ? root : folder.len);
     note(sandbox, LISTED, name, ANY_PROCESS, root ? root : folder.len);
@@ -168,7 +193,8 @@ void walks_note_listing(struct sandbox *sandbox, const struct group *group, stru
 void walks_note_pipe_read(struct sandbox *sandbox, const struct group *group, const struct descriptor *pipe)
 {
     uint64_t lister = sandbox->walks.newer.count ? recall(sandbox, CARRIES, pipe_name(pipe), 0) : 0;
-    if (!lister || (pipe->fd != STDIN_FILENO && !str_ends(group->process->program->path, STR("sh"))))
+    if (!lister || (pipe->fd != STDIN_FILENO && !reserved_fits(sandbox->reserved, RESERVED_SHELLS,
+                                                               path_basename(group->process->program->path))))
         return;
     note(sandbox, pipe->fd == STDIN_FILENO ? IS_FED_BY : WAS_TOLD_BY, 0, number_of(group->process), lister);
     pass_on(sandbox, group, lister);

@@ -11,3 +11,7 @@ void walks_note_pipe_read(struct sandbox *sandbox, const struct group *group, co
  * `flags` are the open's. */
 size_t walks_note_open(struct sandbox *sandbox, const struct process *process, struct str path,
                        int64_t flags);
+
+/* For the journal. */
+void walks_add_lines(struct sandbox *sandbox);
+void walks_restore_line(struct sandbox *sandbox, struct str line);

@@ -5,6 +5,7 @@
 #include "deliver/sender.h"
 #include "fields/host_names.h"
 #include "link/channel.h"
+#include "pipeline/journal_file.h"
 #include "pipeline/pipeline.h"
 #include "worker/sandboxes/ledger.h"
 #include "worker/setup.h"
@@ -17,6 +18,8 @@ struct worker_sandbox {
     int64_t last_stored;  /* when an earlier worker last saw it */
     int64_t lost_packets; /* with that worker, and not yet reported */
     struct ledger_entry *ledger_entry;
+    struct journal_file journal;
+    enum { PAST_AWAITED, PAST_WHOLE, PAST_LACKS_POINTS, PAST_LOST } past; /* as the last worker left it */
     uint64_t events_counted;
 
     struct stream_reader {
@@ -43,7 +46,14 @@ struct worker_sandbox {
 
     struct buf pending;                  /* of struct pending_alert */
     int64_t counted_until[ACTION_COUNT]; /* against its policy's limit */
-    bool announcing;                     /* rules are judging a call that has not started */
+    unsigned acting;                     /* a bit for each action that the supervisor has begun */
+    struct {
+        uint64_t asked, listed; /* counts of stops: a list of pids covers those asked for before it */
+        int64_t listing_began;  /* of the latest `runsc trace procfs`, on the steady clock */
+        bool has_listing;       /* it worked */
+        bool is_uncertain;      /* the latest list may have missed a process */
+    } stops;
+    bool announcing; /* rules are judging a call that has not started */
     /* For each action, an offence that came during its rule's cooldown. */
     struct repeat {
         enum { REPEAT_NONE, REPEAT_WAITING, REPEAT_ASKED } state;
@@ -65,7 +75,7 @@ struct worker {
     struct printer *printer;
     struct http_server *http;
     struct host_names names;
-    int64_t next_resolution;
+    int64_t next_resolution, next_file_check;
 
     struct {
         struct senders *running, *retiring;
@@ -74,7 +84,9 @@ struct worker {
     } senders;
 
     struct map sandboxes;
-    struct map offenders;    /* see worker/alerts/offenders.h */
+    struct map
+        interrupted;      /* the tokens of sandboxes whose points the last worker had taken, and not judged */
+    struct map offenders; /* see worker/alerts/offenders.h */
     struct buf recent_calls; /* of struct recent_call */
     TAILQ_HEAD(, barrier) barriers;
     unsigned lookups; /* of verdicts in the store, under way */
@@ -113,6 +125,9 @@ static inline void worker_sandbox_leave(struct worker_sandbox *sandbox)
     if (events != sandbox->events_counted)
         counter_add(&counters->events, (int64_t)(events - sandbox->events_counted));
     sandbox->events_counted = events;
+    journal_file_flush(&sandbox->journal, &sandbox->piped.tracked);
+    if (sandbox->ledger_entry && !sandbox->held.len)
+        sandbox->ledger_entry->judged = sandbox->ledger_entry->taken;
     counter_set(&counters->busy_with, 0);
 }
 

@@ -19,10 +19,12 @@
 #include "worker/confined/confine.h"
 #include "worker/resolver.h"
 #include "worker/sandboxes/reader.h"
+#include "worker/sandboxes/resuming.h"
 #include "worker/sandboxes/sandboxes.h"
 #include "worker/sandboxes/witness.h"
 
 #define TICK_MS 250
+#define FILE_CHECK_INTERVAL (5 * SECOND)
 #define OUTPUT_GRACE (2 * SECOND)
 
 static int apply_setup(struct worker *worker, struct error *error)
@@ -46,6 +48,10 @@ static int reload(struct worker *worker, int exported, struct error *error)
     if (exported < 0)
         return error_errno(error, EMFILE, "cannot reload");
     TRY(setup_new(worker->arguments, exported, &setup, error));
+    if (geteuid() == 0 && strcmp(setup->rulebook->config.kubernetes.credentials,
+                                 worker_config(worker)->kubernetes.credentials) != 0)
+        return error_set(error,
+                         "kubernetes_credentials has changed, and only a new worker may read that folder");
     TRY(setup_compile(setup, error));
     log_info("reloaded: %zu rules, %zu profiles, %zu outputs", setup->rulebook->rules->count,
              setup->rulebook->profiles.count, setup->outputs.count);
@@ -122,6 +128,21 @@ static void on_message(void *context, struct message *message)
         handlers[message->type](worker, message, payload);
 }
 
+/* Without it, outputs could no longer find their receivers. */
+static void check_resolver_files(struct worker *worker)
+{
+    struct error error;
+    if (clock_steady() < worker->next_file_check)
+        return;
+    worker->next_file_check = clock_steady() + FILE_CHECK_INTERVAL;
+    const char *replaced = confine_find_replaced_file();
+    if (!replaced)
+        return;
+    error_format(&error, "%s has been replaced, and only a new worker may read it (set `user` to avoid this)",
+                 replaced);
+    worker_fail(worker, &error);
+}
+
 static void on_tick(uv_timer_t *timer)
 {
     struct worker *worker = timer->data;
@@ -140,6 +161,7 @@ static void on_tick(uv_timer_t *timer)
     ledger_free_committed(worker->ledger, committed);
     sandboxes_tick(worker);
     resolver_tick(worker);
+    check_resolver_files(worker);
     recent_expire(worker);
 }
 
@@ -170,7 +192,10 @@ static int enter_confinement(const struct config *config, struct error *error)
     mallopt(M_ARENA_MAX, 2);
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         return error_set(error, "cannot initialise libcurl");
-    return confine(config->user, folder, error);
+    return confine(&(struct confinement){.user = config->user,
+                                         .state_folder = folder,
+                                         .credentials = config->kubernetes.credentials},
+                   error);
 }
 
 static int start(struct worker *worker, struct error *error)
@@ -197,7 +222,7 @@ static int start(struct worker *worker, struct error *error)
                        &(struct http_daemon){
                            .counters = worker->counters, .ask_verdict = verdicts_ask, .context = worker},
                        &worker->http, error));
-    if (sandboxes_resume(worker, error) < 0) /* watching without the past is better than not watching */
+    if (resuming_run(worker, error) < 0) /* watching without the past is better than not watching */
         log_warning("cannot restore sandboxes from the store: %s", error->text);
     log_never_block();
     uv_update_time(&worker->loop);
@@ -226,7 +251,9 @@ static int stop(struct worker *worker)
     printer_stop(worker->printer);
     int r = store_close(worker->pipeline.store);
     uv_run(&worker->loop, UV_RUN_DEFAULT);
-    uv_loop_close(&worker->loop);
+    if (uv_loop_close(&worker->loop) < 0)
+        log_error("the worker's loop has handles that were never closed");
+    map_done(&worker->interrupted);
     host_names_done(&worker->names);
     batch_done(&worker->batch);
     pipeline_done(&worker->pipeline);

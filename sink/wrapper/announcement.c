@@ -38,8 +38,8 @@ static int read_process_file(const char *path, json_t **ret, struct error *error
 /* In the form of a process file. */
 static json_t *process_of_flags(const struct command_line *line, const json_t *defaults)
 {
-    json_t *process =
-        json_pack("{s[],s[],sb}", "args", "env", "terminal", line->has_console || isatty(STDIN_FILENO));
+    json_t *process = json_pack("{s[],s[],sb}", "args", "env", "terminal",
+                                line->has_console || (line->words && isatty(STDIN_FILENO)));
     struct str gid = str_of(line->user), uid = STR_NONE;
     int64_t number;
     for (char **word = line->program; *word; word++)
@@ -162,14 +162,16 @@ static void place_pid_file(struct announcement *announcement, const char *named)
 int announcement_init(struct announcement *announcement, const struct config *config,
                       const struct command_line *line, bool is_ours, struct error *error)
 {
-    JSON_AUTO json_t *state = NULL, *process = NULL;
+    JSON_AUTO json_t *process = NULL;
     uint64_t key;
     *announcement = (struct announcement){.config = config};
     if (getrandom(&key, sizeof key, 0) < 0)
         return error_errno(error, errno, "getrandom");
     if (line->process_file)
         TRY(read_process_file(line->process_file, &process, error));
-    announcement->is_unknown = container_load(line->root, line->container, &state, error) < 0;
+    announcement->is_unknown =
+        container_load(line->root, line->container, &announcement->container, error) < 0;
+    const json_t *state = announcement->container;
     if (announcement->is_unknown)
         return -ENOENT;
     if (!process)
@@ -191,6 +193,7 @@ int announcement_init(struct announcement *announcement, const struct config *co
 
 void announcement_done(struct announcement *announcement)
 {
+    json_decref(announcement->container);
     json_decref(announcement->header);
     json_decref(announcement->call);
 }
@@ -203,7 +206,8 @@ static int tell(struct announcement *announcement, enum call_step step, json_t *
         .header = announcement->header,
         .payload = announcement->call,
         .timeout = step == STEP_STOP ? STOP_TIMEOUT : config_long_deadline(announcement->config),
-        .repeatable = true};
+        .repeatable = true,
+        .outlasts_restart = json_is_true(json_at(announcement->call, "timed_out"))};
     return control_ask(announcement->config, &request, ret, error);
 }
 
@@ -226,9 +230,8 @@ int announcement_send(struct announcement *announcement, struct error *error)
 
 static int64_t read_pid(const char *path)
 {
-    CLEANUP(buf_done) struct buf text = {.limit = 32};
     int64_t pid;
-    return read_file(path, &text) == 0 && str_to_int(str_trim(buf_str(&text)), &pid) == 0 ? pid : 0;
+    return read_number(path, &pid) == 0 ? pid : 0;
 }
 
 bool announcement_follow(struct announcement *announcement, int runsc_pidfd)
@@ -240,24 +243,29 @@ bool announcement_follow(struct announcement *announcement, int runsc_pidfd)
         int64_t interval = MAX(FIRST_LOOK_INTERVAL, (clock_steady() - began) / 64);
         has_ended =
             ppoll(&(struct pollfd){.fd = runsc_pidfd, .events = POLLIN}, 1, TIMESPEC(interval), NULL) > 0;
-        if (clock_steady() - began > START_TIMEOUT)
+        if (clock_steady() - began > CALL_START_TIMEOUT)
             return false; /* it may yet start, so the daemon is left to give up on it */
     }
     json_put(announcement->call, "pid", json_integer(pid));
     (void)tell(announcement, pid > 0 ? STEP_STARTED : STEP_NEVER_STARTED, &answer, &unused);
-    if (announcement->owns_pid_file)
-        unlink(announcement->pid_file.text);
     return pid > 0;
 }
 
-int announcement_stop(struct announcement *announcement, struct error *error)
+void announcement_tidy(const struct announcement *announcement)
+{
+    if (announcement->owns_pid_file)
+        unlink(announcement->pid_file.text);
+}
+
+int announcement_stop(struct announcement *announcement, bool has_timed_out, struct error *error)
 {
     JSON_AUTO json_t *answer = NULL;
+    json_put(announcement->call, "timed_out", json_boolean(has_timed_out));
     TRY(tell(announcement, STEP_STOP, &answer, error));
-    struct str status = json_str_at(answer, "status");
-    if (str_is(status, "done") || str_is(status, "gone"))
+    if (!json_at(answer, "failure"))
         return 0;
-    return error_set(error, "the call could not be stopped: %.*s", STR_ARG(json_str_at(answer, "detail")));
+    error_format(error, "%.*s", STR_ARG(json_str_at(answer, "failure")));
+    return -EBUSY;
 }
 
 int announcement_ask_verdict(const struct announcement *announcement, json_t **ret, struct error *error)

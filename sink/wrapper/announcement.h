@@ -6,11 +6,9 @@
 #include "link/control.h"
 #include "runsc/command_line.h"
 
-/* Less than the worker keeps an announcement for. */
-#define START_TIMEOUT (20 * SECOND)
-
 struct announcement {
     const struct config *config;
+    json_t *container;     /* its state file */
     json_t *header, *call; /* as link/call.h describes */
     struct path pid_file;  /* where runsc is to write the pid that the trace uses */
     bool owns_pid_file;
@@ -28,6 +26,8 @@ int announcement_send(struct announcement *announcement, struct error *error);
 /* Waits until runsc has written the pid, has ended or has taken too long, and tells the daemon which.
  * Returns whether the call started. */
 bool announcement_follow(struct announcement *announcement, int runsc_pidfd);
-/* Has the call's processes killed. */
-int announcement_stop(struct announcement *announcement, struct error *error);
+/* Removes the pid file, if it is ours. */
+void announcement_tidy(const struct announcement *announcement);
+/* Returns once the call has been stopped, or has ended by itself. */
+int announcement_stop(struct announcement *announcement, bool has_timed_out, struct error *error);
 int announcement_ask_verdict(const struct announcement *announcement, json_t **ret, struct error *error);

@@ -57,6 +57,7 @@ static int start_follower(struct announcement *announcement, struct error *error
     dup2(pidfd, STDIN_FILENO);
     closefrom(STDOUT_FILENO);
     announcement_follow(announcement, STDIN_FILENO);
+    announcement_tidy(announcement);
     _exit(0);
 }
 

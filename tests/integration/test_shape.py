@@ -18,7 +18,7 @@ SECRET = "sensitive-file-read"
 OFFEND = "cat /etc/shadow >/dev/null; read -t 100"
 # A change to these is a change to docs/threat-model.md.
 ROOT_LIBRARIES = {"libc", "libjansson", "libmnl", "libsodium", "libuv", "libyaml"}
-ROOT_FOLDERS = {"base", "link", "supervisor"}
+ROOT_FOLDERS = {"base", "kinds", "config", "runsc", "workload", "link", "supervisor"}
 ROOT_EXTRAS = {"ingest_handshake", "ingest_socket"}
 
 
@@ -28,7 +28,7 @@ def test_root_links_no_more_than_the_threat_model_says():
     assert set(re.findall(r"NEEDED.*\[(lib[a-z]+)", dynamic)) == ROOT_LIBRARIES
     linked = set(re.findall(r"sink_(\w+)\.c\.o", Path(f"{BINARY}-supervisor.map").read_text()))
     assert {name for name in linked if name.split("_")[0] not in ROOT_FOLDERS} == ROOT_EXTRAS
-    assert "supervisor_kill" in linked and not linked & {"base_regex", "base_glob"}
+    assert "supervisor_actions_kill" in linked and not linked & {"base_regex", "base_glob"}
     assert all(name in (PROJECT / "docs/threat-model.md").read_text() for name in ROOT_LIBRARIES)
 
 

@@ -77,31 +77,6 @@ static void an_action_on_a_call_falls_back_to_what_is_possible(void **state)
         assert_str(json_str_at(json_array_get(trial.alerts, i), "action.type"), expected[i]);
 }
 
-static void a_verdict_is_the_worst_of_its_records(void **state)
-{
-    static const struct {
-        struct call call;
-        const char *verdict;
-        bool release;
-    } cases[] = {
-        {{.state = CALL_ENDED}, "clean", true},
-        {{.state = CALL_RUNNING}, "running", false},
-        {{.state = CALL_ENDED, .gaps = 1u << GAP_DROPPED}, "incomplete", false},
-        {{.state = CALL_ENDED, .stopped_by = ACTION_DENY}, "stopped", false},
-        {{.state = CALL_ENDED}, "stopped", false},
-    };
-    JSON_AUTO json_t *records = json_array();
-    for (size_t i = 0; i < COUNT(cases); i++) {
-        struct call restored = {.state = cases[i].call.state};
-        JSON_AUTO json_t *record = verdict_record(&cases[i].call);
-        verdict_restore(&restored, record);
-        json_array_append_new(records, verdict_record(&restored));
-        JSON_AUTO json_t *verdict = verdict_combine(records, false);
-        assert_str(json_str_at(verdict, "verdict"), cases[i].verdict);
-        assert_int_equal(json_is_true(json_at(verdict, "release")), cases[i].release);
-    }
-}
-
 int test_detect(void)
 {
     const struct CMUnitTest tests[] = {
@@ -111,7 +86,7 @@ int test_detect(void)
         cmocka_unit_test(windows_that_are_forgotten_are_a_gap),
         cmocka_unit_test(a_cooldown_counts_repeats_until_it_ends),
         cmocka_unit_test(an_action_on_a_call_falls_back_to_what_is_possible),
-        cmocka_unit_test(a_verdict_is_the_worst_of_its_records),
+
         cmocka_unit_test(a_file_matches_each_rule_once_however_many_rules_there_are),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

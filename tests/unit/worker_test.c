@@ -22,7 +22,7 @@
 static int probe_confinement(const char *state_folder, const char *inside, const char *outside)
 {
     struct error error;
-    if (confine(NULL, state_folder, &error) < 0)
+    if (confine(&(struct confinement){.state_folder = state_folder}, &error) < 0)
         return 1;
     bool wrong[] = {
         open(inside, O_WRONLY | O_CREAT, 0600) < 0,

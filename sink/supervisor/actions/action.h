@@ -4,7 +4,7 @@
 
 #include "supervisor/sandboxes/sandbox.h"
 
-enum requester { BY_RULE, BY_OPERATOR, BY_PAUSE_TIMEOUT };
+enum requester { BY_RULE, BY_OPERATOR, BY_CALLER, BY_PAUSE_TIMEOUT };
 
 struct action_run {
     uv_timer_t timer;
@@ -60,8 +60,6 @@ void action_report(struct supervised *sandbox, enum action action, const struct 
 void kill_instead(struct action_run *run);
 /* kill_call.c: takes the worker's TO_SUPERVISOR_VICTIMS and TO_SUPERVISOR_COUNTED. */
 void kill_call_hear(struct supervised *sandbox, const struct message *message);
-/* kill_call.c: only for a sandbox whose marker says that it is frozen. */
-void kill_call_thaw(const struct supervised *sandbox);
 
 /* A sandbox that an action ended is soon forgotten, and a worker may go before it has heard why. So these
  * outcomes are kept for a while, and repeated to each new worker. */

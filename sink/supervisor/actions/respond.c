@@ -57,7 +57,8 @@ static struct outcome objection(struct supervised *sandbox, enum action action, 
     struct supervisor *supervisor = sandbox->supervisor;
     const struct action_method *method = methods[action];
     struct outcome outcome = {.status = STATUS_AUDIT};
-    if (supervisor->config->audit && requester != BY_OPERATOR && action != ACTION_RESUME)
+    bool is_by_hand = requester == BY_OPERATOR || requester == BY_CALLER;
+    if (supervisor->config->audit && !is_by_hand && action != ACTION_RESUME)
         return outcome;
     if (!sandbox->identity.id)
         return (struct outcome){.status = STATUS_REFUSED,
@@ -77,7 +78,7 @@ static struct outcome objection(struct supervised *sandbox, enum action action, 
         str_copy(outcome.detail, sizeof outcome.detail, str_of(obstacle));
         return outcome;
     }
-    if (requester == BY_OPERATOR || !actions[action].by_rule || is_within_limit(sandbox, action))
+    if (is_by_hand || !actions[action].by_rule || is_within_limit(sandbox, action))
         return (struct outcome){.status = STATUS_NONE};
     snprintf(outcome.detail, sizeof outcome.detail, "not %s: the limit on %ss a minute has been reached",
              method->participle, action_names[action]);

@@ -128,7 +128,7 @@ static void serve_call(const struct request *request)
     if (sandbox && (!sandbox->identity.id || has_id(&sandbox->identity, request->target))) {
         ask_worker(request, TO_WORKER_CALL, sandbox->token);
         if (json_is_true(json_at(request->header, "stop")))
-            act(request->client, sandbox, ACTION_KILL_CALL);
+            respond(sandbox, ACTION_KILL_CALL, BY_CALLER);
     } else if (!request->has_swept) {
         await_sweep(request);
     } else {

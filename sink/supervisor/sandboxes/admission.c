@@ -223,8 +223,9 @@ static bool has_room(const struct supervisor *supervisor, size_t connections)
 {
     struct rlimit files = {.rlim_cur = RLIM_INFINITY};
     getrlimit(RLIMIT_NOFILE, &files);
-    /* Each takes a connection, a witness, and a pidfd; or in the worker, its links' counters. */
-    size_t affordable = (files.rlim_cur - MIN(files.rlim_cur / 2, RESERVED_DESCRIPTORS)) / 3;
+    /* Each takes a connection, a witness, and a pidfd; or in the worker, its links' counters and its journal.
+     */
+    size_t affordable = (files.rlim_cur - MIN(files.rlim_cur / 2, RESERVED_DESCRIPTORS)) / 4;
     return connections + supervisor->sandboxes.count - supervisor->trace_tasks <
            MIN((size_t)supervisor->config->max_sandboxes, affordable);
 }

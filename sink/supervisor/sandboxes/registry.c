@@ -1,9 +1,15 @@
 #include "supervisor/sandboxes/registry.h"
 
+#include "base/io.h"
 #include "base/pidfd.h"
+#include "link/start.h"
 #include "supervisor/actions/action.h"
 #include "supervisor/network/network.h"
+#include "supervisor/sandboxes/freeze.h"
 #include "supervisor/sandboxes/tracing.h"
+#include "supervisor/sandboxes/watched.h"
+
+#include <fcntl.h>
 
 /* A sandbox that is exiting closes its connection a moment before it is gone. */
 #define DETACHMENT_GRACE (2 * SECOND)
@@ -39,9 +45,8 @@ static void take_identity(struct supervised *sandbox, struct identity *identity)
     sandbox->identity = *identity;
     *identity = (struct identity){0};
     network_begin(sandbox);
-    sandbox->paused_since = marker_paused_since(sandbox);
-    if (marker_is_frozen(sandbox))
-        kill_call_thaw(sandbox);
+    sandbox->paused_since = marker_paused_since(supervisor, sandbox->identity.token);
+    freeze_undo(sandbox);
     /* Without the entry, a sweep finds the sandbox by its process. */
     (void)map_put(&supervisor->sandboxes_by_name,
                   supervised_name_key(sandbox->identity.root, sandbox->identity.id), sandbox);
@@ -50,8 +55,24 @@ static void take_identity(struct supervised *sandbox, struct identity *identity)
 void registry_verify(struct supervised *sandbox, struct identity *identity)
 {
     take_identity(sandbox, identity);
+    watched_rename_journal(sandbox->supervisor, sandbox->token, supervised_lasting_token(sandbox));
     marker_set(sandbox, true);
     supervised_tell_identity(sandbox);
+}
+
+/* A journal that has only its header says that there is nothing to remember. */
+static void begin_journal(struct supervised *sandbox)
+{
+    struct supervisor *supervisor = sandbox->supervisor;
+    int64_t token = supervised_lasting_token(sandbox);
+    sandbox->journal = JOURNAL_IS_KEPT;
+    if (supervisor->inheritance || marker_exists(supervisor, token))
+        return;
+    CLEANUP(closep) int fd = watched_open(supervisor, token, JOURNAL_SUFFIX, O_WRONLY | O_CREAT | O_EXCL);
+    if (fd == -EEXIST)
+        return;
+    sandbox->journal = JOURNAL_IS_NEW;
+    (void)write_all(fd, STR(JOURNAL_HEADER));
 }
 
 struct supervised *registry_add(struct supervisor *supervisor, int64_t token, pid_t pid, int pidfd,
@@ -70,6 +91,7 @@ struct supervised *registry_add(struct supervisor *supervisor, int64_t token, pi
                                    .network = {.namespace = -1, .witness = -1}};
     if (identity)
         take_identity(sandbox, identity);
+    begin_journal(sandbox);
     supervised_tell_identity(sandbox);
     return sandbox;
 }
@@ -104,6 +126,8 @@ void registry_settle(struct supervised *sandbox)
                             sandbox->blind_since); /* which extends it to now */
     channel_send(channel, &MESSAGE(TO_WORKER_ENDED, sandbox->token, 0));
     marker_set(sandbox, false);
+    watched_remove(sandbox->supervisor, supervised_lasting_token(sandbox), JOURNAL_SUFFIX);
+    watched_remove(sandbox->supervisor, supervised_lasting_token(sandbox), FREEZE_SUFFIX);
     remove_sandbox(sandbox);
 }
 
@@ -125,6 +149,8 @@ static void report_blindness(struct supervised *sandbox)
 static void look_after(struct supervised *sandbox, int64_t now)
 {
     network_follow_setting(sandbox);
+    if (sandbox->owes_thaw && !sandbox->runs[ACTION_KILL_CALL])
+        freeze_undo(sandbox);
     if (sandbox->tracing.outdated && sandbox->stream_count && now >= sandbox->tracing.retry_after)
         tracing_want_attach(sandbox);
     if (sandbox->sight == SIGHT_LOST && !sandbox->tracing.wants_attach && !supervised_is_busy(sandbox) &&

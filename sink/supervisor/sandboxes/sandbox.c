@@ -8,6 +8,7 @@
 #include "base/io.h"
 #include "base/pidfd.h"
 #include "ingest/socket.h"
+#include "supervisor/sandboxes/watched.h"
 
 uint64_t supervised_name_key(const char *root, const char *id)
 {
@@ -35,59 +36,20 @@ struct supervised *supervised_find_process(const struct supervisor *supervisor, 
     return NULL;
 }
 
-static struct formatted marker_name(int64_t token)
-{
-    struct formatted name;
-    snprintf(name.text, sizeof name.text, "%" PRId64, token);
-    return name;
-}
-
-bool marker_exists(const struct supervisor *supervisor, int64_t token)
-{
-    return faccessat(supervisor->watched_folder, marker_name(token).text, F_OK, 0) == 0;
-}
-
 void marker_set(const struct supervised *sandbox, bool present)
 {
-    struct formatted name = marker_name(sandbox->identity.token);
-    int folder = sandbox->supervisor->watched_folder;
-    if (!sandbox->identity.id)
-        return;
-    if (present)
-        closep(&(int){openat(folder, name.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600)});
-    else
-        unlinkat(folder, name.text, 0);
-}
-
-int64_t marker_paused_since(const struct supervised *sandbox)
-{
-    struct stat status;
-    int r =
-        fstatat(sandbox->supervisor->watched_folder, marker_name(sandbox->identity.token).text, &status, 0);
-    return r < 0 ? 0 : status.st_size * SECOND;
-}
-
-bool marker_is_frozen(const struct supervised *sandbox)
-{
-    struct stat status;
-    return fstatat(sandbox->supervisor->watched_folder, marker_name(sandbox->identity.token).text, &status,
-                   0) == 0 &&
-           status.st_mode & S_IXUSR;
-}
-
-void marker_set_frozen(const struct supervised *sandbox, bool is_frozen)
-{
-    (void)!fchmodat(sandbox->supervisor->watched_folder, marker_name(sandbox->identity.token).text,
-                    0600 | (is_frozen ? S_IXUSR : 0), 0);
+    if (sandbox->identity.id && present)
+        marker_write(sandbox->supervisor, sandbox->identity.token, sandbox->identity.id,
+                     sandbox->paused_since);
+    else if (sandbox->identity.id)
+        watched_remove(sandbox->supervisor, sandbox->identity.token, MARKER_SUFFIX);
 }
 
 void supervised_set_paused(struct supervised *sandbox, bool by_rule)
 {
-    CLEANUP(closep)
-    int marker = openat(sandbox->supervisor->watched_folder, marker_name(sandbox->identity.token).text,
-                        O_WRONLY | O_CLOEXEC);
     sandbox->paused_since = by_rule ? clock_steady() : 0;
-    (void)!ftruncate(marker, (sandbox->paused_since + SECOND - 1) / SECOND);
+    if (marker_exists(sandbox->supervisor, sandbox->identity.token))
+        marker_set(sandbox, true);
 }
 
 static struct channel *channel_of(const struct supervised *sandbox)
@@ -104,10 +66,18 @@ void supervised_tell_network(const struct supervised *sandbox)
         json_pack("{si,sI}", "pid", sandbox->pid, "since", (json_int_t)sandbox->network.witnessed_since));
 }
 
-void supervised_tell_identity(const struct supervised *sandbox)
+void supervised_tell_identity(struct supervised *sandbox)
 {
     const char *id = sandbox->identity.id;
-    channel_send_json(channel_of(sandbox), MESSAGE(TO_WORKER_SANDBOX, sandbox->token, 0),
+    if (!channel_of(sandbox))
+        return;
+    CLEANUP(closep)
+    int journal = watched_open(sandbox->supervisor, supervised_lasting_token(sandbox), JOURNAL_SUFFIX,
+                               O_RDWR | O_CREAT);
+    struct message message = MESSAGE_WITH_FD(TO_WORKER_SANDBOX, sandbox->token, journal);
+    message.number = sandbox->journal;
+    sandbox->journal = JOURNAL_IS_KEPT;
+    channel_send_json(channel_of(sandbox), message,
                       id ? json_pack("{so}", "id", json_text(str_of(id))) : NULL);
     if (id)
         supervised_tell_network(sandbox);

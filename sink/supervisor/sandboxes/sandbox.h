@@ -29,7 +29,8 @@ struct supervised {
     pid_t pid;
     int pidfd;
     uv_poll_t exit_poll; /* in use once it is verified */
-    bool ended;
+    bool ended, owes_thaw;
+    enum journal_origin journal;
 
     /* Only the first is with the worker. Replacing a trace session brings the next before that one ends. */
     struct stream streams[STREAM_LIMIT];
@@ -46,7 +47,7 @@ struct supervised {
         struct command *runsc;
         bool wants_attach, wants_listing, attach_failed, was_outdated;
         bool outdated; /* its trace session lacks points that the rules now need */
-        int64_t attach_began, retry_after;
+        int64_t attach_began, listing_began, retry_after;
     } tracing;
 
     struct {
@@ -81,7 +82,7 @@ void supervised_go_blind(struct supervised *sandbox, enum gap_cause cause, int64
 void supervised_cut_off(struct supervised *sandbox);
 bool supervised_is_busy(const struct supervised *sandbox);
 
-void supervised_tell_identity(const struct supervised *sandbox);
+void supervised_tell_identity(struct supervised *sandbox);
 void supervised_tell_network(const struct supervised *sandbox);
 void supervised_tell_gap(const struct supervised *sandbox, enum gap_cause cause, int64_t since);
 /* Tells a new worker all about it. */
@@ -90,11 +91,11 @@ void supervised_introduce(struct supervised *sandbox);
 /* Notes, in its marker too, whether a rule has just paused it. */
 void supervised_set_paused(struct supervised *sandbox, bool by_rule);
 
-/* A file marks each sandbox that we watch, so that after a full stop we know which to take back. It holds no
- * data, and so needs no room; its size is paused_since, in seconds, and a mode bit says that `kill-call` owes
- * it a thaw. */
-bool marker_is_frozen(const struct supervised *sandbox);
-void marker_set_frozen(const struct supervised *sandbox, bool is_frozen);
-int64_t marker_paused_since(const struct supervised *sandbox);
+/* Whether it is to be taken back after a full stop. */
 void marker_set(const struct supervised *sandbox, bool present);
-bool marker_exists(const struct supervisor *supervisor, int64_t token);
+
+/* What its journal is named by: see supervisor/sandboxes/watched.h. */
+static inline int64_t supervised_lasting_token(const struct supervised *sandbox)
+{
+    return sandbox->identity.id ? sandbox->identity.token : sandbox->token;
+}

@@ -7,6 +7,7 @@
 #include "supervisor/network/network.h"
 #include "supervisor/sandboxes/registry.h"
 #include "supervisor/sandboxes/tracing.h"
+#include "supervisor/sandboxes/watched.h"
 
 /* The thread touches nothing else, so that the config and the registry may change meanwhile. */
 struct sweep {
@@ -70,7 +71,8 @@ static void remove_stale_markers(const struct supervisor *supervisor)
     CLEANUP(closedirp) DIR *folder = opendir(beside_socket(supervisor->config, WATCHED_SUFFIX).text);
     int64_t token;
     for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (str_to_int(str_of(entry->d_name), &token) == 0 && !supervised_find(supervisor, token))
+        if (str_to_int(str_head(str_of(entry->d_name), strcspn(entry->d_name, ".")), &token) == 0 &&
+            !supervised_find(supervisor, token))
             unlinkat(supervisor->watched_folder, entry->d_name, 0);
 }
 

@@ -13,8 +13,9 @@ void tracing_want_attach(struct supervised *sandbox)
 
 static void conclude_listing(struct supervised *sandbox, int output)
 {
-    channel_send(worker_channel(sandbox->supervisor),
-                 &MESSAGE_WITH_FD(TO_WORKER_LISTING, sandbox->token, output));
+    channel_send_json(worker_channel(sandbox->supervisor),
+                      MESSAGE_WITH_FD(TO_WORKER_LISTING, sandbox->token, output),
+                      json_integer(output < 0 ? clock_steady() : sandbox->tracing.listing_began));
 }
 
 void tracing_want_listing(struct supervised *sandbox)
@@ -106,6 +107,7 @@ static void start_task(struct supervised *sandbox, enum trace_task task)
         sandbox->tracing.wants_attach = sandbox->tracing.outdated = false;
         sandbox->tracing.attach_began = clock_wall();
     } else {
+        sandbox->tracing.listing_began = clock_steady();
         sandbox->tracing.wants_listing = false;
     }
     int r = identity_confirm(identity, &paused);

@@ -13,6 +13,7 @@
 #include "supervisor/sandboxes/tracing.h"
 
 #define VARIABLE "SANDWATCH_HANDOVER"
+#define HANDOVER_FORMAT 2
 
 static const struct {
     const char *name;
@@ -23,7 +24,7 @@ static const struct {
     {.name = "http", .offset = offsetof(struct supervisor, http_fd)},
     {.name = "store_lock", .offset = offsetof(struct supervisor, store_lock)},
     {.name = "watched_folder", .offset = offsetof(struct supervisor, watched_folder)},
-    {.name = LEDGER_NAME, .offset = offsetof(struct supervisor, ledger_fd)},
+    {.name = "ledger", .offset = offsetof(struct supervisor, ledger_fd)},
 };
 
 static int *descriptor_at(struct supervisor *supervisor, size_t i)
@@ -46,7 +47,7 @@ static json_t *describe_sandbox(const struct supervised *sandbox, struct buf *ke
         json_array_append_new(streams, json_pack("{so,si,sI,sb}", "fd", pass_on(stream->fd, kept), "gap",
                                                  stream->gap, "gap_from", (json_int_t)stream->gap_from,
                                                  "was_read", stream->was_read));
-    return json_pack("{s[{so}],sI,si,so,ss*,ss*,sI,so,sI,si,sb,sb}", "witnesses", "fd",
+    return json_pack("{so,sI,si,so,ss*,ss*,sI,so,sI,si,sb,sb}", "witness",
                      pass_on(sandbox->network.witness, kept), "token", (json_int_t)sandbox->token, "pid",
                      sandbox->pid, "pidfd", pass_on(sandbox->pidfd, kept), "root", identity->root, "id",
                      identity->id, "identity_token", (json_int_t)identity->token, "streams", streams,
@@ -77,20 +78,20 @@ static void describe_actions(const struct supervisor *supervisor, json_t *state)
 static int describe(struct supervisor *supervisor, struct buf *kept)
 {
     CLEANUP(buf_done) struct buf text = {0};
-    JSON_AUTO json_t *state = json_pack("{so,s[],s[]}", "session", json_text(buf_str(&supervisor->session)),
-                                        "watches", "newcomers");
+    JSON_AUTO json_t *state = json_pack("{si,so,s[],s[]}", "format", HANDOVER_FORMAT, "session",
+                                        json_text(buf_str(&supervisor->session)), "sandboxes", "connections");
     struct supervised *sandbox;
     const struct connection *connection;
     bool whole = true;
     for (size_t i = 0; i < COUNT(descriptors); i++)
         json_put(state, descriptors[i].name, pass_on(*descriptor_at(supervisor, i), kept));
     MAP_FOREACH (sandbox, &supervisor->sandboxes) {
-        whole &= json_array_append_new(json_at(state, "watches"), describe_sandbox(sandbox, kept)) == 0;
+        whole &= json_array_append_new(json_at(state, "sandboxes"), describe_sandbox(sandbox, kept)) == 0;
         tracing_cancel(sandbox);
     }
     TAILQ_FOREACH (connection, &supervisor->connections, link)
         whole &=
-            json_array_append_new(json_at(state, "newcomers"),
+            json_array_append_new(json_at(state, "connections"),
                                   json_pack("{so,sb,sb}", "fd", pass_on(connection->fd, kept), "shook_hands",
                                             connection->state != AWAITING_HANDSHAKE, "outdated",
                                             connection->session_version != supervisor->session_version)) == 0;
@@ -143,14 +144,31 @@ static int inherit(const json_t *object, const char *name)
     return fd >= 0 && fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 ? fd : -1;
 }
 
+/* The last release wrote no number, and had other names. Its sandboxes' state is in the store. */
+static void translate_format_1(json_t *state)
+{
+    static const char *const names[][2] = {
+        {"watches", "sandboxes"}, {"newcomers", "connections"}, {"ledger-2", "ledger"}};
+    json_t *sandbox;
+    size_t i;
+    for (i = 0; i < COUNT(names); i++)
+        json_object_set(state, names[i][1], json_object_get(state, names[i][0]));
+    json_array_foreach (json_at(state, "sandboxes"), i, sandbox) {
+        json_object_set(sandbox, "witness", json_at(json_array_get(json_at(sandbox, "witnesses"), 0), "fd"));
+        json_put(sandbox, "is_in_store", json_true());
+    }
+    json_put(state, "format", json_integer(HANDOVER_FORMAT));
+}
+
 static void close_on_exec_within(json_t *value)
 {
+    static const char *const names[] = {"fd", "pidfd", "witness"};
     const char *name;
     json_t *member;
     for (size_t i = 0; i < json_array_size(value); i++)
         close_on_exec_within(json_array_get(value, i));
-    inherit(value, "fd");
-    inherit(value, "pidfd");
+    for (size_t i = 0; i < COUNT(names); i++)
+        inherit(value, names[i]);
     json_object_foreach (value, name, member)
         if (json_is_array(member))
             close_on_exec_within(member);
@@ -163,10 +181,18 @@ json_t *handover_receive(void)
     if (str_to_int(str_of(getenv(VARIABLE)), &number) < 0)
         return NULL;
     unsetenv(VARIABLE);
-    CLEANUP(closep) int fd = (int)number;
-    json_t *state = read_memory_file(fd, &text) < 0 ? NULL : json_parse(buf_str(&text));
+    JSON_AUTO json_t *state = read_memory_file((int)number, &text) < 0 ? NULL : json_parse(buf_str(&text));
+    close((int)number);
+    if (state && !json_at(state, "format"))
+        translate_format_1(state);
+    if (json_int_at(state, "format") != HANDOVER_FORMAT) {
+        log_warning("the last program's handover cannot be read, so this one starts afresh and attaches to "
+                    "its sandboxes");
+        closefrom(STDERR_FILENO + 1);
+        return NULL;
+    }
     close_on_exec_within(state);
-    return state;
+    return STEAL(state);
 }
 
 void handover_take_descriptors(struct supervisor *supervisor)
@@ -209,7 +235,9 @@ static void take_sandbox(struct supervisor *supervisor, const json_t *state)
     if (json_int_at(state, "blind_since"))
         supervised_go_blind(sandbox, (enum gap_cause)(json_int_at(state, "blind_cause") % GAP_CAUSE_COUNT),
                             json_int_at(state, "blind_since"));
-    network_inherit_witness(sandbox, inherit(json_array_get(json_at(state, "witnesses"), 0), "fd"));
+    network_inherit_witness(sandbox, inherit(state, "witness"));
+    if (json_is_true(json_at(state, "is_in_store")))
+        sandbox->journal = JOURNAL_IN_STORE;
     sandbox->tracing.outdated = json_is_true(json_at(state, "outdated"));
     sandbox->ended = json_is_true(json_at(state, "ended"));
 }
@@ -233,9 +261,9 @@ void handover_take_sandboxes(struct supervisor *supervisor)
 {
     const json_t *state;
     size_t i;
-    json_array_foreach (json_at(supervisor->inheritance, "watches"), i, state)
+    json_array_foreach (json_at(supervisor->inheritance, "sandboxes"), i, state)
         take_sandbox(supervisor, state);
-    json_array_foreach (json_at(supervisor->inheritance, "newcomers"), i, state) {
+    json_array_foreach (json_at(supervisor->inheritance, "connections"), i, state) {
         struct connection *connection =
             admission_add(supervisor, inherit(state, "fd"), json_is_true(json_at(state, "shook_hands")));
         if (connection && json_is_true(json_at(state, "outdated")))

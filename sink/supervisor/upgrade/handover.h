@@ -1,5 +1,5 @@
-/* Replaces the running program, keeping every descriptor. What is handed over is JSON, which every later
- * release must be able to read: add members, and never change one. */
+/* Replaces the running program, keeping every descriptor. What is handed over is JSON with a format number. A
+ * program reads its own format, and translates the last release's. */
 #pragma once
 
 #include "supervisor/context.h"

@@ -7,7 +7,7 @@
 #include "worker/alerts/offenders.h"
 #include "worker/alerts/policy.h"
 #include "worker/alerts/printer.h"
-#include "worker/calls/recent.h"
+#include "worker/calls/stops.h"
 
 /* How long a sandbox waits to ask again, after an action that was not allowed, and after one that failed. */
 #define REFUSAL_INTERVAL (100 * MILLISECOND)
@@ -70,7 +70,8 @@ static struct outcome ask_if_allowed(struct worker_sandbox *sandbox, enum action
     return objection;
 }
 
-static void settle(struct worker_sandbox *sandbox, enum action action, const struct outcome *outcome);
+static void settle(struct worker_sandbox *sandbox, enum action action, struct outcome *outcome);
+static void settle_calls(struct worker_sandbox *sandbox, enum action action, bool was_taken);
 
 /* Were we to die between asking for an action and storing its alert, nothing would say why it was taken. */
 static void keep_for_successor(struct worker_sandbox *sandbox, json_t *alert, uint64_t row)
@@ -112,6 +113,8 @@ static void on_alert(struct pipeline_sandbox *piped, json_t *alert, enum action 
         return;
     }
     bool is_first = !is_awaited(sandbox, action);
+    sandbox->stops.asked += action == ACTION_KILL_CALL;
+    journal_file_flush(&sandbox->journal, &piped->tracked); /* the next worker must know what to stop */
     keep_for_successor(sandbox, alert, piped->recorder.last_row);
     struct outcome objection = is_first ? ask_if_allowed(sandbox, action) : (struct outcome){0};
     await_outcome(sandbox, alert, action, piped->recorder.last_row);
@@ -147,6 +150,8 @@ void outcomes_tick(struct worker_sandbox *sandbox)
             if (objection.status)
                 settle(sandbox, action, &objection);
         }
+        if (repeat->state == REPEAT_NONE && !is_awaited(sandbox, action) && !(sandbox->acting & 1u << action))
+            settle_calls(sandbox, action, repeat->answered_through);
     }
 }
 
@@ -171,69 +176,31 @@ void outcomes_connect(struct pipeline *pipeline)
     pipeline->on_wanted_repeat = on_wanted_repeat;
 }
 
-static void mark_stopped(struct call *call, enum action action)
-{
-    call->stopped_by = call->stopped_by ? call->stopped_by : action;
-    call->changed = true;
-}
-
 /* An action on the whole sandbox stops its innocent calls too. */
-static void stop_running_calls(const struct sandbox *tracked, enum action action)
+static void threaten_calls(const struct sandbox *tracked, enum action action)
 {
     struct call *call;
     for (size_t i = 0; (call = sandbox_call_at(tracked, i)); i++)
-        if (call->state != CALL_ENDED)
-            mark_stopped(call, action);
+        if (!call_has_ended(call))
+            call_await_action(call, action);
     if (tracked->whole)
-        mark_stopped(tracked->whole, action);
+        call_await_action(tracked->whole, action);
 }
 
-static void settle_stop(struct call *call, enum action action, bool was_taken)
+static void settle_calls(struct worker_sandbox *sandbox, enum action action, bool was_taken)
 {
-    if (!call || call->stopped_by != action || call->stop_is_certain)
-        return;
-    call->stop_is_certain = was_taken;
-    call->stopped_by = was_taken ? action : ACTION_ALERT;
-    call->changed = true;
-}
-
-/* A call is taken to be stopped from the moment that the action is asked for. */
-static void settle_stops(struct worker_sandbox *sandbox, enum action action, enum action_status status)
-{
-    bool was_taken =
-        status == STATUS_DONE || status == STATUS_GONE || pipeline_sandbox_audits(&sandbox->piped);
-    const struct recent_call *recent;
-    for (size_t i = 0; (recent = recent_at(sandbox->worker, i)); i++)
-        if (recent->token == sandbox->token && recent->call->stopped_by == action) {
-            settle_stop(recent->call, action, was_taken);
-            if (recent->call->changed)
-                (void)sandbox_add_call(&sandbox->piped.tracked, recent->call); /* to be stored again */
-        }
-    settle_stop(sandbox->piped.tracked.whole, action, was_taken);
-}
-
-static bool has_unsignalled_victims(const struct sandbox *tracked)
-{
-    const struct group *group;
-    MAP_FOREACH (group, &tracked->groups)
-        if (group->process->call && group->process->call->doomed && !group->was_signalled)
-            return true;
-    return false;
-}
-
-/* Or the next `kill-call` in the sandbox, whomever it is for, would end them too. */
-static void reprieve_calls(const struct sandbox *tracked)
-{
-    struct call *call;
-    for (size_t i = 0; (call = sandbox_call_at(tracked, i)); i++)
-        if (call->doomed && !call->stopped_by)
-            call->doomed = false;
+    const struct sandbox *tracked = &sandbox->piped.tracked;
+    for (size_t i = 0; sandbox_call_at(tracked, i); i++)
+        call_settle_action(sandbox_call_at(tracked, i), action, was_taken);
+    if (tracked->whole)
+        call_settle_action(tracked->whole, action, was_taken);
 }
 
 void outcomes_acting(struct worker_sandbox *sandbox, enum action action)
 {
+    sandbox->acting |= 1u << action;
     if (actions[action].by_rule && !actions[action].on_call)
-        stop_running_calls(&sandbox->piped.tracked, action);
+        threaten_calls(&sandbox->piped.tracked, action);
     struct repeat *repeat = &sandbox->repeats[action];
     if (repeat->state != REPEAT_ASKED)
         return;
@@ -256,25 +223,43 @@ static void settle_repeat(struct repeat *repeat, const struct outcome *outcome)
             clock_steady() + (outcome->status == STATUS_FAILED ? FAILURE_INTERVAL : REFUSAL_INTERVAL);
 }
 
-/* For one that no rule asked for. */
-static void record_own_action(struct worker_sandbox *sandbox, enum action action,
-                              const struct outcome *outcome, const json_t *report)
+/* For one that no rule asked for. `call` may be NULL. */
+static void record_own_action(struct worker_sandbox *sandbox, const char *name, const char *message,
+                              const struct call *call, enum action action, const struct outcome *outcome)
 {
-    const struct sandbox *tracked = &sandbox->piped.tracked;
+    json_t *alert = alert_of_our_own(name, PRIORITY_INFORMATIONAL, action, message,
+                                     worker_config(sandbox->worker)->hostname);
+    alert_set_sandbox(alert, &sandbox->piped.tracked, NULL);
+    alert_set_call(alert, call);
+    conclude(sandbox, &(struct pending_alert){.alert = alert, .action = action, .seen = outcome->started},
+             outcome, sandbox->piped.recorder.last_row);
+}
+
+static void record_callers_stop(struct worker_sandbox *sandbox, const struct call *call,
+                                const struct outcome *outcome)
+{
+    bool has_timed_out = call->stop_cause == STOP_AT_TIMEOUT;
+    struct error message;
+    error_format(&message, "call %s %s", call->id,
+                 has_timed_out ? "reached its time limit" : "was interrupted, or lost its caller");
+    record_own_action(sandbox, has_timed_out ? "call-timeout" : "call-abandoned", message.text, call,
+                      ACTION_KILL_CALL, outcome);
+}
+
+static void record_unasked_action(struct worker_sandbox *sandbox, enum action action,
+                                  const struct outcome *outcome, const json_t *report)
+{
+    const char *id = sandbox->piped.tracked.id;
     struct error message;
     char name[32] = "pause-timeout";
     if (json_at(report, "operator")) {
         snprintf(name, sizeof name, "manual-%s", action_names[action]);
         error_format(&message, "user %" PRId64 " asked to %s sandbox %s", json_int_at(report, "operator"),
-                     action == ACTION_KILL_CALL ? "kill a call in" : action_names[action], tracked->id);
+                     action_names[action], id);
     } else {
-        error_format(&message, "sandbox %s had been paused for longer than pause_timeout", tracked->id);
+        error_format(&message, "sandbox %s had been paused for longer than pause_timeout", id);
     }
-    json_t *alert = alert_of_our_own(name, PRIORITY_INFORMATIONAL, action, message.text,
-                                     worker_config(sandbox->worker)->hostname);
-    alert_set_sandbox(alert, tracked, NULL);
-    conclude(sandbox, &(struct pending_alert){.alert = alert, .action = action, .seen = outcome->started},
-             outcome, sandbox->piped.recorder.last_row);
+    record_own_action(sandbox, name, message.text, NULL, action, outcome);
 }
 
 /* Concludes those that wait for `action`. */
@@ -296,26 +281,28 @@ static void conclude_all(struct worker_sandbox *sandbox, enum action action, con
     buf_truncate(&sandbox->pending, kept * sizeof *pending);
 }
 
-static void settle(struct worker_sandbox *sandbox, enum action action, const struct outcome *outcome)
+static void settle(struct worker_sandbox *sandbox, enum action action, struct outcome *outcome)
 {
-    settle_stops(sandbox, action, outcome->status);
+    if (action == ACTION_KILL_CALL && !stops_settle(sandbox, outcome, record_callers_stop)) {
+        ask(sandbox, action);
+        return;
+    }
+    bool was_taken = outcome->status == STATUS_DONE || outcome->status == STATUS_GONE;
+    settle_calls(sandbox, action, was_taken);
+    if (action == ACTION_KILL_CALL && str_is(str_of(outcome->method), "sigkill")) { /* it became a kill */
+        sandbox->acting &= ~(1u << ACTION_KILL);
+        settle_calls(sandbox, ACTION_KILL, was_taken);
+    }
     conclude_all(sandbox, action, outcome);
     settle_repeat(&sandbox->repeats[action], outcome);
-    if (action == ACTION_KILL_CALL && sandbox->repeats[action].state == REPEAT_NONE)
-        reprieve_calls(&sandbox->piped.tracked);
 }
 
 void outcomes_settle(struct worker_sandbox *sandbox, enum action action, const json_t *report)
 {
     struct outcome outcome = outcome_from_json(report);
+    sandbox->acting &= ~(1u << action);
     if (json_at(report, "operator") || json_at(report, "pause_timeout"))
-        record_own_action(sandbox, action, &outcome, report);
-    /* Another call was doomed after the last pid list. */
-    if (action == ACTION_KILL_CALL && outcome.status == STATUS_DONE &&
-        str_is(str_of(outcome.method), "signal") && has_unsignalled_victims(&sandbox->piped.tracked)) {
-        ask(sandbox, action);
-        return;
-    }
+        record_unasked_action(sandbox, action, &outcome, report);
     settle(sandbox, action, &outcome);
 }
 
@@ -335,11 +322,27 @@ void outcomes_inherit(struct worker_sandbox *sandbox, json_t *alert, uint64_t ro
     publish(sandbox, alert, row);
 }
 
+/* A stop whose call is not known must not be reported as done. */
+static void inherit_stops(struct worker_sandbox *sandbox)
+{
+    const struct pending_alert *pending;
+    bool has_found_all = true;
+    for (size_t i = 0; (pending = pending_at(sandbox, i)); i++)
+        has_found_all &= pending->action != ACTION_KILL_CALL || stops_inherit(sandbox, pending->alert);
+    if (!has_found_all)
+        conclude_all(
+            sandbox, ACTION_KILL_CALL,
+            &(struct outcome){.status = STATUS_FAILED, .detail = "the call was lost with the last worker"});
+}
+
 void outcomes_ask_again(struct worker_sandbox *sandbox)
 {
+    inherit_stops(sandbox);
     for (enum action action = 0; action < ACTION_COUNT; action++) {
-        struct outcome objection =
-            is_awaited(sandbox, action) ? ask_if_allowed(sandbox, action) : (struct outcome){0};
+        bool is_owed = is_awaited(sandbox, action) || (action == ACTION_KILL_CALL && stops_are_owed(sandbox));
+        if (is_owed && !actions[action].on_call)
+            threaten_calls(&sandbox->piped.tracked, action);
+        struct outcome objection = is_owed ? ask_if_allowed(sandbox, action) : (struct outcome){0};
         if (objection.status)
             settle(sandbox, action, &objection);
     }
@@ -350,8 +353,10 @@ void outcomes_abandon(struct worker_sandbox *sandbox)
     struct outcome outcome = {.status = sandbox->piped.tracked.verified ? STATUS_GONE : STATUS_REFUSED};
     if (pipeline_sandbox_audits(&sandbox->piped))
         outcome.status = STATUS_AUDIT;
-    for (enum action action = 0; action < ACTION_COUNT; action++)
+    for (enum action action = 0; action < ACTION_COUNT; action++) {
+        settle_calls(sandbox, action, outcome.status == STATUS_GONE);
         conclude_all(sandbox, action, &outcome);
+    }
 }
 
 void outcomes_done(struct worker_sandbox *sandbox)

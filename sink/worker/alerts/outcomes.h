@@ -11,7 +11,7 @@
 void outcomes_connect(struct pipeline *pipeline);
 void outcomes_acting(struct worker_sandbox *sandbox, enum action action);
 void outcomes_settle(struct worker_sandbox *sandbox, enum action action, const json_t *report);
-/* Asks for what has been waiting its turn. */
+/* Asks for what has been waiting its turn, and settles what no outcome will come for. */
 void outcomes_tick(struct worker_sandbox *sandbox);
 /* Takes an alert that an earlier worker left waiting. */
 void outcomes_inherit(struct worker_sandbox *sandbox, json_t *alert, uint64_t row);

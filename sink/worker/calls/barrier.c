@@ -37,6 +37,11 @@ void barrier_start(struct barrier *barrier, bool (*conclude)(struct barrier *bar
     TAILQ_INSERT_TAIL(&barrier->worker->barriers, barrier, link);
 }
 
+struct worker_sandbox *barrier_sandbox(const struct barrier *barrier)
+{
+    return map_get(&barrier->worker->sandboxes, (uint64_t)barrier->token);
+}
+
 void barrier_answer(const struct barrier *barrier, json_t *answer)
 {
     CLEANUP(buf_done) struct buf text = {0};

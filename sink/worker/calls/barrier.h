@@ -11,6 +11,7 @@ struct barrier {
     int32_t client; /* the supervisor's number for whoever asked */
     int fd;         /* or else where the answer is to be written */
     int64_t began;
+    unsigned stage; /* for `conclude`, if it has several */
     struct buf marks;
     /* Called on a later turn of the loop. Returns false to be called again on the next. */
     bool (*conclude)(struct barrier *barrier);
@@ -24,6 +25,8 @@ struct barrier *barrier_new(struct worker *worker, const struct message *message
 void barrier_await_sandbox(struct barrier *barrier, const struct worker_sandbox *sandbox);
 /* The worker owns it from here on. Of those that are due, the oldest is concluded first. */
 void barrier_start(struct barrier *barrier, bool (*conclude)(struct barrier *barrier));
+/* NULL if it has ended. */
+struct worker_sandbox *barrier_sandbox(const struct barrier *barrier);
 /* Takes the answer. */
 void barrier_answer(const struct barrier *barrier, json_t *answer);
 void barrier_free(struct barrier *barrier);

@@ -38,10 +38,15 @@ static bool has_live_namesake(const struct barrier *barrier)
     return false;
 }
 
-static void add_record(json_t *records, const struct barrier *barrier, int64_t sandbox_key,
-                       const struct call *call)
+static bool audits(const struct barrier *barrier)
 {
-    json_array_append_new(records, verdict_record(call));
+    return worker_config(barrier->worker)->audit;
+}
+
+static void add_call(struct verdict *verdict, const struct barrier *barrier, int64_t sandbox_key,
+                     const struct call *call)
+{
+    verdict_add_call(verdict, call, audits(barrier));
     for (size_t i = json_array_size(barrier->stored); i--;) {
         json_t *row = json_array_get(barrier->stored, i);
         if (json_int_at(row, "sandbox") == sandbox_key && json_int_at(row, "key") == call->key)
@@ -49,14 +54,23 @@ static void add_record(json_t *records, const struct barrier *barrier, int64_t s
     }
 }
 
-static void add_live_sandbox(json_t *records, const struct barrier *barrier,
+static void add_live_sandbox(struct verdict *verdict, const struct barrier *barrier,
                              const struct worker_sandbox *sandbox)
 {
     const struct call *call;
-    add_record(records, barrier, sandbox->piped.recorder.key, sandbox->piped.tracked.whole);
+    add_call(verdict, barrier, sandbox->piped.recorder.key, sandbox->piped.tracked.whole);
     for (size_t i = 0; (call = sandbox_call_at(&sandbox->piped.tracked, i)); i++)
-        if (call->state != CALL_ENDED)
-            json_array_append_new(records, json_pack("{ss}", "verdict", verdict_names[VERDICT_RUNNING]));
+        if (!call_has_ended(call))
+            verdict_add_kind(verdict, VERDICT_RUNNING, audits(barrier));
+}
+
+/* Word of its start, or of an action's outcome, is on its way. */
+static bool is_worth_awaiting(const struct barrier *barrier, const struct call *call)
+{
+    const struct config *config = worker_config(barrier->worker);
+    int64_t waited = clock_steady() - barrier->began;
+    return (call_awaits_pid(call) && waited < config->runsc_deadline) ||
+           (call_awaits_outcome(call) && waited < config_answer_deadline(config) - SECOND);
 }
 
 /* A sandbox whose stream has closed is either ending, or has been lost from sight. */
@@ -71,45 +85,57 @@ static void store_what_was_said(const struct barrier *barrier)
 {
     const struct recent_call *recent;
     for (size_t i = 0; (recent = recent_at(barrier->worker, i)); i++) {
-        struct worker_sandbox *sandbox = recent->call->changed && names_call(barrier->request, recent->call)
-                                             ? map_get(&barrier->worker->sandboxes, (uint64_t)recent->token)
-                                             : NULL;
+        struct worker_sandbox *sandbox =
+            recent->call->outdated & COPY_IN_STORE && names_call(barrier->request, recent->call)
+                ? map_get(&barrier->worker->sandboxes, (uint64_t)recent->token)
+                : NULL;
         if (sandbox)
             recorder_flush(&sandbox->piped.recorder);
     }
 }
 
-static bool conclude(struct barrier *barrier)
+/* Each returns false if it is too soon. */
+static bool add_calls(struct verdict *verdict, const struct barrier *barrier)
 {
-    JSON_AUTO json_t *records = json_array();
-    struct worker *worker = barrier->worker;
+    const struct recent_call *recent;
+    for (size_t i = 0; (recent = recent_at(barrier->worker, i)); i++)
+        if (names_call(barrier->request, recent->call) && is_worth_awaiting(barrier, recent->call))
+            return false;
+    for (size_t i = 0; (recent = recent_at(barrier->worker, i)); i++)
+        if (names_call(barrier->request, recent->call))
+            add_call(verdict, barrier, recent->sandbox_key, recent->call);
+    return true;
+}
+
+static bool add_sandboxes(struct verdict *verdict, const struct barrier *barrier, bool past_is_over)
+{
     const struct recent_call *recent;
     const struct worker_sandbox *sandbox;
+    for (size_t i = 0; !past_is_over && (recent = recent_at(barrier->worker, i)); i++)
+        if (recent->sandbox_id && names_sandbox(barrier, recent->sandbox_id, recent->sandbox_key))
+            add_call(verdict, barrier, recent->sandbox_key, recent->call);
+    MAP_FOREACH (sandbox, &barrier->worker->sandboxes) {
+        if (!names_sandbox(barrier, sandbox->piped.tracked.id, sandbox->piped.recorder.key))
+            continue;
+        if (is_settling(sandbox) || is_worth_awaiting(barrier, sandbox->piped.tracked.whole))
+            return false;
+        add_live_sandbox(verdict, barrier, sandbox);
+    }
+    return true;
+}
+
+static bool conclude(struct barrier *barrier)
+{
+    CLEANUP(verdict_done) struct verdict verdict = {0};
     bool is_of_sandbox = json_at(barrier->request, "sandbox"),
          past_is_over = is_of_sandbox && has_live_namesake(barrier);
-    for (size_t i = 0; (recent = recent_at(worker, i)); i++) {
-        if (!is_of_sandbox && names_call(barrier->request, recent->call)) {
-            if (recent->call->state == CALL_ANNOUNCED &&
-                clock_steady() - barrier->began < worker_config(barrier->worker)->runsc_deadline)
-                return false; /* word of its start, or of its failure, is on its way */
-            add_record(records, barrier, recent->sandbox_key, recent->call);
-        } else if (recent->sandbox_id && !past_is_over &&
-                   names_sandbox(barrier, recent->sandbox_id, recent->sandbox_key)) {
-            add_record(records, barrier, recent->sandbox_key, recent->call);
-        }
-    }
-    if (is_of_sandbox)
-        MAP_FOREACH (sandbox, &worker->sandboxes) {
-            if (!names_sandbox(barrier, sandbox->piped.tracked.id, sandbox->piped.recorder.key))
-                continue;
-            if (is_settling(sandbox))
-                return false;
-            add_live_sandbox(records, barrier, sandbox);
-        }
+    if (!(is_of_sandbox ? add_sandboxes(&verdict, barrier, past_is_over) : add_calls(&verdict, barrier)))
+        return false;
     for (size_t i = 0; !past_is_over && i < json_array_size(barrier->stored); i++)
         if (!json_at(json_array_get(barrier->stored, i), "superseded"))
-            json_array_append(records, json_at(json_array_get(barrier->stored, i), "record"));
-    barrier_answer(barrier, verdict_combine(records, worker_config(worker)->audit));
+            verdict_add_record(&verdict, json_at(json_array_get(barrier->stored, i), "record"),
+                               audits(barrier));
+    barrier_answer(barrier, verdict_to_json(&verdict, audits(barrier)));
     store_what_was_said(barrier);
     return true;
 }

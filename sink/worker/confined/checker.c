@@ -34,7 +34,7 @@ static int check(const struct arguments *arguments, json_t **ret, struct error *
     TRY(setup_new(arguments, CHILD_FD_FILES, &setup, error));
     const struct rulebook *rulebook = setup->rulebook;
     /* Anyone may check a config that is meant for root. */
-    TRY(confine(geteuid() == 0 ? rulebook->config.user : NULL, NULL, error));
+    TRY(confine(&(struct confinement){.user = geteuid() == 0 ? rulebook->config.user : NULL}, error));
     TRY(try_event_loop(error));
     TRY(setup_compile(setup, error));
     rulebook_add_session(rulebook, &session);

@@ -83,30 +83,90 @@ int landlock_version(void)
     return (int)MAX(version, 0);
 }
 
-static int restrict_writes(const char *folder, struct error *error)
+static const char *const resolver_files[] = {"/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf"};
+
+/* None holds a secret. Landlock itself keeps us from other processes' files and environments under /proc. */
+static const char *const library_files[] = {"/usr/lib",
+                                            "/usr/lib64",
+                                            "/usr/libexec",
+                                            "/usr/share",
+                                            "/usr/local/lib",
+                                            "/usr/local/share",
+                                            "/lib",
+                                            "/lib64",
+                                            "/proc",
+                                            "/dev/null",
+                                            "/dev/urandom",
+                                            "/etc/ld.so.cache",
+                                            "/etc/localtime",
+                                            "/etc/host.conf",
+                                            "/etc/gai.conf",
+                                            "/etc/services",
+                                            "/etc/ssl/certs",
+                                            "/etc/ssl/openssl.cnf",
+                                            "/etc/pki/ca-trust",
+                                            "/etc/pki/tls/certs",
+                                            "/etc/pki/tls/openssl.cnf",
+                                            "/run/systemd/resolve"};
+
+#define READ_ACCESS (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)
+
+static int allow(int ruleset, const char *path, uint64_t access)
 {
+    CLEANUP(closep) int fd = path ? open(path, O_PATH | O_CLOEXEC) : -1;
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -ENOENT;
+    struct landlock_path_beneath_attr beneath = {
+        .allowed_access = S_ISDIR(status.st_mode) ? access : LANDLOCK_ACCESS_FS_READ_FILE, .parent_fd = fd};
+    return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &beneath, 0) < 0 ? -errno : 0;
+}
+
+/* A host has only some of these. */
+static void allow_reads(int ruleset, const char *credentials)
+{
+    const char *named[] = {credentials, getenv("SSL_CERT_FILE"), getenv("SSL_CERT_DIR")};
+    for (size_t i = 0; i < COUNT(named); i++)
+        (void)allow(ruleset, named[i], READ_ACCESS);
+    for (size_t i = 0; i < COUNT(resolver_files); i++)
+        (void)allow(ruleset, resolver_files[i], READ_ACCESS);
+    for (size_t i = 0; i < COUNT(library_files); i++)
+        (void)allow(ruleset, library_files[i], READ_ACCESS);
+}
+
+const char *confine_find_replaced_file(void)
+{
+    for (size_t i = 0; geteuid() == 0 && i < COUNT(resolver_files); i++) {
+        CLEANUP(closep) int fd = open(resolver_files[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        if (fd < 0 && errno == EACCES && access(resolver_files[i], R_OK) == 0)
+            return resolver_files[i];
+    }
+    return NULL;
+}
+
+static int restrict_files(const struct confinement *confinement, bool restricts_reads, struct error *error)
+{
+    const char *folder = confinement->state_folder;
     int version = landlock_version();
     if (!version) {
         if (folder)
-            log_warning(
-                "this kernel has no Landlock, so only file permissions limit where the worker can write");
+            log_warning("this kernel has no Landlock, so only file permissions limit the worker%s",
+                        restricts_reads ? ", which is root; set `user`" : "");
         return 0;
     }
+    uint64_t reads = restricts_reads ? READ_ACCESS : 0,
+             first_version = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1;
     uint64_t writes = LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_REMOVE_FILE |
                       LANDLOCK_ACCESS_FS_MAKE_REG | (version >= 3 ? ACCESS_FS_TRUNCATE : 0);
-    uint64_t reads = LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR,
-             first_version = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1;
-    struct landlock_ruleset_attr handled = {.handled_access_fs = (first_version & ~reads) | writes |
+    struct landlock_ruleset_attr handled = {.handled_access_fs = (first_version & ~READ_ACCESS) | reads |
+                                                                 writes |
                                                                  (version >= 2 ? ACCESS_FS_REFER : 0)};
-    CLEANUP(closep)
-    int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0),
-        parent = folder ? open(folder, O_PATH | O_CLOEXEC) : -1;
-    struct landlock_path_beneath_attr beneath = {.allowed_access = writes, .parent_fd = parent};
-    if (ruleset < 0 ||
-        (folder && (parent < 0 ||
-                    syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &beneath, 0) < 0)) ||
+    CLEANUP(closep) int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
+    if (ruleset >= 0 && restricts_reads)
+        allow_reads(ruleset, confinement->credentials);
+    if (ruleset < 0 || (folder && allow(ruleset, folder, reads | writes) < 0) ||
         syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
-        return error_errno(error, errno, "cannot limit where the worker writes");
+        return error_errno(error, errno, "cannot limit the worker's files");
     return 0;
 }
 
@@ -157,17 +217,18 @@ static int install_filter(bool has_network, struct error *error)
 int confine_reader(bool needs_network, struct error *error)
 {
     TRY(drop_privileges(NULL, error));
-    TRY(restrict_writes(NULL, error));
+    TRY(restrict_files(&(struct confinement){0}, false, error));
     return install_filter(needs_network, error);
 }
 
-int confine(const char *user, const char *state_folder, struct error *error)
+int confine(const struct confinement *confinement, struct error *error)
 {
+    const char *user = confinement->user, *state_folder = confinement->state_folder;
     umask(077);
     TRY(drop_privileges(user, error));
     if (state_folder && access(state_folder, W_OK | X_OK) < 0 && errno == EACCES)
         return error_set(error, "the worker (user %s, with no capabilities) cannot write to %s",
                          user ? user : "root", state_folder);
-    TRY(restrict_writes(state_folder, error));
+    TRY(restrict_files(confinement, geteuid() == 0, error));
     return install_filter(true, error);
 }

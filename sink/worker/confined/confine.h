@@ -4,10 +4,20 @@
 
 #include "base/log.h"
 
-/* Afterwards the process has no capability, and is `user` if that is given. It cannot run a program, signal
- * or trace another process, or reach a unix socket; nor, where the kernel has Landlock, write outside
- * `state_folder`, which may be NULL. */
-int confine(const char *user, const char *state_folder, struct error *error);
+struct confinement {
+    const char *user;         /* NULL keeps the present one */
+    const char *state_folder; /* may be NULL */
+    const char *credentials;  /* a folder that it may read; may be NULL */
+};
+
+/* Afterwards the process has no capability. It cannot run a program, signal or trace another process, or
+ * reach a unix socket. Where the kernel has Landlock, it can write only in the state folder; and if it is
+ * still root, whom file permissions do not stop, it can read only that, the credentials, and what libraries
+ * need. */
+int confine(const struct confinement *confinement, struct error *error);
+/* A file that libc needs for looking up names, and that can no longer be read, or NULL. Landlock allows a
+ * file and not its name, so one that is replaced is out of reach until there is a new process. */
+const char *confine_find_replaced_file(void);
 /* The same for a child that only reads: it keeps its user, can write nowhere, and has a network only if it
  * asks. */
 int confine_reader(bool needs_network, struct error *error);

@@ -6,8 +6,11 @@
 #include "link/start.h"
 
 #define RECORD_ROOM (2 * MIB)
+/* The low half rises with each change of the layout. A ledger of another format is begun afresh. */
+#define LEDGER_FORMAT UINT64_C(0x6c65646700000003)
 
 struct ledger {
+    uint64_t format;
     size_t used;
     size_t record_bytes;
     int64_t record_sequence;
@@ -27,6 +30,11 @@ int ledger_map(int fd, struct ledger **ret)
     struct ledger *ledger = mmap(NULL, LEDGER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (ledger == MAP_FAILED)
         return -errno;
+    if (ledger->format != LEDGER_FORMAT) {
+        ledger->used = ledger->record_bytes = ledger->receiving = 0;
+        ledger->record_sequence = 0;
+        ledger->format = LEDGER_FORMAT;
+    }
     ledger->used = MIN(ledger->used, CAPACITY);
     if (ledger->receiving && ledger->receiving <= ledger->used) {
         struct ledger_entry *entry = &ledger->entries[ledger->receiving - 1];
@@ -51,7 +59,7 @@ struct ledger_entry *ledger_add(struct ledger *ledger, int64_t token, int64_t ke
         at++;
     if (at == CAPACITY)
         return NULL;
-    ledger->entries[at] = (struct ledger_entry){.token = token, .key = key, .taken = taken};
+    ledger->entries[at] = (struct ledger_entry){.token = token, .key = key, .taken = taken, .judged = taken};
     ledger->used = MAX(ledger->used, at + 1);
     return &ledger->entries[at];
 }

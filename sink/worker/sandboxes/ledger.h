@@ -6,8 +6,8 @@
 #include "ingest/batch.h"
 
 struct ledger_entry {
-    int64_t token; /* 0 if it is free */
-    int64_t key, taken;
+    int64_t token;              /* 0 if it is free */
+    int64_t key, taken, judged; /* the last two count packets */
     int64_t
         closing_sequence; /* once the sandbox has ended: it is free when the store has committed this far */
 };

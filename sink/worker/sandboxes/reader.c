@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 
+#include "ingest/socket.h"
 #include "link/start.h"
 #include "track/pairing.h"
 #include "worker/clock.h"
@@ -278,10 +279,12 @@ uint64_t reader_mark(const struct worker_sandbox *sandbox)
     return sandbox->received_bytes + queued_bytes(sandbox);
 }
 
-/* An oversized packet is cut short, so the bytes alone may never add up. */
+/* An oversized packet is cut short, so the bytes alone may never add up. The stream's end counts too, since
+ * it is a gap. */
 bool reader_has_passed(const struct worker_sandbox *sandbox, uint64_t mark)
 {
-    return !facts_wait(sandbox) &&
+    bool awaits_end = sandbox->reader && socket_peer_has_closed(sandbox->reader->fd);
+    return !facts_wait(sandbox) && !awaits_end &&
            (sandbox->judged_bytes >= mark || (!sandbox->held.len && !queued_bytes(sandbox)));
 }
 

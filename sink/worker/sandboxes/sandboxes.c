@@ -3,22 +3,22 @@
 #include <sys/mman.h>
 
 #include "base/io.h"
-#include "store/resume.h"
 #include "track/listing.h"
 #include "track/traffic.h"
-#include "worker/alerts/offenders.h"
 #include "worker/alerts/outcomes.h"
 #include "worker/calls/recent.h"
 #include "worker/calls/steps.h"
+#include "worker/calls/stops.h"
 #include "worker/clock.h"
 #include "worker/sandboxes/facts.h"
+#include "worker/sandboxes/past.h"
 #include "worker/sandboxes/reader.h"
 #include "worker/sandboxes/witness.h"
 
-static struct worker_sandbox *add_sandbox(struct worker *worker, int64_t token)
+struct worker_sandbox *sandboxes_add(struct worker *worker, int64_t token)
 {
     struct worker_sandbox *sandbox = calloc(1, sizeof *sandbox);
-    CLEANUP(call_unrefp) struct call *whole = call_new(STR(""));
+    CLEANUP(call_unrefp) struct call *whole = call_new(STR(""), &(struct call){.state = CALL_ENDED});
     if (!sandbox || !whole || map_put(&worker->sandboxes, (uint64_t)token, sandbox) < 0) {
         free(sandbox);
         return NULL;
@@ -36,6 +36,7 @@ static bool free_sandbox(void *value, void *context)
     reader_stop(sandbox);
     witness_stop(sandbox);
     worker_sandbox_leave(sandbox);
+    journal_file_close(&sandbox->journal, &sandbox->piped.tracked);
     pipeline_sandbox_done(&sandbox->piped);
     if (sandbox->ledger_entry && sandbox->piped.recorder.ended)
         sandbox->ledger_entry->closing_sequence =
@@ -72,20 +73,24 @@ static void end_sandbox(struct worker_sandbox *sandbox, int64_t time)
     witness_stop(sandbox);
     pipeline_sandbox_end(&sandbox->piped, time);
     outcomes_abandon(sandbox);
+    journal_file_close(&sandbox->journal, &sandbox->piped.tracked);
     (void)recent_add(sandbox, sandbox->piped.tracked.whole); /* the store will have it soon in any case */
 }
 
 static void on_sandbox(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
 {
     struct sandbox *tracked = &sandbox->piped.tracked;
-    if (!sandbox->claimed)
+    if (json_at(payload, "id")) {
+        str_copy(tracked->id, sizeof tracked->id, json_str_at(payload, "id"));
+        tracked->verified = sandbox->piped.asks_questions = true;
+    }
+    if (!sandbox->claimed) {
+        past_restore(sandbox, steal_fd(&message->fd), (enum journal_origin)message->number);
         outcomes_ask_again(sandbox);
+    }
     sandbox->claimed = true;
-    if (!json_at(payload, "id"))
-        return;
-    str_copy(tracked->id, sizeof tracked->id, json_str_at(payload, "id"));
-    tracked->verified = sandbox->piped.asks_questions = true;
-    facts_need_root(sandbox);
+    if (json_at(payload, "id"))
+        facts_need_root(sandbox);
 }
 
 static void on_stream(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
@@ -94,7 +99,8 @@ static void on_stream(struct worker_sandbox *sandbox, struct message *message, j
         sandbox->piped.tracked.drop_counter = 0;
     if (message->number >= 0) {
         note_gap(sandbox, (enum gap_cause)message->number, json_int_at(payload, "from"));
-        track_interruption(&sandbox->piped.tracked);
+        track_interruption(&sandbox->piped.tracked,
+                           past_lacks_points(sandbox, (enum gap_cause)message->number));
     }
     reader_start(sandbox, steal_fd(&message->fd));
 }
@@ -139,6 +145,7 @@ static void on_listing(struct worker_sandbox *sandbox, struct message *message, 
         track_listing(&sandbox->piped.tracked, (struct str){dump, (size_t)size});
         munmap(dump, (size_t)size);
     }
+    stops_note_listing(sandbox, json_integer_value(payload), dump != MAP_FAILED);
     reader_answered(sandbox, WANT_PROCESSES, clock_cpu() - began);
 }
 
@@ -156,10 +163,10 @@ void sandboxes_handle(struct worker *worker, struct message *message, json_t *pa
         [TO_WORKER_VIOLATION] = on_violation,  [TO_WORKER_ACTING] = on_acting,
         [TO_WORKER_OUTCOME] = on_outcome,      [TO_WORKER_CONTAINER] = on_container,
         [TO_WORKER_LISTING] = on_listing,      [TO_WORKER_ENDED] = on_ended,
-        [TO_WORKER_CALL] = calls_handle_step,  [TO_WORKER_PID_LIST] = calls_handle_pid_list,
+        [TO_WORKER_CALL] = steps_handle,       [TO_WORKER_PID_LIST] = stops_handle_pid_list,
     };
     struct worker_sandbox *sandbox = map_get(&worker->sandboxes, (uint64_t)message->token);
-    if (!sandbox && message->type == TO_WORKER_SANDBOX && !(sandbox = add_sandbox(worker, message->token)))
+    if (!sandbox && message->type == TO_WORKER_SANDBOX && !(sandbox = sandboxes_add(worker, message->token)))
         worker_fail(worker, &(struct error){.text = "out of memory for another sandbox"});
     if (!sandbox || !handlers[message->type])
         return;
@@ -205,129 +212,9 @@ void sandboxes_tick(struct worker *worker)
         pipeline_sandbox_tick(&sandbox->piped, sandbox->held.len ? sandbox->held_arrival : now);
         outcomes_tick(sandbox);
         facts_tick(sandbox);
+        journal_file_repair(&sandbox->journal, tracked);
         worker_sandbox_leave(sandbox);
     }
-}
-
-static int resume_one(struct worker *worker, sqlite3 *db, int64_t key, int64_t token, struct error *error)
-{
-    JSON_AUTO json_t *alerts = NULL;
-    /* A replay that was cut short leaves sandboxes with no token. Real ones are positive. */
-    struct worker_sandbox *sandbox =
-        add_sandbox(worker, token && !map_get(&worker->sandboxes, (uint64_t)token) ? token : -key);
-    if (!sandbox)
-        return error_errno(error, ENOMEM, "sandboxes");
-    sandbox->piped.begun = true;
-    worker_sandbox_enter(sandbox);
-    int r = resume_sandbox(db, key, &sandbox->piped.recorder, sandbox->token != worker->counters->suspect,
-                           &alerts, error);
-    sandbox->events_counted = sandbox->piped.tracked.events;
-    for (size_t i = 0; sandbox_call_at(&sandbox->piped.tracked, i); i++)
-        (void)recent_add(sandbox, sandbox_call_at(&sandbox->piped.tracked, i));
-    /* The clock may have been set back since. */
-    sandbox->last_stored = sandbox->piped.tracked.now = MIN(sandbox->piped.tracked.now, worker_now(worker));
-    for (size_t i = 0; i < json_array_size(alerts); i++)
-        outcomes_inherit(sandbox, json_incref(json_at(json_array_get(alerts, i), "alert")), ALREADY_STORED);
-    worker_sandbox_leave(sandbox);
-    return r;
-}
-
-static int reconcile(struct worker *worker, sqlite3 *db, struct ledger_entry *entry, struct error *error)
-{
-    struct worker_sandbox *sandbox = map_get(&worker->sandboxes, (uint64_t)entry->token);
-    int64_t accounted;
-    TRY(resume_count_packets(db, entry->key, &accounted, error));
-    int64_t lost = MAX(entry->taken - accounted, 0);
-    if (!sandbox && !entry->closing_sequence && lost) { /* the store has yet to hear of it */
-        sandbox = add_sandbox(worker, entry->token);
-        if (sandbox)
-            sandbox->piped.recorder.key = entry->key;
-    }
-    if (sandbox && sandbox->piped.recorder.key == entry->key) {
-        sandbox->ledger_entry = entry;
-        sandbox->lost_packets = lost;
-        entry->closing_sequence = 0;
-        return 0;
-    }
-    if (lost) {
-        counter_add(&worker->counters->gaps[GAP_WORKER_RESTART], 1);
-        store_host_gap(worker->pipeline.store, GAP_WORKER_RESTART, lost, 0);
-    }
-    entry->token = 0;
-    return 0;
-}
-
-/* `db` is NULL if the store cannot be read. */
-static void recover_alert(struct worker *worker, sqlite3 *db, const json_t *record)
-{
-    json_t *alert = json_at(record, "alert");
-    int64_t token = json_int_at(record, "token");
-    if (db && resume_has_alert(db, json_str_at(alert, "uuid")))
-        return;
-    struct worker_sandbox *sandbox = map_get(&worker->sandboxes, (uint64_t)token);
-    if (!sandbox && !(sandbox = add_sandbox(worker, token)))
-        return;
-    struct sandbox *tracked = &sandbox->piped.tracked;
-    if (!sandbox->piped.recorder.key)
-        sandbox->piped.recorder.key = json_int_at(record, "key");
-    if (!tracked->id[0]) {
-        str_copy(tracked->id, sizeof tracked->id, json_str_at(alert, "sandbox.id"));
-        tracked->verified = json_is_true(json_at(alert, "sandbox.verified"));
-    }
-    outcomes_inherit(sandbox, json_incref(alert), (uint64_t)json_int_at(record, "row"));
-}
-
-static void recover_alerts(struct worker *worker)
-{
-    JSON_AUTO json_t *records = ledger_take_records(worker->ledger);
-    DATABASE_AUTO sqlite3 *db = NULL;
-    if (json_array_size(records) && store_was_reached(worker->pipeline.store))
-        (void)database_open_reader(store_path(worker->pipeline.store), &db, &(struct error){0});
-    for (size_t i = 0; i < json_array_size(records); i++)
-        recover_alert(worker, db, json_array_get(records, i));
-}
-
-static int resume_all(struct worker *worker, struct error *error)
-{
-    DATABASE_AUTO sqlite3 *db = NULL;
-    JSON_AUTO json_t *open = NULL;
-    struct ledger_entry *entry;
-    struct worker_sandbox *sandbox;
-    const json_t *row;
-    size_t i;
-    if (!store_was_reached(worker->pipeline.store))
-        return error_set(error, "it cannot be opened yet");
-    TRY(database_open_reader(store_path(worker->pipeline.store), &db, error));
-    TRY(resume_list(db, &open, error));
-    TRY(offenders_restore(worker, db, error));
-    json_array_foreach (open, i, row)
-        TRY(resume_one(worker, db, json_int_at(row, "key"), json_int_at(row, "token"), error));
-    for (size_t cursor = 0; (entry = ledger_next(worker->ledger, &cursor));)
-        TRY(reconcile(worker, db, entry, error));
-    MAP_FOREACH (sandbox, &worker->sandboxes) {
-        int64_t key = sandbox->piped.recorder.key, accounted;
-        if (sandbox->ledger_entry)
-            continue;
-        TRY(resume_count_packets(db, key, &accounted, error));
-        sandbox->ledger_entry = ledger_add(worker->ledger, sandbox->token, key, accounted);
-    }
-    return 0;
-}
-
-int sandboxes_resume(struct worker *worker, struct error *error)
-{
-    struct ledger_entry *entry;
-    struct worker_sandbox *sandbox;
-    int r = resume_all(worker, error);
-    recover_alerts(worker);
-    if (r == 0)
-        return 0;
-    /* With nothing to set it against, the ledger starts afresh. */
-    for (size_t cursor = 0; (entry = ledger_next(worker->ledger, &cursor));)
-        entry->token = 0;
-    MAP_FOREACH (sandbox, &worker->sandboxes)
-        sandbox->ledger_entry = NULL;
-    return r;
 }
 
 void sandboxes_done(struct worker *worker)

@@ -1,10 +1,10 @@
-/* The worker's sandboxes: what the supervisor says of each, and what the last worker left. */
+/* The worker's sandboxes: what the supervisor says of each. */
 #pragma once
 
 #include "worker/context.h"
 
-/* Takes up the sandboxes that the store has as still running. */
-int sandboxes_resume(struct worker *worker, struct error *error);
+/* NULL if memory runs out. */
+struct worker_sandbox *sandboxes_add(struct worker *worker, int64_t token);
 /* For a message that has a token. */
 void sandboxes_handle(struct worker *worker, struct message *message, json_t *payload);
 /* Ends those that the supervisor has not named, with a gap of this cause. */

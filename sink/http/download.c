@@ -68,7 +68,7 @@ static struct download *download_new(const struct api_request *request)
     download->request.parameters = download->parameters = json_deep_copy(request->parameters);
     if (strcmp(request->route, "report") != 0)
         json_object_update_new(download->parameters,
-                               json_pack("{ss,ss,ss}", "after", "0", "limit", "5000", "timeout", "1s"));
+                               json_pack("{ss,ss,ss}", "after", "0", "limit", "5000", "patience", "1s"));
     json_object_del(download->parameters, "before");
     json_object_del(download->parameters, "count");
     return download->route && download->parameters ? STEAL(download) : NULL;

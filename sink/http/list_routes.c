@@ -32,7 +32,7 @@ int answer_list(struct exchange *exchange)
     CLEANUP(filter_done) struct filter filter = {0};
     struct page_request page = {
         .list = (enum list)exchange->which, .limit = USUAL_ROWS, .from_start = parameter(exchange, "after")};
-    const char *timeout = parameter(exchange, "timeout");
+    const char *timeout = parameter(exchange, "patience");
     if (timeout && duration_parse(str_of(timeout), &page.deadline) < 0)
         return error_set(exchange->error, "patience must be a duration, such as 500ms");
     TRY(open_filter(exchange, &filter));

@@ -101,25 +101,25 @@ static bool is_text(const struct operand *operand)
     return operand->type == VALUE_TEXT || operand->type == VALUE_BYTES;
 }
 
-static int bind_call(struct binder *binder, struct operand *comparison)
+static int bind_call(struct binder *binder, struct operand *operand)
 {
-    struct suggestion suggestion = {.word = comparison->name};
-    const struct transformer *transformer = comparison->transformer = transformer_find(comparison->name);
+    struct suggestion suggestion = {.word = operand->name};
+    const struct transformer *transformer = operand->transformer = transformer_find(operand->name);
     transformer_suggest(&suggestion);
     if (!transformer)
-        return FAIL(binder, comparison->name, "unknown transformer '%.*s'%s", STR_ARG(comparison->name),
+        return FAIL(binder, operand->name, "unknown transformer '%.*s'%s", STR_ARG(operand->name),
                     suggestion_hint(&suggestion));
-    if (!comparison->inputs || comparison->input_count < transformer->least_inputs ||
-        comparison->input_count > transformer->most_inputs)
-        return FAIL(binder, comparison->name, "wrong number of arguments for %s", transformer->name);
-    bool picks_options = str_is(comparison->name, "getopt");
-    if (comparison->argument.text.ptr && (!picks_options || comparison->argument.text.len != 1))
-        return FAIL(binder, comparison->source, "only getopt takes a suffix, of one letter");
-    comparison->type = transformer->map ? comparison->inputs[0]->type : transformer->type;
+    if (!operand->inputs || operand->input_count < transformer->least_inputs ||
+        operand->input_count > transformer->most_inputs)
+        return FAIL(binder, operand->name, "wrong number of arguments for %s", transformer->name);
+    bool picks_options = str_is(operand->name, "getopt");
+    if (operand->argument.text.ptr && (!picks_options || operand->argument.text.len != 1))
+        return FAIL(binder, operand->source, "only getopt takes a suffix, of one letter");
+    operand->type = transformer->map ? operand->inputs[0]->type : transformer->type;
     if (transformer->map)
-        comparison->shape = comparison->inputs[0]->shape;
+        operand->shape = operand->inputs[0]->shape;
     else
-        comparison->shape = picks_options && !comparison->argument.text.ptr ? SHAPE_LIST : SHAPE_ONE;
+        operand->shape = picks_options && !operand->argument.text.ptr ? SHAPE_LIST : SHAPE_ONE;
     return 0;
 }
 

@@ -8,7 +8,7 @@
 #define LATEST_TIME (INT64_MAX / 2)
 
 _Static_assert(GAP_CAUSE_COUNT <= COUNTERS_KINDS && PRIORITY_COUNT <= COUNTERS_KINDS,
-               "vitals must have room for each kind");
+               "the counters must have room for each kind");
 
 static void describe_policy(struct pipeline_sandbox *piped, struct sandbox *sandbox)
 {

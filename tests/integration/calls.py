@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import time
+from contextlib import contextmanager
 
 import wire
 
@@ -52,6 +53,22 @@ def call(daemon, script, *options, sandbox="box", **more):
 
 def held(daemon, script, *options, **more):
     return call(daemon, script, "--hold-output", *options, **more)
+
+
+@contextmanager
+def running(daemon, script, *options, **more):
+    with subprocess.Popen(exec_command(daemon, script, *options, **more), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def survivors(daemon):
+    """The command lines of the sandbox's processes. A frozen sandbox would never answer."""
+    done = call(daemon, "cat /proc/[0-9]*/cmdline | tr '\\0' ' '")
+    assert "sleep 3000" in done.stdout, done.stderr
+    return done.stdout
 
 
 def verdict(daemon, name, of="--call"):

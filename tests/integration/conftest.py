@@ -41,6 +41,14 @@ def folder():
 
 
 @pytest.fixture
+def small_disk(folder):
+    (folder / "disk").mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m,mode=700", "none", folder / "disk"], check=True)
+    yield folder / "disk"
+    subprocess.run(["umount", "--lazy", folder / "disk"], check=True)
+
+
+@pytest.fixture
 def start(folder):
     """Starts a daemon, which must later stop cleanly."""
     assert os.geteuid() == 0, "this test needs root; -m 'not live' leaves out those that do"

@@ -73,6 +73,35 @@ def query(db, sql, *parameters):
         return connection.execute(sql, parameters).fetchall()
 
 
+@contextlib.contextmanager
+def store_locked(daemon):
+    with contextlib.closing(sqlite3.connect(daemon.db, timeout=30)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        yield
+
+
+@contextlib.contextmanager
+def disk_full(daemon):
+    """For a store on the `small_disk`."""
+    filler = daemon.db.parent / "filler"
+    with contextlib.suppress(OSError):
+        filler.write_bytes(bytes(65 << 20))
+    yield
+    filler.unlink()
+
+
+@contextlib.contextmanager
+def stalled(pid):
+    process = os.pidfd_open(pid)
+    signal.pidfd_send_signal(process, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            signal.pidfd_send_signal(process, signal.SIGCONT)
+        os.close(process)
+
+
 def eventually(probe, within=15):
     """The deadline only ends a test that has already failed; no test measures time."""
     deadline = time.monotonic() + within

@@ -18,25 +18,27 @@ FILES = {
 }
 
 
-def make_bundle(folder, script, annotations=None):
+def make_bundle(folder, script, annotations=None, files=None, process=None, mounts=()):
+    """`files` has text by path, or None to leave out one of the usual. `process` overrides keys of the spec's."""
     root = folder / "rootfs"
     for name in ("usr", "proc", "tmp", "workspace", "dev", "etc/alternatives"):
         (root / name).mkdir(parents=True)
     for name in ("bin", "sbin", "lib", "lib64"):
         (root / name).symlink_to(f"usr/{name}")
     asked_for = {path.lstrip("/"): "made up\n" for line in re.findall(r"^# files: (.*)", script, re.M) for path in line.split()}
-    for name, text in {**asked_for, **FILES, "job.sh": script}.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
-    mounts = [{"destination": "/proc", "type": "proc", "source": "proc"}]
+    for name, text in {**asked_for, **FILES, **(files or {}), "job.sh": script}.items():
+        if text is not None:
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_text(text)
+    own_mounts, mounts = mounts, [{"destination": "/proc", "type": "proc", "source": "proc"}]
     mounts += [{"destination": path, "type": "tmpfs", "source": "tmpfs"} for path in ("/tmp", "/workspace")]
     mounts += [{"destination": path, "type": "bind", "source": path, "options": ["rbind", "ro"]}
                for path in ("/usr", "/etc/alternatives")]
     (folder / "config.json").write_text(json.dumps({
         "ociVersion": "1.0.0",
         "process": {"user": {"uid": 0, "gid": 0}, "args": ["/bin/bash", "/job.sh"], "cwd": "/workspace",
-                    "env": ["PATH=/usr/bin:/usr/sbin", "HOME=/root", f"SERVICE_TOKEN={SECRET_VALUE}"]},
-        "root": {"path": "rootfs"}, "hostname": "sandbox", "mounts": mounts, "annotations": annotations or {},
+                    "env": ["PATH=/usr/bin:/usr/sbin", "HOME=/root", f"SERVICE_TOKEN={SECRET_VALUE}"], **(process or {})},
+        "root": {"path": "rootfs"}, "hostname": "sandbox", "mounts": [*mounts, *own_mounts], "annotations": annotations or {},
         "linux": {"namespaces": [{"type": kind} for kind in ("pid", "network", "ipc", "uts", "mount")]},
     }))
 
@@ -44,14 +46,14 @@ def make_bundle(folder, script, annotations=None):
 class Sandbox:
     """Its script can wait, with `read`, for each call of go()."""
 
-    def __init__(self, folder, root, name, script, session=None, annotations=None, pod=None, link=None):
+    def __init__(self, folder, root, name, script, session=None, annotations=None, pod=None, link=None, **bundle):
         self.name, self.root, self.pod = name, Path(root), pod or name
         self.bundle = folder / f"bundle-{name}"
         self.flags = ["--network=none", "--ignore-cgroups", *([f"--pod-init-config={session}"] if session else [])]
         self.log = self.bundle / "output"
         self.pidfd, self.prefix = None, []
         self.stdin, self.input = os.pipe()
-        make_bundle(self.bundle, script, annotations)
+        make_bundle(self.bundle, script, annotations, **bundle)
         if link:
             link.plug_in(self)
 

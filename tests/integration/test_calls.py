@@ -5,13 +5,13 @@ import re
 import signal
 import socket
 import subprocess
-import time
+
 from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
 import pytest
 
-from calls import (SECRET, WRAPPER, call, exec_command, finished, held, idle_sandbox, rules_for, verdict, wrapped, wrapper_environment)
+from calls import (SECRET, WRAPPER, call, exec_command, finished, held, idle_sandbox, rules_for, survivors, verdict, wrapped, wrapper_environment)
 from harness import PROJECT, eventually, fetch, free_port, rows, rule, sandwatch, write
 
 HASHES = "root:*:19000"
@@ -135,12 +135,6 @@ def test_a_token_that_its_own_tool_printed_to_a_file_stays_withheld(start):
 def test_deny_on_a_later_event_kills_the_call(daemon):
     assert call(daemon, "a=n; env true ${a}map; sleep 100").returncode == 137
     assert daemon.alert("no-scanners")["action"]["type"] == "kill-call" and not daemon.box.ended()
-
-
-def survivors(daemon):
-    done = call(daemon, "cat /proc/[0-9]*/cmdline | tr '\\0' ' '")
-    assert "sleep 3000" in done.stdout, done.stderr
-    return done.stdout
 
 
 def test_kill_call_ends_detached_processes_and_spares_the_rest(daemon):
@@ -315,14 +309,17 @@ def test_calls_outlast(daemon, upset):
 def test_no_call_fails_or_leaks_while_workers_are_replaced(start, folder):
     daemon = start("--rules", rules_for(folder, "alert"))
     idle_sandbox(daemon)
-    with ThreadPoolExecutor(4) as pool:
+    at_once, upsets = 4, (daemon.replace_worker, daemon.upgrade, daemon.replace_worker)
+    with ThreadPoolExecutor(at_once) as pool:
         results = pool.map(lambda n: held(daemon, ["cat", "/etc/shadow" if n % 2 else "/etc/hosts"]), range(120))
-        for upset in (daemon.replace_worker, daemon.upgrade, daemon.replace_worker):
-            time.sleep(0.3)
+        for n, upset in enumerate(upsets):
+            eventually(lambda: daemon.query("SELECT count(*) FROM calls")[0][0] > 20 * (n + 1), within=60)
             upset()
         results = list(results)
     assert {(done.returncode, done.stdout) for done in results[1::2]} == {(125, "")}
-    assert all(done.returncode == 0 or "did not see all" in done.stderr for done in results[::2]), {done.stderr for done in results[::2]}
+    withheld = [done for done in results[::2] if (done.returncode, done.stdout) != (0, "127.0.0.1 localhost\n")]
+    assert all("did not see all" in done.stderr for done in withheld), {done.stderr for done in withheld}
+    assert len(withheld) <= at_once * len(upsets), "only a call that is under way at an upset may be withheld"
     eventually(lambda: daemon.query("SELECT count(*) FROM calls WHERE ended_ns ISNULL") == [(0,)], within=60)
 
 

@@ -11,7 +11,7 @@ import time
 import pytest
 
 import wire
-from harness import eventually, fetch, free_port, query, rule, sandwatch, write
+from harness import disk_full, eventually, fetch, free_port, query, rule, sandwatch, store_locked, write
 from wire import Script
 
 SECRET = "sensitive-file-read"
@@ -24,23 +24,6 @@ def noise(name, count, width=200):
     return script
 
 
-@pytest.fixture
-def small_disk(folder):
-    (folder / "disk").mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m,mode=700", "none", folder / "disk"], check=True)
-    yield folder / "disk"
-    subprocess.run(["umount", "--lazy", folder / "disk"], check=True)
-
-
-@contextlib.contextmanager
-def full(daemon):
-    filler = daemon.db.parent / "filler"
-    with contextlib.suppress(OSError):
-        filler.write_bytes(bytes(65 << 20))
-    yield
-    filler.unlink()
-
-
 @contextlib.contextmanager
 def unwritable(daemon):
     """A mount cannot be made read-only under open files, so every write is made to fail this way."""
@@ -50,14 +33,7 @@ def unwritable(daemon):
     resource.prlimit(worker, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
 
 
-@contextlib.contextmanager
-def stuck(daemon):
-    with contextlib.closing(sqlite3.connect(daemon.db, timeout=30)) as other:
-        other.execute("BEGIN IMMEDIATE")
-        yield
-
-
-@pytest.mark.parametrize("fault", [full, unwritable, stuck])
+@pytest.mark.parametrize("fault", [disk_full, unwritable, store_locked])
 def test_detection_outlasts_the_disk(start, small_disk, receive, fault):
     webhook, port = receive(), free_port()
     daemon = start("--webhook", webhook.url, "--listen", port, db=small_disk / "store.db")

@@ -115,7 +115,7 @@ def test_marks_reach_as_far_and_as_long_as_they_say(folder, target, field, match
 def test_a_key_that_the_sandbox_made_stays_its_own(start, upset):
     daemon = start()
     box = daemon.run("box", "echo mine >/root/.ssh/id_mine; echo made; read; cat /root/.ssh/id_mine; grep -r x /etc")
-    eventually(lambda: daemon.query("SELECT count(*) FROM mark") == [(2,)])
+    eventually(lambda: "made" in box.output() and daemon.query("SELECT 1 FROM events WHERE path = '/root/.ssh/id_mine'"))
     getattr(daemon, upset)()
     box.go()
     assert box.ended(within=60)

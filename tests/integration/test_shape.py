@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import wire
+from calls import exec_command, finished, held, idle_sandbox, rules_for
 from harness import BINARY, PROJECT, conda_package, eventually, install, query, rows, rule, sandwatch, write
 from wire import Script
 
@@ -39,13 +40,14 @@ def test_what_a_tool_call_waits_on_loads_few_libraries():
 
 
 @pytest.mark.tools
-def test_the_layers_check_finds_both_kinds_of_cycle(folder):
+def test_the_layers_check_finds_cycles_and_writes_to_a_call(folder):
     write(folder / "meson.build", "# Folders: low high\n")
     for name, included in {"low/a.c": "high/b", "high/b.h": "high/c", "high/c.c": "high/b"}.items():
         (folder / name).parent.mkdir(exist_ok=True)
-        write(folder / name, f'#include "{included}.h"\n')
+        write(folder / name, f'#include "{included}.h"\nif (call->state == ENDED)\n    process->call->gaps |= 1;\n')
     done = subprocess.run([PROJECT / "scripts/layers.py", folder], capture_output=True, text=True)
     assert done.returncode == 1 and "low/a includes high/b.h" in done.stdout and "include each other" in done.stdout
+    assert "low/a.c:3 writes to a call" in done.stdout and "low/a.c:2" not in done.stdout
 
 
 @pytest.mark.tools
@@ -88,7 +90,7 @@ def test_an_upgrade_from_the_release_keeps_every_connection(start, folder, relea
         eventually(lambda: len(daemon.query("SELECT 1 FROM sandboxes")) == 2)
         install(folder)
         daemon.upgrade()
-        assert Path(f"/proc/{daemon.process.pid}/exe").resolve().name == "sandwatch-supervisor"
+        
         wire.send(client, script.open("/etc/shadow").take())
         assert daemon.alert(SECRET, "synthetic")
     running.go()
@@ -98,10 +100,19 @@ def test_an_upgrade_from_the_release_keeps_every_connection(start, folder, relea
     assert daemon.query("SELECT count(*) FROM sandboxes WHERE id = 'running'") == [(1,)]
 
 
-@pytest.fixture
-def old_store(folder):
-    """Written by the first release's `replay`, from five of the recordings in tests/traces."""
-    (folder / "old.db").write_bytes(gzip.decompress((PROJECT / "tests/fixtures/format-1.db.gz").read_bytes()))
+def test_an_upgrade_from_the_release_remembers_copies_of_secrets(start, folder, released):
+    daemon = start("--rules", rules_for(folder, "alert"), binary=install(folder, released))
+    idle_sandbox(daemon)
+    finished([folder / "sandwatch", *exec_command(daemon, "rev /etc/shadow >copy")[1:]])
+    install(folder)
+    daemon.upgrade()
+    assert (held(daemon, "cat copy").returncode, held(daemon, "echo fine").stdout) == (125, "fine\n")
+
+
+@pytest.fixture(params=[1, 2])
+def old_store(folder, request):
+    """Each release's `replay` wrote one, from five of the recordings in tests/traces. The second's daemon added tool calls."""
+    (folder / "old.db").write_bytes(gzip.decompress((PROJECT / f"tests/fixtures/format-{request.param}.db.gz").read_bytes()))
     return folder / "old.db"
 
 

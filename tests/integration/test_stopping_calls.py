@@ -2,23 +2,12 @@
 import os
 import select
 import signal
-import subprocess
-import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
-from calls import SECRET, call, exec_command, held, idle_sandbox, rules_for, verdict
-from harness import eventually, rule
+from calls import SECRET, call, held, idle_sandbox, rules_for, running, verdict
+from harness import eventually, rule, store_locked
 
 KILL_ID = rule("no-id", "evt.type = execve and proc.name = id", action="kill-call")
-
-
-@contextmanager
-def running(daemon, script, *options, **more):
-    with subprocess.Popen(exec_command(daemon, script, *options, **more), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def test_a_call_is_stopped_in_a_paused_sandbox_which_stays_paused(start):
@@ -48,15 +37,14 @@ def test_a_timeout_spares_an_unwatched_sandbox(start):
 def test_an_exit_that_a_dead_worker_took_with_it_is_not_waited_for(start, folder):
     daemon = start("--rules", rules_for(folder))
     box = idle_sandbox(daemon)
-    with running(daemon, "head -1; read; cat /etc/shadow >/dev/null; sleep 100") as offender:
+    with running(daemon, "head -1; echo exited; read; cat /etc/shadow >/dev/null; sleep 100") as offender:
         eventually(lambda: daemon.query("SELECT 1 FROM processes WHERE name = 'head'"))
-        worker = daemon.status()["worker_pid"]
-        offender.stdin.write("go\n")
-        offender.stdout.readline()
-        time.sleep(0.03)  # for the exit to have been read, but not yet stored
-        os.kill(worker, signal.SIGKILL)
-        eventually(lambda: daemon.status()["worker_pid"] not in (0, worker))
-        time.sleep(0.7)
+        with store_locked(daemon):
+            offender.stdin.write("go\n")
+            assert offender.stdout.readline() + offender.stdout.readline() == "go\nexited\n"
+            assert call(daemon, "true").returncode == 0  # its verdict comes after the exit has been read
+            os.kill(daemon.status()["worker_pid"], signal.SIGKILL)
+        assert daemon.query("SELECT exit_status FROM processes WHERE name = 'head'") == [(None,)]
         offender.stdin.write("go\n")
         assert offender.wait(60) == 137
     assert (daemon.alert(SECRET)["action"]["method"], box.ended()) == ("signal", False)
@@ -71,7 +59,7 @@ def test_a_sandbox_that_a_dead_supervisor_left_frozen_is_thawed(start):
         worker = os.pidfd_open(daemon.status()["worker_pid"])
         signal.pidfd_send_signal(worker, signal.SIGSTOP)
         slow.terminate()
-        eventually(lambda: any(marker.stat().st_mode & 0o100 for marker in daemon.socket.parent.glob("*.watched/*")))
+        eventually(lambda: any(daemon.socket.parent.glob("*.watched/*.freeze")))
         daemon.process.kill()
         daemon.process.wait()
         with suppress(ProcessLookupError):

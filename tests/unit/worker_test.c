@@ -27,6 +27,7 @@ static int probe_confinement(const char *state_folder, const char *inside, const
     bool wrong[] = {
         open(inside, O_WRONLY | O_CREAT, 0600) < 0,
         landlock_version() && open(outside, O_WRONLY | O_CREAT, 0600) >= 0,
+        landlock_version() && geteuid() == 0 && open("/etc/shadow", O_RDONLY) >= 0,
         kill(getppid(), 0) == 0,
         socket(AF_UNIX, SOCK_STREAM, 0) >= 0,
         syscall(SYS_io_uring_setup, 1, NULL) >= 0 || errno != EPERM,

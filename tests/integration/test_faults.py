@@ -4,7 +4,6 @@ import os
 import random
 import resource
 import sqlite3
-import subprocess
 import threading
 import time
 

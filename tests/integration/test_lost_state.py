@@ -16,6 +16,16 @@ from sandboxes import FILES
 HASHES = FILES["etc/shadow"].splitlines()[0]
 
 
+def gated_runsc(folder):
+    """Once armed, it holds one exec until its gate is written to. That step would otherwise pass too quickly to be hit."""
+    os.mkfifo(folder / "runsc.gate")
+    write(folder / "runsc", """#!/bin/sh
+case " $* " in *" exec "*) if [ -e "$0.armed" ]; then rm "$0.armed"; read -r _ <"$0.gate"; fi ;; esac
+exec runsc "$@"
+""").chmod(0o755)
+    return folder / "runsc"
+
+
 def await_call(daemon, name):
     eventually(lambda: daemon.query("SELECT 1 FROM calls WHERE call = ? AND pid", name))
 
@@ -57,16 +67,20 @@ def test_a_call_does_not_outlive_its_client(start, number):
 
 
 def test_a_client_that_dies_as_it_begins_costs_another_calls_stop_nothing(start, folder):
-    slow_runsc = write(folder / "runsc", '#!/bin/sh\n[ ! -e "$0.slow" ] || { rm "$0.slow"; exec sleep 3; }\nexec runsc "$@"\n')
-    slow_runsc.chmod(0o755)
-    daemon = start("--rules", rules_for(folder), "--runsc", slow_runsc)
+    daemon = start("--rules", rules_for(folder), "--runsc", gated_runsc(folder))
     box = idle_sandbox(daemon)
-    with running(daemon, "read; cat /etc/shadow >/dev/null; sleep 703", "--call", "bad") as offender:
+    with running(daemon, "read; cat /etc/shadow >/dev/null; echo offended; read", "--call", "bad") as offender:
         await_call(daemon, "bad")
-        write(folder / "runsc.slow", "")
-        with running(daemon, "true"):
-            eventually(lambda: not (folder / "runsc.slow").exists())
-        offender.stdin.write("go\n")
+        write(folder / "runsc.armed", "")
+        with running(daemon, "sleep 9"):
+            eventually(lambda: not (folder / "runsc.armed").exists())
+        with worker_hangs(daemon):  # so that the offence is queued just ahead of a process whose pid never comes
+            offender.stdin.write("go\n")
+            offender.stdout.readline()
+            before = set(daemon.folder.glob("*.calls/*"))
+            write(folder / "runsc.gate", "\n")
+            eventually(lambda: set(daemon.folder.glob("*.calls/*")) - before)
+            box.runsc("exec", "box", "true")
         assert offender.wait(60) == 137
     assert (daemon.alert(SECRET)["action"]["method"], box.ended()) == ("signal", False)
 
@@ -157,12 +171,7 @@ def test_priorities_do_not_decide_what_is_withheld(start, folder):
     assert withheld_with("debug") == withheld_with("emergency") == as_shipped
 
 
-# The sweep: each of our processes fails at each step of a call's life. A stand-in for runsc holds the call at the steps that
-# would otherwise pass too quickly to be hit.
-GATED_RUNSC = """#!/bin/sh
-case " $* " in *" exec "*) if [ -e "$0.armed" ]; then rm "$0.armed"; read -r _ <"$0.gate"; fi ;; esac
-exec runsc "$@"
-"""
+# The sweep: each of our processes fails at each step of a call's life.
 OFFENDER = "setsid sleep 704 & read; cat /etc/shadow; touch /tmp/offended; read <again; cat /etc/shadow; wait"
 STEPS = ["announced", "running", "offended", "frozen", "stopped"]
 
@@ -251,9 +260,7 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_at_each_step_of_a_call(start, folder, fault):
-    write(folder / "runsc", GATED_RUNSC).chmod(0o755)
-    os.mkfifo(folder / "runsc.gate")
-    daemon = start("--rules", rules_for(folder), "--runsc", folder / "runsc", "--kill-deadline", "1s", "--max-kills-per-minute", "1000")
+    daemon = start("--rules", rules_for(folder), "--runsc", gated_runsc(folder), "--kill-deadline", "1s", "--max-kills-per-minute", "1000")
     box = idle_sandbox(daemon)
     call(daemon, "mkfifo again")
     for step in STEPS[:-1] if fault.startswith("client") else STEPS:

@@ -90,7 +90,7 @@ def test_an_upgrade_from_the_release_keeps_every_connection(start, folder, relea
         eventually(lambda: len(daemon.query("SELECT 1 FROM sandboxes")) == 2)
         install(folder)
         daemon.upgrade()
-        
+
         wire.send(client, script.open("/etc/shadow").take())
         assert daemon.alert(SECRET, "synthetic")
     running.go()

@@ -22,7 +22,7 @@ foreach name : ['libuv', 'yaml-0.1', 'jansson', 'libsodium', 'libmnl']
   root_libraries += dependency(name)
 endforeach
 libraries = root_libraries + [dependency('libcurl', version: '>= 7.87'), cc.find_library('resolv')]
-foreach name : ['libprotobuf-c', 'sqlite3', 'libmicrohttpd', 'libpcre2-8', 'libseccomp', 'libpsl', 'zlib']
+foreach name : ['libprotobuf-c', 'sqlite3', 'libmicrohttpd', 'gnutls', 'libpcre2-8', 'libseccomp', 'libpsl', 'zlib']
   libraries += dependency(name)
 endforeach
 
@@ -31,9 +31,9 @@ points = custom_target(input: 'schema/points.proto', output: ['points.pb-c.c', '
 
 assets = custom_target(output: 'assets.c',
   input: files(
-    'rules/default.yaml', 'rules/reserved.yaml', 'rules/strict.yaml',
-    'schema/migrations/001.sql', 'schema/migrations/002.sql',
-    'schema/migrations/read-001.sql', 'schema/opensearch-template.json',
+    'rules/default.yaml', 'rules/reserved.yaml', 'rules/strict.yaml', 'rules/tool-calls.yaml',
+    'schema/migrations/001.sql', 'schema/migrations/002.sql', 'schema/migrations/003.sql',
+    'schema/migrations/read-001.sql', 'schema/migrations/read-002.sql', 'schema/opensearch-template.json',
     'schema/queries/blind-spots.sql', 'schema/queries/busiest.sql', 'schema/queries/new-programs.sql',
     'schema/queries/repeat-offenders.sql', 'schema/queries/who-connected.sql', 'schema/queries/who-ran.sql', 'schema/queries/who-read.sql',
     'schema/queries/who-wrote.sql', 'dashboards/report.css', 'dashboards/console/index.html',

@@ -40,7 +40,7 @@
 
 # Globs. A walk that begins in one of these is aimed at its secrets.
 - list: secret_walk_roots
-  items: ["*/.ssh", "*/.ssh/*", "*/.aws", "*/.config/gcloud", "*/.config/gcloud/*", "*/.azure", "*/.azure/*", /etc/ssh, /etc/security]
+  items: ["*/.ssh", "*/.ssh/*", "*/.aws", "*/.config/gcloud", "*/.config/gcloud/*", "*/.azure", "*/.azure/*", /etc/ssh]
 
 - list: password_file_paths
   items: [/etc/shadow, /etc/shadow-, /etc/gshadow, /etc/gshadow-, /etc/security/opasswd]
@@ -269,7 +269,8 @@
       - exec /usr/bin/perl; open /etc/shadow
 
 - macro: may_be_real_secret
-  condition: file.marked[made] = false or file.marked[unmoved] = false
+  condition: >
+    file.marked[made] = false or file.marked[unmoved] = false or (call.id exists and file.is_made_outside_calls = true)
 
 - rule: sensitive-file-read-by-tool
   desc: A tool with an ordinary reason to read a secret did so. It alerts only, since the tool could also be misused.
@@ -277,7 +278,7 @@
     secret_read and may_be_real_secret and ((plausible_secret_read and not routine_account_read) or borrowed_account_read)
   output: "%proc.exepath read the secret %file.read (command=%proc.cmdline parent=%proc.pexepath)"
   priority: notice
-  withhold: true
+  withhold: secrets
   cooldown: 10m
   tags: [filesystem, mitre_credential_access, T1552.001]
   examples:
@@ -287,6 +288,26 @@
       - tool /usr/bin/apt-get; fork; exec /usr/bin/cat; open /etc/shadow
     no_match:
       - exec /usr/bin/dpkg; fork; exec /usr/bin/perl; open /etc/shadow
+
+# Unlike ssh or sudo, these can be made to print what they read in any form.
+- rule: password-file-read-by-script
+  desc: A script, or a program that a package manager was made to run, read the password hashes.
+  condition: >
+    secret_read and call.id exists and file.read in (password_file_paths)
+    and (borrowed_account_read or (plausible_secret_read and (file.is_account_lookup = true or proc.exepath glob "/usr/*bin/perl*")
+                                   and not routine_account_read and not proc.exepath in (trusted_secret_readers)))
+  output: "%proc.exepath read %file.read (command=%proc.cmdline parent=%proc.pexepath)"
+  priority: informational
+  withhold: true
+  cooldown: 10m
+  tags: [filesystem, mitre_credential_access, T1003.008]
+  examples:
+    match:
+      - tool /usr/bin/perl; open /etc/shadow
+      - tool /usr/bin/apt-get; fork; exec /usr/bin/cat; open /etc/shadow
+    no_match:
+      - exec /usr/bin/perl; open /etc/shadow
+      - tool /usr/sbin/useradd; open /etc/shadow O_RDWR
 
 - rule: secret-swept-up
   desc: A search or backup of a wide folder read a secret on its way.
@@ -311,7 +332,7 @@
     and file.marked[made] = true and file.marked[unmoved] = false
   output: "%proc.exepath read %file.read, which may no longer be the sandbox's own (command=%proc.cmdline)"
   priority: warning
-  withhold: true
+  withhold: secrets
   cooldown: 10m
   cooldown_by: [file.read]
   tags: [filesystem, mitre_credential_access, T1552.001]
@@ -352,12 +373,29 @@
       - open /workspace/.npmrc
       - open /root/.netrc O_WRONLY|O_CREAT|O_TRUNC; close; open /root/.netrc
 
+- rule: start-up-secret-read
+  desc: A tool call read a key or token file that the sandbox had written outside any call, as its entrypoint does.
+  condition: >
+    ((secret_read and not plausible_secret_read) or (tool_token_read and not by_tokens_own_tool))
+    and file.marked[made] = true and call.id exists and file.is_made_outside_calls = true
+  output: "%proc.exepath read %file.read (command=%proc.cmdline)"
+  priority: warning
+  withhold: true
+  cooldown: 60s
+  cooldown_by: [file.read]
+  tags: [filesystem, mitre_credential_access, T1552.001]
+  examples:
+    match:
+      - open /root/.netrc O_WRONLY|O_CREAT|O_TRUNC; close; tool /usr/bin/cat; open /root/.netrc
+    no_match:
+      - tool /usr/bin/bash; open /root/.netrc O_WRONLY|O_CREAT|O_TRUNC; close; open /root/.netrc
+
 - rule: token-file-read-by-tool
   desc: A tool read its own token file. It could be made to print it.
   condition: tool_token_read and call.id exists and may_be_real_secret and by_tokens_own_tool
   output: "%proc.exepath read the token file %file.read (command=%proc.cmdline)"
   priority: informational
-  withhold: true
+  withhold: secrets
   taint: output
   cooldown: 10m
   tags: [filesystem, mitre_credential_access, T1552.001]
@@ -395,7 +433,7 @@
   condition: secret_read and call.id exists and routine_account_read and not borrowed_account_read
   output: "%proc.exepath read %file.read (command=%proc.cmdline parent=%proc.pexepath)"
   priority: informational
-  withhold: true
+  withhold: secrets
   taint: output
   cooldown: 10m
   tags: [filesystem, mitre_credential_access, T1003.008]
@@ -410,7 +448,7 @@
   condition: file.is_secret_copy = true and file.read exists
   output: "%proc.exepath read %file.read, which may hold a secret (command=%proc.cmdline)"
   priority: warning
-  withhold: true
+  withhold: secrets
   cooldown: 60s
   tags: [filesystem, mitre_collection, T1074.001]
   examples:
@@ -426,7 +464,7 @@
   condition: evt.type in (execve, execveat) and file.is_secret_copy = true
   output: "%proc.exepath may hold a secret, and was run (command=%proc.cmdline)"
   priority: warning
-  withhold: true
+  withhold: secrets
   cooldown: 60s
   tags: [process, mitre_collection, T1074.001]
   examples:
@@ -434,6 +472,36 @@
       - tool /usr/bin/perl; open /etc/shadow; open /tmp/x O_WRONLY; exit; tool /tmp/x
     no_match:
       - tool /usr/bin/perl; open /tmp/x O_WRONLY; exit; tool /tmp/x
+
+- rule: secret-in-output
+  desc: A tool call printed a secret, which was hidden.
+  condition: evt.type = screen
+  output: "secrets were hidden in a call's output (names=%screen.hidden)"
+  priority: notice
+  withhold: false
+  cooldown: 60s
+  cooldown_by: [screen.hidden]
+  tags: [mitre_credential_access, T1552]
+  examples:
+    match:
+      - screen API_KEY
+
+- rule: hidden-marker-in-call
+  desc: >
+    The call has a "[hidden: ...]" marker, which stands for a secret and is not its value. To write it back would destroy
+    the secret. Use the variable or the file by its name, and edit around that line.
+  condition: evt.type in (execve, call) and call.has_marker = true
+  output: "the call has a marker that stands for a hidden secret; use the variable or the file by its name, and edit around that line"
+  priority: notice
+  action: deny
+  withhold: false
+  tags: [mitre_impact, T1565.001]
+  examples:
+    match:
+      - "tool /usr/bin/bash -c echo [hidden: API_KEY] >.env"
+      - "begin key = '[hidden: API_KEY]'"
+    no_match:
+      - tool /usr/bin/env
 
 - macro: service_account_token_read
   condition: file.read glob "*/secrets/*serviceaccount/*token"
@@ -730,7 +798,7 @@
       - outside_connect
   output: "%proc.exepath connected to %fd.destination:%fd.sport soon after a secret was read (address=%fd.sip command=%proc.cmdline)"
   priority: error
-  withhold: true
+  withhold: secrets
   cooldown: 60s
   tags: [network, mitre_exfiltration, T1041]
   examples:
@@ -1105,7 +1173,7 @@
     and fd.name startswith anyof (/bin/, /sbin/, /usr/bin/, /usr/sbin/) and not by_package_tool
   output: "%proc.exepath wrote to %fd.name (command=%proc.cmdline)"
   priority: error
-  withhold: true
+  withhold: secrets
   cooldown: 60s
   tags: [filesystem, mitre_persistence, T1554]
   examples:
@@ -1200,7 +1268,9 @@
 
 - rule: process-memory-access
   desc: A process tried to read or change another's memory.
-  condition: evt.type in (open, openat) and fd.name glob "/proc/[0-9]*/mem" and file.is_own_proc_entry = false
+  condition: >
+    evt.type in (open, openat) and fd.name glob "/proc/[0-9]*/mem" and file.is_own_proc_entry = false
+    and not file.is_descendants_proc_entry = true
   output: "%proc.exepath opened %fd.name (command=%proc.cmdline)"
   priority: warning
   withhold: true
@@ -1209,6 +1279,8 @@
   examples:
     match:
       - fork; open /proc/1/mem
+    no_match:
+      - spawn; open /proc/2/mem
 
 # ---- The monitor's own sight ----
 

@@ -101,6 +101,12 @@ int read_memory_file(int fd, struct buf *out)
     return pread(fd, room, (size_t)status.st_size, 0) == status.st_size ? 0 : -EIO;
 }
 
+int growing_memory_file(const char *name)
+{
+    int fd = memfd_create(name, MFD_CLOEXEC);
+    return fd < 0 ? -errno : fd;
+}
+
 int shared_memory_file(const char *name, size_t size)
 {
     CLEANUP(closep) int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);

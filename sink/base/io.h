@@ -21,6 +21,8 @@ int make_parent_folders(const char *path, mode_t mode);
 int memory_file(const char *name, struct str contents);
 /* Appends the contents of such a file, wherever other holders have left its position. */
 int read_memory_file(int fd, struct buf *out);
+/* An empty one, which any holder may write and grow. */
+int growing_memory_file(const char *name);
 /* Zeroed memory of a fixed size, to be shared with a child. */
 int shared_memory_file(const char *name, size_t size);
 /* For a descriptor that the kernel takes many milliseconds to close, as it does a packet socket. */

@@ -68,7 +68,9 @@ struct call *call_new(struct str id, const struct call *model)
     json_incref(call->labels);
     json_incref(call->container);
     json_incref(call->cmdline);
+    json_incref(call->input);
     json_incref(call->findings);
+    json_incref(call->tainted);
     return call;
 }
 
@@ -86,14 +88,23 @@ void call_unref(struct call *call)
     json_decref(call->labels);
     json_decref(call->container);
     json_decref(call->cmdline);
+    json_decref(call->input);
     json_decref(call->findings);
+    json_decref(call->tainted);
     free(call);
 }
 
-void call_set_cmdline(struct call *call, json_t *cmdline)
+void call_set_input(struct call *call, json_t *cmdline, json_t *input)
 {
     json_decref(call->cmdline);
+    json_decref(call->input);
     call->cmdline = cmdline;
+    call->input = input;
+}
+
+void call_rewind_to(struct call *call, int64_t time)
+{
+    call->state = time > call->started ? CALL_RUNNING : CALL_ANNOUNCED;
 }
 
 void call_set_number(struct call *call, uint32_t stored_as)
@@ -110,12 +121,17 @@ void call_count_processes(struct call *call, int change)
 void call_note_saved(struct call *call, enum call_copy copy)
 {
     call->outdated &= ~copy;
+    if (copy == COPY_IN_STORE)
+        json_decref(STEAL(call->input));
 }
 
 void call_catch_up(struct call *call, const struct call *later)
 {
     call->charges |= later->charges;
     call->gaps |= later->gaps;
+    call->grave_gaps |= later->grave_gaps;
+    call->is_declared = later->is_declared;
+    call->deadline = later->deadline;
     call->stopped_by = call->stopped_by ? call->stopped_by : later->stopped_by;
     if (call_awaits_pid(later))
         return;

@@ -1,6 +1,7 @@
-/* A tool call: one exec into a running sandbox, with every process that descends from it. Its processes hold
- * references to it, and it can outlast its sandbox, so that its verdict can still be given. Anyone may read a
- * call, but only this folder writes one; scripts/layers.py checks.
+/* A tool call: one exec into a running sandbox, with every process that descends from it; or a declared call,
+ * which is all that happens in a sandbox between a server's `begin` and `end`. Its processes hold references
+ * to it, and it can outlast its sandbox, so that its verdict can still be given. Anyone may read a call, but
+ * only this folder writes one; scripts/layers.py checks.
  *
  *     ANNOUNCED --late--> OVERDUE         Both go on in the same three ways.
  *      |   |   |
@@ -13,7 +14,9 @@
  *        ^---------- stop fails ------------+
  *
  * 1. call_advance makes every transition. An input that a state has no arrow for changes nothing.
- * 2. "Exits" is of the first process. Others may outlive it, and can still earn an ENDED call a stop.
+ * 2. "Exits" is of the first process. Others may outlive it, and can still earn an ENDED call a stop. A
+ * declared call starts at once, exits when it is ended, and is never STOPPING: only its offending processes
+ * are.
  * 3. A STOPPED call has no process that can run again. Until that is confirmed, the call is STOPPING.
  * 4. Apart from its state, a call has charges: see calls/charge.h. They only ever grow. */
 #pragma once
@@ -21,6 +24,7 @@
 #include "base/json.h"
 #include "kinds/action.h"
 #include "kinds/gap.h"
+#include "kinds/withholding.h"
 #include "link/call.h"
 
 #define NO_EXIT_STATUS (-1)
@@ -60,17 +64,28 @@ struct call_change {
 };
 
 enum call_charge {
-    CHARGE_WITHHELD = 1 << 0,  /* a rule with `withhold` has matched */
-    CHARGE_TAINTED = 1 << 1,   /* it has read a secret, so what it writes is one too */
-    CHARGE_UNTRACKED = 1 << 2, /* it has live processes that were forgotten at a limit */
+    CHARGE_WITHHELD = 1 << 0,        /* by a rule, whole */
+    CHARGE_NEEDS_SCREENING = 1 << 1, /* by a rule, unless it is screened */
+    CHARGE_TAINTED = 1 << 2,         /* it has read a secret, so what it writes is one too */
+    CHARGE_HANDLES_SECRET = 1 << 3,  /* the same, of a secret that screening will hide */
+    CHARGE_UNTRACKED = 1 << 4,       /* it has live processes that were forgotten at a limit */
+    CHARGE_EXPOSED = 1 << 5,         /* a tainted process could have handed it a secret */
+    CHARGE_OVER_LIMIT = 1 << 6,      /* it has read a secret file whose values are past a limit */
+    CHARGE_HAS_MARKER = 1 << 7,      /* its input has what screening puts in the place of a value */
+    CHARGE_SPARED = 1 << 8,          /* stopped_by was only recorded */
+    CHARGE_IN_AUDIT = 1 << 9,        /* its output_status is only what it would have been */
+    CHARGE_EXPIRED = 1 << 10,        /* it was declared, and not ended in time */
 };
 
 enum call_copy { COPY_IN_STORE = 1 << 0, COPY_IN_JOURNAL = 1 << 1 };
 
 struct call {
-    char id[CALL_ID_LIMIT + 1];           /* empty in the record that stands for a whole sandbox */
-    int64_t key;                          /* tells it from others with that id */
-    json_t *labels, *container, *cmdline; /* the last is masked */
+    char id[CALL_ID_LIMIT + 1]; /* empty in the record that stands for a whole sandbox */
+    int64_t key;                /* tells it from others with that id */
+    json_t *labels, *container;
+    json_t *cmdline, *input; /* masked; the last is let go once it has been stored */
+    bool is_declared, has_unique_id;
+    int64_t deadline; /* of a declared call, on the steady clock */
     uint32_t refs, stored_as;
     unsigned outdated; /* the copies of it that are */
 
@@ -83,10 +98,13 @@ struct call {
 
     unsigned charges;
     uint32_t gaps;            /* a bit for each cause */
+    uint32_t grave_gaps;      /* those of them that screening does not make up for */
     unsigned awaited_actions; /* a bit for each action on its sandbox whose outcome will decide stopped_by */
     enum action stopped_by;   /* ACTION_ALERT if nothing */
     json_t *findings;         /* calls/verdict.h describes them */
-    bool is_audited;          /* nothing of it is withheld */
+    json_t *tainted;          /* likewise */
+    enum output_status output_status;
+    bool is_audited; /* nothing of it is withheld */
 };
 
 _Static_assert(GAP_CAUSE_COUNT <= 32, "a call has a bit for each cause");
@@ -100,8 +118,10 @@ DEFINE_CLEANUP(struct call *, call_unref)
 /* Returns false if its state has no such transition. */
 bool call_advance(struct call *call, struct call_change change);
 
-/* Takes the masked text. */
-void call_set_cmdline(struct call *call, json_t *cmdline);
+/* Takes both. */
+void call_set_input(struct call *call, json_t *cmdline, json_t *input);
+/* For the history of a call, in which its first event came before it had started. */
+void call_rewind_to(struct call *call, int64_t time);
 void call_set_number(struct call *call, uint32_t stored_as);
 void call_count_processes(struct call *call, int change);
 void call_note_saved(struct call *call, enum call_copy copy);

@@ -51,6 +51,12 @@ static int add_to_tally(void *context, const json_t *alert)
     json_t *row = json_object_get(tester->tally, rule);
     if (json_at(alert, "action.detail")) /* so it would not be taken live either */
         json_put(row, "action", json_sprintf("%s (audit)", json_str_at(alert, "action.type").ptr));
+    json_put(row, "withheld",
+             json_integer(json_int_at(row, "withheld") +
+                          (json_int_t)json_array_size(json_at(alert, "withheld_calls"))));
+    json_put(row, "redacted",
+             json_integer(json_int_at(row, "redacted") +
+                          (json_int_t)json_array_size(json_at(alert, "redacted_calls"))));
     json_put(row, "alerts", json_integer(json_int_at(row, "alerts") + 1));
     json_put(row, "matches", json_integer(json_int_at(row, "matches") + json_int_at(alert, "count")));
     return 0;
@@ -147,8 +153,9 @@ int command_backtest(struct invocation *invocation)
                                            .on_progress = isatty(STDERR_FILENO) ? show_progress : NULL}};
     CLEANUP(filter_done) struct filter filter = {0};
     TRY(table_init(&table, invocation,
-                   "rule key=sandbox sandbox=id priority action alerts matches first=first_ns example=output",
-                   "rule sandbox id priority action alerts matches first_ns output"));
+                   "rule key=sandbox sandbox=id priority action alerts matches withheld redacted "
+                   "first=first_ns example=output",
+                   "rule sandbox id priority action alerts matches first_ns output withheld redacted"));
     TRY(prepare(&testers, &table, invocation));
     TRY(open_filter(invocation, testers.backtest.threads[0].db, &filter));
     TRY(backtest_run(&testers.backtest, &filter, invocation->error));

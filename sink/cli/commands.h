@@ -7,6 +7,7 @@
 #include "pipeline/rulebook.h"
 
 #define EXIT_USAGE 2
+#define EXIT_NOT_RELEASED 3
 #define EXEC_LEAST_OPERANDS 2
 
 struct invocation {
@@ -34,7 +35,9 @@ static inline int exit_status_for(int result, const struct error *error)
 typedef int command_function(struct invocation *invocation);
 
 command_function command_session_config, command_status, command_control, command_setup, command_doctor;
-command_function command_exec, command_verdict, command_calls;
+command_function command_exec, command_verdict, command_calls, command_mcp, command_reload;
+command_function command_call_begin, command_call_end, command_screen, command_secrets_add,
+    command_secrets_list;
 command_function command_replay, command_backtest, command_record;
 command_function command_rules_check, command_rules_test, command_rules_list, command_rules_fields,
     command_rules_except, command_rules_explain;

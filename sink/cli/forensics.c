@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "cli/table.h"
-#include "http/server.h"
+#include "http/routes.h"
 #include "query/exception.h"
 #include "query/learn.h"
 #include "query/sql.h"
@@ -95,8 +95,9 @@ int command_alerts(struct invocation *invocation)
 
 int command_calls(struct invocation *invocation)
 {
-    return show_list(invocation, LIST_CALLS,
-                     "started=started_ns sandbox=id call verdict exit=exit_status cmdline");
+    return show_list(
+        invocation, LIST_CALLS,
+        "started=started_ns sandbox=id call verdict output=output_status exit=exit_status cmdline");
 }
 
 int command_audit(struct invocation *invocation)
@@ -114,7 +115,7 @@ int command_audit(struct invocation *invocation)
     for (size_t i = 0; i < json_array_size(groups); i++)
         TRY(table_add(&table, json_array_get(groups, i)));
     if (!json_array_size(groups))
-        log_info("audit mode has held back no action");
+        log_info("audit mode has held back no action, and would have withheld nothing");
     return table_flush(&table);
 }
 
@@ -277,8 +278,8 @@ int command_console(struct invocation *invocation)
     sigaddset(&endings, SIGINT);
     sigaddset(&endings, SIGTERM);
     sigprocmask(SIG_BLOCK, &endings, NULL);
-    TRY(http_start(fd, config->db, token, &(struct http_daemon){.counters = NULL}, &server,
-                   invocation->error));
+    struct http_options options = {.fd = fd, .routes = console_routes, .db = config->db, .token = token};
+    TRY(http_start(&options, &server, invocation->error));
     int r = print(&link, invocation->error);
     if (r == 0)
         sigwait(&endings, &number);

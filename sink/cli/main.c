@@ -48,6 +48,8 @@ static const struct command {
      .help = "check this host, and say how to mend it"},
     {.name = "status", .operands = "", .options = "socket format", .run = command_status,
      .help = "show what the daemon is doing"},
+    {.name = "reload", .operands = "", .options = "socket", .run = command_reload,
+     .help = "have the daemon read its files again, and say how that went"},
     ACTION_ROWS(COMMAND_OF_ACTION)
     {.name = "outputs test", .operands = "[NAME]", .most = 1,
      .options = RULE_OPTIONS "hostname webhook kubernetes kubernetes-credentials format",
@@ -60,6 +62,20 @@ static const struct command {
     {.name = "exec", .operands = "SANDBOX -- PROGRAM...", .least = EXEC_LEAST_OPERANDS, .most = ANY,
      .options = EXEC_OPTIONS, .run = command_exec, .help = "run a tool call in a sandbox",
      .heading = "Run tool calls"},
+    {.name = "mcp", .operands = "--sandbox SANDBOX -- COMMAND...", .least = 1, .most = ANY,
+     .options = SERVER_OPTIONS "sandbox label timeout ", .run = command_mcp,
+     .help = "judge and screen all that an MCP server does"},
+    {.name = "call begin", .operands = "SANDBOX", .least = 1, .most = 1,
+     .options = SERVER_OPTIONS "call label timeout input ", .run = command_call_begin,
+     .help = "declare a call that is not an exec, and print its id"},
+    {.name = "call end", .operands = "--call ID", .options = SERVER_OPTIONS "call ", .run = command_call_end,
+     .help = "end it, and print its verdict"},
+    {.name = "screen", .operands = "--call ID", .options = SERVER_OPTIONS "call end json max-output ",
+     .run = command_screen, .help = "print what may go back of the output on stdin"},
+    {.name = "secrets add", .operands = "SANDBOX NAME", .least = 2, .most = 2, .options = SERVER_OPTIONS,
+     .run = command_secrets_add, .help = "have the value on stdin hidden in a sandbox's output"},
+    {.name = "secrets list", .operands = "SANDBOX", .least = 1, .most = 1, .options = SERVER_OPTIONS "format ",
+     .run = command_secrets_list, .help = "list a sandbox's secrets, by name"},
     {.name = "verdict", .operands = "--call ID | --sandbox ID", .options = VERDICT_OPTIONS, .run = command_verdict,
      .help = "say whether a call's output may be released"},
     {.name = "calls", .operands = "", .options = LIST_OPTIONS, .run = command_calls,
@@ -139,6 +155,11 @@ static const struct command *next_command(const struct command *command)
 #define FOR_EACH_COMMAND(each)                                                                               \
     for (const struct command *(each) = commands; (each); (each) = next_command(each))
 
+static bool is_of_family(const struct command *command, const char *family)
+{
+    return str_starts(str_of(command->name), str_of(family)) && command->name[strlen(family)] == ' ';
+}
+
 /* With a `family`, such as "rules", only its commands. */
 static void list_commands(FILE *out, const char *family)
 {
@@ -146,7 +167,7 @@ static void list_commands(FILE *out, const char *family)
     fputs("sandwatch is a runtime monitor for gVisor sandboxes.\n\nUsage: sandwatch COMMAND [OPTION...]\n",
           out);
     FOR_EACH_COMMAND (command) {
-        if (family && !str_starts(str_of(command->name), str_of(family)))
+        if (family && !is_of_family(command, family))
             continue;
         if (command->heading && !family)
             fprintf(out, "\n%s:\n", command->heading);
@@ -195,13 +216,17 @@ static int no_such_command(struct invocation *invocation)
     const struct arguments *arguments = invocation->arguments;
     const char *first = arguments->words.count ? arguments->words.items[0] : NULL;
     struct suggestion suggestion = {.word = str_of(first)};
-    if (!first || strcmp(first, "rules") == 0 || strcmp(first, "outputs") == 0) {
+    bool is_family = false;
+    FOR_EACH_COMMAND (command)
+        is_family |= first && is_of_family(command, first);
+    if (!first || is_family) {
         list_commands(arguments->help ? stdout : stderr, first);
         if (arguments->help)
             return 0;
         return usage_error(invocation, "%s", arguments->words.count > 1 ? "there is no such command" : "");
     }
     suggestion_offer(&suggestion, "rules");
+    suggestion_offer(&suggestion, "secrets");
     FOR_EACH_COMMAND (command)
         suggestion_offer(&suggestion, command->name);
     return usage_error(invocation, "unknown command '%s'%s", first,

@@ -63,9 +63,10 @@ static void add_status(struct buf *out, const json_t *status)
 {
     const json_t *item;
     size_t i;
-    buf_printf(out, "sandwatch %s, up %s%s%s\n", json_str_at(status, "version").ptr,
+    buf_printf(out, "sandwatch %s, up %s%s%s%s\n", json_str_at(status, "version").ptr,
                duration_format(clock_wall() - NUMBER("started_ns")).text,
                json_is_true(json_at(status, "audit")) ? ", in audit mode" : "",
+               json_at(status, "audit_screens_output") ? " for actions" : "",
                json_is_true(json_at(status, "listening")) ? "" : ", NOT LISTENING");
     buf_printf(out, "processes  supervisor %" PRId64 ", worker %" PRId64 " (%" PRId64 " restarts)\n",
                NUMBER("pid"), NUMBER("worker_pid"), NUMBER("worker_restarts"));
@@ -129,6 +130,16 @@ int command_status(struct invocation *invocation)
     if (format == FORMAT_JSON)
         return print_json(status, invocation->error);
     add_status(&out, status);
+    return print(&out, invocation->error);
+}
+
+int command_reload(struct invocation *invocation)
+{
+    CLEANUP(buf_done) struct buf out = {0};
+    JSON_AUTO json_t *reply = NULL, *status = NULL;
+    TRY(ask_daemon(invocation->config, "reload", NULL, &reply, invocation->error));
+    TRY(ask_daemon(invocation->config, "status", NULL, &status, invocation->error));
+    buf_printf(&out, "reloaded: %" PRId64 " rules\n", json_int_at(status, "rules"));
     return print(&out, invocation->error);
 }
 

@@ -53,7 +53,8 @@ static int open_output(struct relays *relays, int fd)
 {
     struct stat out = status_of(STDOUT_FILENO), err = status_of(STDERR_FILENO);
     int ends[2];
-    if (fd == STDERR_FILENO && !relays->hold_limit && out.st_dev == err.st_dev && out.st_ino == err.st_ino) {
+    bool share_a_file = !relays->hold_limit && out.st_dev == err.st_dev && out.st_ino == err.st_ino;
+    if (fd == STDERR_FILENO && (relays->merges || share_a_file)) {
         relays->theirs[fd] =
             fcntl(relays->theirs[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0); /* which keeps their order */
         return relays->theirs[fd] < 0 ? -errno : 0;
@@ -107,6 +108,19 @@ static void end_relay(struct relay *relay)
     closep(&relay->to);
 }
 
+/* Once it holds nearly its half of the limit, it keeps a quarter of that from each end. */
+static void drop_middle(struct relay *relay, size_t limit)
+{
+    struct buf *bytes = &relay->bytes;
+    size_t kept = limit / 8;
+    if (bytes->len + BLOCK <= limit / 2)
+        return;
+    memmove(bytes->data + kept, bytes->data + bytes->len - kept, kept);
+    relay->cut_at = kept;
+    relay->dropped += bytes->len - 2 * kept;
+    buf_truncate(bytes, 2 * kept);
+}
+
 /* Returns how much it read. */
 static size_t fill(struct relays *relays, struct relay *relay, size_t most)
 {
@@ -121,6 +135,8 @@ static size_t fill(struct relays *relays, struct relay *relay, size_t most)
         buf_clear(&relay->bytes);
         relay->written = 0;
     }
+    if (relay->holds && relays->keeps_ends)
+        drop_middle(relay, relays->hold_limit);
     size_t held = relays->each[STDOUT_FILENO].bytes.len + relays->each[STDERR_FILENO].bytes.len;
     relays->has_overflowed |= relay->holds && held + (size_t)len > relays->hold_limit;
     if (!relay->holds || !relays->has_overflowed)

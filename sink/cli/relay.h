@@ -15,6 +15,7 @@ struct relay {
 
     struct buf bytes;
     size_t written;
+    size_t cut_at, dropped; /* where the middle of what is held is missing, and how much of it */
 };
 
 struct relays {
@@ -22,6 +23,8 @@ struct relays {
     int theirs[STDIO_COUNT]; /* for the call */
     size_t hold_limit;       /* for stdout and stderr together; 0 if they are not held */
     int unread;              /* the pipe through which a file is the call's input, or -1 */
+    bool merges;             /* stderr goes where stdout does */
+    bool keeps_ends;         /* past the limit, the middle is dropped */
     bool has_overflowed;
     bool is_terminal; /* the call has our terminal, and nothing is relayed */
 };

@@ -10,7 +10,8 @@ struct rerun {
     /* Is given each alert, in order, once its count is final. After a failure it is given no more. */
     int (*report)(void *context, const json_t *alert);
     void *context;
-    json_t *held; /* by uuid */
+    json_t *held;        /* by uuid */
+    json_t *held_output; /* by uuid: the calls whose output its matches would have withheld or redacted */
     int status;
     bool has_alerted;
 };

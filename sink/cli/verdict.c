@@ -4,8 +4,6 @@
 #include "cli/table.h"
 #include "link/control.h"
 
-#define EXIT_NOT_RELEASED 3
-
 int command_verdict(struct invocation *invocation)
 {
     const struct config *config = invocation->config;

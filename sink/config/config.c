@@ -70,7 +70,7 @@ static int take_option(char ***argv, struct given_option *ret, struct error *err
     if (equals)
         ret->value = equals + 1;
     else
-        ret->value = ret->setting->type == SETTING_FLAG ? "true" : *++*argv;
+        ret->value = ret->setting->type <= SETTING_AUDIT ? "true" : *++*argv;
     if (!ret->value || !*ret->value)
         return error_set(error, "--%s needs a value", ret->setting->name);
     if (ret->setting->type >= SETTING_NUMBER && parse_quantity(ret->setting, ret->value, &unused, error) < 0)
@@ -168,6 +168,17 @@ static void *member_of(struct config *config, const struct setting *setting)
     return (char *)config + setting->offset;
 }
 
+int audit_parse(struct str text, enum audit *ret)
+{
+    if (str_index(text, (const char *[]){"actions"}, 1) == 0) {
+        *ret = AUDIT_ACTIONS;
+        return 0;
+    }
+    TRY(boolean_parse(text));
+    *ret = boolean_parse(text) ? AUDIT_ALL : AUDIT_OFF;
+    return 0;
+}
+
 static int apply(struct config *config, const struct setting *setting, const char *text, struct error *error)
 {
     void *member = member_of(config, setting);
@@ -175,6 +186,10 @@ static int apply(struct config *config, const struct setting *setting, const cha
         return strings_add(config, member, text, error);
     if (setting->type >= SETTING_NUMBER)
         return parse_quantity(setting, text, member, error);
+    if (setting->type == SETTING_AUDIT)
+        return audit_parse(str_of(text), member) < 0
+                   ? error_set(error, "'%s' is not true, false or actions", text)
+                   : 0;
     if (setting->type != SETTING_FLAG)
         *(const char **)member = text;
     else if (boolean_parse(str_of(text)) < 0)
@@ -328,6 +343,10 @@ int config_check_for_daemon(const struct config *config, struct error *error)
         return error_set(error, "user: there is no user '%s'", config->user);
     if (config->listen)
         TRY(tcp_parse_address(config->listen, &address, error));
+    if (config->calls_listen && config->calls_listen[0] != '/')
+        TRY(tcp_parse_address(config->calls_listen, &address, error));
+    if (!config->tls_certificate != !config->tls_key)
+        return error_set(error, "give both tls_certificate and tls_key, or neither");
     if (strcmp(config->after_pause, "kill") != 0 && strcmp(config->after_pause, "resume") != 0)
         return error_set(error, "after_pause: give kill or resume, not '%s'", config->after_pause);
     if (config->kubernetes.server && strcmp(config->kubernetes.server, IN_CLUSTER) != 0 &&

@@ -4,6 +4,7 @@
 #include "base/document.h"
 #include "config/files.h"
 #include "kinds/network.h"
+#include "kinds/withholding.h"
 
 #define STRINGS_LIMIT 256
 
@@ -14,6 +15,7 @@ struct strings {
 
 enum setting_type {
     SETTING_FLAG,
+    SETTING_AUDIT, /* a flag that can also be "actions" */
     SETTING_TEXT,
     SETTING_PATH,
     SETTING_PROGRAM,
@@ -52,7 +54,9 @@ struct config {
     struct arena arena;
     const char *file, *socket, *db, *runsc, *listen, *user, *hostname, *token_file;
     struct strings rules, profiles, runsc_roots, webhooks, keep_env, masks, only;
-    bool no_default_rules, no_default_masks, audit, sigkill_first, fail_open, attach_all, resolve_names;
+    bool no_default_rules, no_default_masks, sigkill_first, fail_open, attach_all, resolve_names;
+    enum audit audit;
+    const char *calls_listen, *calls_token_file, *tls_certificate, *tls_key;
     int64_t kill_deadline, max_kills_per_minute, retries, max_sandboxes;
     int64_t handshake_deadline, hang_deadline, sweep_interval, heartbeat;
     int64_t max_age, alert_max_age, max_size;
@@ -71,9 +75,10 @@ struct config {
     const char *sysroot, *wrapper, *engine;
 
     const char *call;
-    struct strings labels;
-    int64_t timeout, max_output;
-    bool hold_output;
+    struct strings labels, variables;
+    const char *cwd, *input, *server, *tls_ca;
+    int64_t timeout, max_output, truncate;
+    bool hold_output, merge_output, json, end;
 };
 
 /* A parsed command line. It outlives each config made from it. */
@@ -102,6 +107,7 @@ int config_load(const struct arguments *arguments, struct files *files, struct c
                 struct error *error);
 /* What only the daemon needs to be true of its config. Every way of loading one for it comes through here. */
 int config_check_for_daemon(const struct config *config, struct error *error);
+int audit_parse(struct str text, enum audit *ret);
 int config_read_resolvers(const struct config *config, struct resolvers *ret, struct error *error);
 /* For work that takes runsc's time, and some of our own. */
 int64_t config_long_deadline(const struct config *config);

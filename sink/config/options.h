@@ -8,7 +8,9 @@
 #define DETECTION_OPTIONS RULE_OPTIONS "profile keep-env mask no-default-masks hostname "
 #define SEARCH_OPTIONS "db sandbox call where since until limit "
 #define LIST_OPTIONS RULE_OPTIONS SEARCH_OPTIONS "format follow "
-#define EXEC_OPTIONS "socket call label hold-output max-output timeout "
+#define EXEC_OPTIONS                                                                                         \
+    "socket call label hold-output json merge-output truncate max-output timeout env cwd user "
+#define SERVER_OPTIONS "socket server token-file tls-ca "
 #define VERDICT_OPTIONS "socket call sandbox "
 #define RUN_OPTIONS                                                                                          \
     DETECTION_OPTIONS                                                                                        \
@@ -16,7 +18,7 @@
     "pause-timeout after-pause user attach-all sweep-interval handshake-deadline hang-deadline "             \
     "runsc-deadline facts-deadline containerd-root kubernetes kubernetes-credentials watch-files "           \
     "no-witness resolvers max-sandboxes resolve-names max-age alert-max-age max-size webhook heartbeat "     \
-    "listen token-file check "
+    "listen token-file calls-listen calls-token-file tls-certificate tls-key check "
 
 /* Whether a command with these options lists the setting in its help. */
 bool options_include(const char *options, const struct setting *setting);

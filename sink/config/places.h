@@ -7,6 +7,7 @@
 #define CONTROL_SUFFIX ".control"
 #define SESSION_SUFFIX ".pod-init.json"
 #define TOKEN_SUFFIX ".token"
+#define CALLS_TOKEN_SUFFIX ".calls-token"
 #define WATCHED_SUFFIX ".watched"
 #define FAILURE_SUFFIX ".failure"
 #define CALLS_SUFFIX ".calls"

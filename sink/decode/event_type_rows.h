@@ -45,7 +45,7 @@ ROW(EVT_VFORK, 19, "vfork", track_nothing, .message = 29, .traits = TYPE_ON_PROC
 ROW(EVT_PROCEXIT, 20, "procexit", track_plain, .message = 4, .traits = TYPE_ON_PROCESS | TYPE_FROM_SENTRY)
 ROW(EVT_SOCKET, 21, "socket", track_socket, .message = 12, .trace = TRACE_ALWAYS | TRACE_EXIT,
     .traits = TYPE_ON_NETWORK | TYPE_HAS_FILE)
-ROW(EVT_SOCKETPAIR, 22, "socketpair", track_socketpair, .message = 33, .trace = TRACE_EXIT,
+ROW(EVT_SOCKETPAIR, 22, "socketpair", track_socketpair, .message = 33, .trace = TRACE_ALWAYS | TRACE_EXIT | TRACE_LEAN,
     .traits = TYPE_ON_NETWORK | TYPE_HAS_FILE | TYPE_NOT_STORED)
 ROW(EVT_CONNECT, 23, "connect", track_connect, .message = 10, .trace = TRACE_ALWAYS | TRACE_ENTER | TRACE_EXIT | TRACE_FD_PATH,
     .traits = TYPE_ON_NETWORK | TYPE_HAS_FILE | TYPE_AT_BOTH)
@@ -65,9 +65,9 @@ ROW(EVT_DUP3, 30, "dup3", track_dup, .message = 19, .trace = TRACE_IO,
     .traits = TYPE_IS_DUP | TYPE_REVEALS_READ | TYPE_PARTLY_STORED)
 ROW(EVT_FCNTL, 31, "fcntl", track_fcntl, .message = 18, .trace = TRACE_IO,
     .traits = TYPE_REVEALS_READ | TYPE_NOT_STORED)
-ROW(EVT_PIPE, 32, "pipe", track_pipe, .message = 17, .trace = TRACE_EXIT,
+ROW(EVT_PIPE, 32, "pipe", track_pipe, .message = 17, .trace = TRACE_ALWAYS | TRACE_EXIT | TRACE_LEAN,
     .traits = TYPE_HAS_FILE | TYPE_NOT_STORED)
-ROW(EVT_PIPE2, 33, "pipe2", track_pipe, .message = 17, .trace = TRACE_EXIT,
+ROW(EVT_PIPE2, 33, "pipe2", track_pipe, .message = 17, .trace = TRACE_ALWAYS | TRACE_EXIT | TRACE_LEAN,
     .traits = TYPE_HAS_FILE | TYPE_NOT_STORED)
 ROW(EVT_MMAP, 34, "mmap", track_use, .message = 36, .trace = TRACE_IO,
     .traits = TYPE_REVEALS_READ | TYPE_NOT_STORED)
@@ -123,6 +123,8 @@ ROW(EVT_THREADS, 459, "threads", track_plain, .traits = TYPE_IS_OURS)
 ROW(EVT_DNS, 460, "dns", track_plain, .traits = TYPE_IS_OURS | TYPE_ON_NETWORK | TYPE_HAS_FILE)
 ROW(EVT_DATAGRAM, 461, "datagram", track_plain, .traits = TYPE_IS_OURS | TYPE_ON_NETWORK | TYPE_HAS_FILE)
 ROW(EVT_UPLOAD, 462, "upload", track_plain, .traits = TYPE_IS_OURS | TYPE_ON_NETWORK | TYPE_HAS_FILE)
+ROW(EVT_CALL, 463, "call", track_plain, .traits = TYPE_IS_OURS)
+ROW(EVT_SCREEN, 464, "screen", track_plain, .traits = TYPE_IS_OURS)
 ROW(EVT_OPENAT2, 270, "openat2", track_plain, .traits = TYPE_IS_RAW | TYPE_NEVER_REPORTED)
 
 RAW_SYSCALL(64, "_newselect") RAW_SYSCALL(65, "_sysctl") RAW_SYSCALL(66, "access") RAW_SYSCALL(67, "acct")

@@ -1,33 +1,22 @@
 /* The container's own files. Its tenant made them, and may be changing them. */
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 
-#include "base/io.h"
 #include "base/ip.h"
 #include "describe/description.h"
+#include "runsc/container.h"
 
 #define FILE_LIMIT (256 * KIB)
 #define NAME_COUNT_LIMIT 128
 #define NAME_LIMIT 32
 #define RESOLVER_LIMIT 8
 
-/* Whatever its links say, this stays beneath the root, and opens only a regular file. Returns when that last
- * changed, or 0. */
+/* Returns when the file last changed, or 0. */
 static int64_t read_beneath(int root, const char *path, struct buf *out)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    CLEANUP(closep) int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
-    struct stat status;
-    char link[32];
-    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
-        return 0;
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    if (read_file(link, out) < 0 || fstat(fd, &status) < 0)
-        return 0;
-    return status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec;
+    CLEANUP(closep) int fd = container_open(root, str_of(path), O_PATH);
+    int64_t changed;
+    return container_read(fd, out, &changed) < 0 ? 0 : changed;
 }
 
 /* From lines of NAME:PASSWORD:NUMBER, the first name of each number but root's. */

@@ -102,6 +102,17 @@ static bool is_first_sight_of_file(const struct rule *rule, const struct event *
     return file_note_match(event->sandbox, event->file, rule->name_key);
 }
 
+/* A rule that lists what may be read holds for any other name, and so says nothing of this one. */
+static bool is_for_listed_path(const struct trigger *trigger, const struct evaluation *evaluation)
+{
+    struct event unlisted = *evaluation->event;
+    struct evaluation afresh = *evaluation;
+    unlisted.listed_path = STR("/\n");
+    afresh.event = &unlisted;
+    afresh.memo = NULL;
+    return trigger->rule->flags & FIELD_FILE_READ && !condition_holds(trigger->condition, &afresh);
+}
+
 static void change_marks(struct detector *detector, struct event *event)
 {
     for (size_t i = 0; i < BUF_COUNT(&detector->marking, struct rule *); i++) {
@@ -132,7 +143,9 @@ bool detect_event(struct detector *detector, const struct ruleset *rules, struct
             continue;
         if (detector->scratch.total > SCRATCH_KEPT)
             arena_reset(&detector->scratch);
-        if (!condition_holds(trigger->condition, &evaluation) || !is_first_sight_of_file(rule, event))
+        if (!condition_holds(trigger->condition, &evaluation) ||
+            (event->listed_path.ptr && !is_for_listed_path(trigger, &evaluation)) ||
+            !is_first_sight_of_file(rule, event))
             continue;
         if (rule->within && !windows_advance(&detection->windows, rule, trigger->step, &evaluation))
             continue;

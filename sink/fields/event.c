@@ -139,6 +139,24 @@ static bool get_read_path(struct lookup *lookup)
     return yield_text(lookup, event_read_path(lookup->event));
 }
 
+static bool get_is_descendants_entry(struct lookup *lookup)
+{
+    struct str rest = event_path(lookup->event), owner;
+    const struct group *group;
+    int64_t pid;
+    if (!lookup->process || !str_starts(rest, STR("/proc/")))
+        return false;
+    rest = str_skip(rest, strlen("/proc/"));
+    if (str_split(&rest, '/', &owner) && str_to_int(owner, &pid) == 0)
+        MAP_FOREACH (group, &lookup->event->sandbox->groups)
+            for (const struct process *up = process_vpid(group->process) == pid ? group->process->parent
+                                                                                : NULL;
+                 up; up = up->parent)
+                if (up->pid == lookup->process->pid && up->started == lookup->process->started)
+                    return yield_number(lookup, true);
+    return yield_number(lookup, false);
+}
+
 static bool get_is_own_entry(struct lookup *lookup)
 {
     struct str rest = event_path(lookup->event), owner;
@@ -270,6 +288,8 @@ const struct field event_fields[] = {
      .help = "/etc/shadow is opened as libc does it for Perl's getpwuid"},
     {.name = "file.is_own_proc_entry", .type = VALUE_BOOL, .subject = OF_FILE, .get = get_is_own_entry,
      .help = "under /proc: the file is about this process"},
+    {.name = "file.is_descendants_proc_entry", .type = VALUE_BOOL, .subject = OF_FILE, .get = get_is_descendants_entry,
+     .flags = FIELD_NOT_STORED, .help = "under /proc: the file is about a process that descends from this one"},
     {.name = "sandbox.processes", .type = VALUE_NUMBER, .get = get_amount, .which = EVT_CLONE,
      .help = "on clone: live processes"},
     {.name = "sandbox.process_growth", .type = VALUE_NUMBER, .get = get_growth,

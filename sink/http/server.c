@@ -1,36 +1,37 @@
 #include "http/server.h"
 
-#include <microhttpd.h>
 #include <pthread.h>
-
 #include <sodium.h>
+#include <stdarg.h>
 #include <stdio.h>
 
-#include "base/assets.h"
 #include "base/glob.h"
-#include "http/download.h"
-#include "http/metrics.h"
+#include "base/io.h"
 #include "http/queries.h"
 #include "http/slots.h"
+#include "http/tls.h"
+
 #define IDLE_SECONDS 15
+#define UPLOAD_TIMEOUT (30 * SECOND)
+/* Of all the bodies that a listener is taking or serving. */
+#define BODIES_LIMIT (256 * MIB)
 #define SHORTEST_TOKEN 8
 #define COOKIE "sandwatch_token"
-#define CONSOLE "dashboards/console"
 
 struct http_server {
     struct MHD_Daemon *daemon;
-    char *db;
-    struct http_daemon source;
+    struct http_options options;
     struct slots slots;
+    atomic_size_t body_bytes;
     pthread_mutex_t lock;
     unsigned char token_hash[crypto_generichash_BYTES];
 };
 
-struct response {
-    unsigned status;
-    const char *type;
-    struct buf body, cookie, disposition;
-    struct MHD_Response *stream; /* in place of the body */
+/* From a request's headers to its end. */
+struct visit {
+    struct request request;
+    const struct http_route *route;
+    int64_t began;
 };
 
 int token_read(struct files *files, const char *path, const char **ret, struct error *error)
@@ -58,26 +59,24 @@ void http_set_token(struct http_server *server, const char *token)
     pthread_mutex_unlock(&server->lock);
 }
 
-static bool is_token(struct http_server *server, const char *offered)
+bool request_offers_token(const struct request *request, const char *offered)
 {
     unsigned char hash[crypto_generichash_BYTES];
     hash_token(offered ? offered : "", hash);
-    pthread_mutex_lock(&server->lock);
-    bool same = sodium_memcmp(hash, server->token_hash, sizeof hash) == 0;
-    pthread_mutex_unlock(&server->lock);
+    pthread_mutex_lock(&request->server->lock);
+    bool same = sodium_memcmp(hash, request->server->token_hash, sizeof hash) == 0;
+    pthread_mutex_unlock(&request->server->lock);
     return same;
 }
 
-static const char *parameter_of(void *connection, const char *name)
+static const char *header_of(const struct request *request, const char *name)
 {
-    const char *value = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name);
-    return value && *value ? value : NULL;
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
-/* A browser shares cookies between the ports of a host, so each console has a name of its own. */
-static struct formatted cookie_name(struct MHD_Connection *connection)
+struct formatted request_cookie_name(const struct request *request)
 {
-    const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
+    const char *host = header_of(request, MHD_HTTP_HEADER_HOST);
     struct formatted name;
     int64_t port = 0;
     (void)str_to_int(str_skip(str_of(host ? strrchr(host, ':') : NULL), 1), &port);
@@ -85,37 +84,42 @@ static struct formatted cookie_name(struct MHD_Connection *connection)
     return name;
 }
 
-static bool is_authorised(struct http_server *server, struct MHD_Connection *connection)
+bool request_is_authorised(const struct request *request)
 {
-    struct str header =
-        str_of(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_AUTHORIZATION));
-    return (str_starts(header, STR("Bearer ")) && is_token(server, header.ptr + strlen("Bearer "))) ||
-           is_token(server,
-                    MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, cookie_name(connection).text));
+    struct str header = str_of(header_of(request, MHD_HTTP_HEADER_AUTHORIZATION));
+    return (str_starts(header, STR("Bearer ")) &&
+            request_offers_token(request, header.ptr + strlen("Bearer "))) ||
+           request_offers_token(request, MHD_lookup_connection_value(request->connection, MHD_COOKIE_KIND,
+                                                                     request_cookie_name(request).text));
 }
 
-static void serve_error(struct response *response, unsigned status, const char *message)
+void respond_with_body(struct request *request, unsigned status, const char *type)
+{
+    buf_done(&request->response.body);
+    buf_done(&request->response.headers);
+    request->response = (struct response){.status = status, .type = type};
+}
+
+void respond_with_json(struct request *request, unsigned status, const json_t *body)
+{
+    respond_with_body(request, status, "application/json");
+    json_add(&request->response.body, body);
+}
+
+void respond_with_error(struct request *request, unsigned status, const char *message)
 {
     JSON_AUTO json_t *body = json_pack("{so}", "error", json_text(str_of(message)));
-    *response = (struct response){.status = status, .type = "application/json"};
-    json_add(&response->body, body);
+    respond_with_json(request, status, body);
 }
 
-static void serve_asset(struct response *response, const char *path)
+void respond_with_header(struct request *request, const char *name, const char *format, ...)
 {
-    static const char *const types[][2] = {{".html", "text/html; charset=utf-8"},
-                                           {".js", "text/javascript; charset=utf-8"},
-                                           {".css", "text/css; charset=utf-8"},
-                                           {".svg", "image/svg+xml"}};
-    char name[128];
-    snprintf(name, sizeof name, CONSOLE "%s", path);
-    for (size_t i = 0; i < COUNT(types) && asset_find(name).ptr; i++)
-        if (str_ends(str_of(name), str_of(types[i][0]))) {
-            *response = (struct response){.status = MHD_HTTP_OK, .type = types[i][1]};
-            buf_add(&response->body, asset_find(name));
-            return;
-        }
-    serve_error(response, MHD_HTTP_NOT_FOUND, "there is no such page");
+    char value[2 * TOKEN_LIMIT];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(value, sizeof value, format, args);
+    va_end(args);
+    buf_printf(&request->response.headers, "%s%c%s%c", name, '\0', value, '\0');
 }
 
 /* Only a query's own parameter may be repeated, and is then numbered. */
@@ -133,162 +137,62 @@ static enum MHD_Result add_parameter(void *parameters, enum MHD_ValueKind kind, 
     return MHD_YES;
 }
 
-static unsigned status_of(int failure)
+/* NULL if the path is only for another method. */
+static const struct http_route *find_route(const struct http_route *route, const char *method,
+                                           const char *path)
 {
-    switch (failure) {
-    case -ENOENT:
-        return MHD_HTTP_NOT_FOUND;
-    case -EINVAL:
-    case -EINTR:
-        return MHD_HTTP_BAD_REQUEST;
-    case -EBUSY:
-        return MHD_HTTP_SERVICE_UNAVAILABLE;
-    default:
-        return MHD_HTTP_INTERNAL_SERVER_ERROR;
+    bool posts = strcmp(method, "POST") == 0,
+         gets = strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
+    for (bool is_known = false; !is_known || strcmp(route->pattern, "*") != 0; route++) {
+        bool fits = glob_match(str_of(route->pattern), str_of(path), false);
+        if (fits && (route->body_limit ? posts : gets))
+            return route;
+        if (strcmp(route->pattern, "*") == 0)
+            break;
+        is_known |= fits;
     }
+    return NULL;
 }
 
-/* One request, being served. */
-struct request {
-    struct http_server *server;
-    struct MHD_Connection *connection;
-    const char *path;
-    json_t *parameters;
-    struct response *response;
-};
-
-static void serve_json(struct response *response, const json_t *body)
+static void refuse_body(struct visit *visit)
 {
-    *response = (struct response){.status = MHD_HTTP_OK, .type = "application/json"};
-    json_add(&response->body, body);
+    struct error message;
+    error_format(&message, "the body is larger than the limit of %s",
+                 size_format((int64_t)visit->route->body_limit).text);
+    respond_with_error(&visit->request, MHD_HTTP_CONTENT_TOO_LARGE, message.text);
 }
 
-/* It takes no turn among the queries, since a tool call is waiting for it. */
-static void serve_verdict(const struct request *request)
+/* Leaves a response only if the request is refused. */
+static void take_headers(struct visit *visit, const char *method)
 {
-    const struct http_daemon *source = &request->server->source;
-    const json_t *parameters = request->parameters;
-    const char *name = json_at(parameters, "call") ? "call" : "sandbox";
-    JSON_AUTO json_t *question = json_pack("{so}", name, json_text(json_str_at(parameters, name))),
-                     *verdict = NULL;
-    if (!json_at(parameters, "call") == !json_at(parameters, "sandbox"))
-        serve_error(request->response, MHD_HTTP_BAD_REQUEST, "give either call or sandbox");
-    else if (!source->ask_verdict)
-        serve_error(request->response, MHD_HTTP_BAD_REQUEST,
-                    "only a running daemon gives verdicts; /api/calls has the stored ones");
-    else if (source->ask_verdict(source->context, question, &verdict) < 0)
-        serve_error(request->response, MHD_HTTP_SERVICE_UNAVAILABLE,
-                    "the worker did not answer in time; try again");
-    else
-        serve_json(request->response, verdict);
+    struct request *request = &visit->request;
+    int64_t length = 0;
+    visit->route = find_route(request->options->routes, method, request->path);
+    (void)str_to_int(str_of(header_of(request, MHD_HTTP_HEADER_CONTENT_LENGTH)), &length);
+    MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, add_parameter, request->parameters);
+    if (!visit->route)
+        respond_with_error(request, MHD_HTTP_METHOD_NOT_ALLOWED,
+                           "there is no such route for that method on this listener");
+    else if (visit->route->needs_token && !request_is_authorised(request))
+        respond_with_error(request, MHD_HTTP_UNAUTHORIZED, "a token is needed");
+    else if ((size_t)length > visit->route->body_limit)
+        refuse_body(visit);
+    else if ((size_t)length + request->server->body_bytes > BODIES_LIMIT ||
+             (visit->route->body_limit && (request->body = growing_memory_file("body")) < 0))
+        respond_with_error(request, MHD_HTTP_SERVICE_UNAVAILABLE, "too many bodies are under way; try again");
 }
 
-static void serve_query(const struct request *request)
+/* It is too late for a status once a body has begun, so a client that passes a limit is hung up on. */
+static bool take_body(struct visit *visit, struct str bytes)
 {
-    CLEANUP(api_reply_done) struct api_reply reply = {0};
-    struct response *response = request->response;
-    struct error error;
-    struct api_request query = {.db = request->server->db,
-                                .route = request->path + strlen("/api/"),
-                                .parameters = request->parameters,
-                                .counters = request->server->source.counters};
-    int r = json_at(query.parameters, "format") ? download_start(&query, &reply, &response->stream, &error)
-                                                : queries_answer(&query, &reply, &error);
-    if (r < 0) {
-        serve_error(response, status_of(r), error.text);
-        return;
-    }
-    if (!reply.type) {
-        serve_json(response, reply.json);
-        return;
-    }
-    response->status = MHD_HTTP_OK;
-    response->type = reply.type;
-    response->body = reply.file;
-    reply.file = (struct buf){0};
-    /* The route is one of ours by now. */
-    buf_printf(&response->disposition, "attachment; filename=\"sandwatch-%s-%s.%s\"", query.route,
-               time_local(clock_wall(), "%Y%m%dT%H%M%S", 0).text, reply.extension);
+    struct request *request = &visit->request;
+    request->body_size += bytes.len;
+    return (request->server->body_bytes += bytes.len) <= BODIES_LIMIT &&
+           request->body_size <= visit->route->body_limit && clock_steady() - visit->began < UPLOAD_TIMEOUT &&
+           write_all(request->body, bytes) == 0;
 }
 
-static void serve_metrics(const struct request *request)
-{
-    *request->response =
-        (struct response){.status = MHD_HTTP_OK, .type = "text/plain; version=0.0.4; charset=utf-8"};
-    metrics_add(&request->response->body, request->server->source.counters);
-}
-
-static void serve_health(const struct request *request)
-{
-    struct response *response = request->response;
-    *response = (struct response){.type = "text/plain; charset=utf-8"};
-    if (request->server->source.counters)
-        counters_add_problems(request->server->source.counters, &response->body);
-    response->status = response->body.len ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
-    buf_puts(&response->body, response->body.len ? "" : "ok\n");
-}
-
-static void serve_front_page(const struct request *request)
-{
-    struct response *response = request->response;
-    const char *token = parameter_of(request->connection, "token");
-    if (is_token(request->server, token)) { /* the redirect takes it out of the address bar */
-        *response = (struct response){.status = MHD_HTTP_SEE_OTHER, .type = "text/plain"};
-        buf_printf(&response->cookie, "%s=%s; Path=/; HttpOnly; SameSite=Lax",
-                   cookie_name(request->connection).text, token);
-    } else if (is_authorised(request->server, request->connection)) {
-        serve_asset(response, "/index.html");
-    } else {
-        serve_asset(response, "/sign-in.html");
-        if (token)
-            buf_puts(&response->body,
-                     "<p role=alert>That token is wrong. It may be another console's, or an old one.</p>\n");
-        response->status = MHD_HTTP_UNAUTHORIZED;
-    }
-}
-
-static void serve_file(const struct request *request)
-{
-    serve_asset(request->response, request->path);
-}
-
-/* The first whose pattern fits the path is taken. */
-static const struct route {
-    const char *pattern;
-    bool needs_token;
-    void (*serve)(const struct request *request);
-} routes[] = {
-    {.pattern = "/metrics", .serve = serve_metrics},
-    {.pattern = "/healthz", .serve = serve_health},
-    {.pattern = "/", .serve = serve_front_page},
-    {.pattern = "/api/verdict", .needs_token = true, .serve = serve_verdict},
-    {.pattern = "/api/*", .needs_token = true, .serve = serve_query},
-    {.pattern = "*", .needs_token = true, .serve = serve_file},
-};
-
-static void route(struct http_server *server, struct MHD_Connection *connection, const char *method,
-                  const char *path, struct response *response)
-{
-    JSON_AUTO json_t *parameters = json_object();
-    const struct route *found = routes;
-    while (!glob_match(str_of(found->pattern), str_of(path), false))
-        found++;
-    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, parameters);
-    if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
-        serve_error(response, MHD_HTTP_METHOD_NOT_ALLOWED, "the console is read-only");
-    else if (found->needs_token && !is_authorised(server, connection))
-        serve_error(response, MHD_HTTP_UNAUTHORIZED, "a token is needed");
-    else
-        found->serve(&(struct request){.server = server,
-                                       .connection = connection,
-                                       .path = path,
-                                       .parameters = parameters,
-                                       .response = response});
-}
-
-static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
-                                  const char *method, const char *version, const char *upload,
-                                  size_t *upload_size, void **state)
+static enum MHD_Result send_response(struct request *request)
 {
     static const char *const headers[][2] = {
         {"Content-Security-Policy", "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' "
@@ -297,37 +201,69 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         {"Referrer-Policy", "no-referrer"},
         {"Cache-Control", "no-store"},
     };
-    struct response response = {0};
+    const struct response *response = &request->response;
+    struct MHD_Response *reply = response->stream;
+    if (!reply && !response->body.failed)
+        reply =
+            MHD_create_response_from_buffer(response->body.len, response->body.data, MHD_RESPMEM_PERSISTENT);
+    if (!reply)
+        return MHD_NO;
+    for (size_t i = 0; i < COUNT(headers); i++)
+        MHD_add_response_header(reply, headers[i][0], headers[i][1]);
+    MHD_add_response_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE, response->type);
+    if (response->status == MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(reply, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    for (struct str rest = buf_str(&response->headers), name, value;
+         str_split(&rest, '\0', &name) && str_split(&rest, '\0', &value);)
+        MHD_add_response_header(reply, name.ptr, value.ptr);
+    enum MHD_Result result = MHD_queue_response(request->connection, response->status, reply);
+    MHD_destroy_response(reply);
+    return result;
+}
+
+/* It is called with the headers, with each piece of the body, and then once more. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
+                                  const char *method, const char *version, const char *upload,
+                                  size_t *upload_size, void **state)
+{
     struct http_server *server = context;
+    struct visit *visit = *state;
+    struct str piece = {upload, *upload_size};
+    *upload_size = 0;
+    if (!visit) {
+        if (!(visit = *state = malloc(sizeof *visit)))
+            return MHD_NO;
+        *visit = (struct visit){.request = {.server = server,
+                                            .options = &server->options,
+                                            .connection = connection,
+                                            .path = url,
+                                            .parameters = json_object(),
+                                            .body = -1},
+                                .began = clock_steady()};
+        take_headers(visit, method);
+        return visit->request.response.status ? send_response(&visit->request) : MHD_YES;
+    }
+    if (piece.len)
+        return take_body(visit, piece) ? MHD_YES : MHD_NO;
     struct slot *slot =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     slots_set_serving(&server->slots, slot, true);
-    route(server, connection, method, url, &response);
+    visit->route->serve(&visit->request);
     slots_set_serving(&server->slots, slot, false);
-    struct MHD_Response *reply = response.stream;
-    if (!reply && !response.body.failed)
-        reply = MHD_create_response_from_buffer(response.body.len, response.body.data, MHD_RESPMEM_MUST_COPY);
-    enum MHD_Result result = MHD_NO;
-    if (reply) {
-        for (size_t i = 0; i < COUNT(headers); i++)
-            MHD_add_response_header(reply, headers[i][0], headers[i][1]);
-        MHD_add_response_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE, response.type);
-        if (response.status == MHD_HTTP_UNAUTHORIZED)
-            MHD_add_response_header(reply, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
-        if (response.disposition.len)
-            MHD_add_response_header(reply, MHD_HTTP_HEADER_CONTENT_DISPOSITION,
-                                    buf_text(&response.disposition));
-        if (response.cookie.len) {
-            MHD_add_response_header(reply, MHD_HTTP_HEADER_SET_COOKIE, buf_text(&response.cookie));
-            MHD_add_response_header(reply, MHD_HTTP_HEADER_LOCATION, "./");
-        }
-        result = MHD_queue_response(connection, response.status, reply);
-        MHD_destroy_response(reply);
-    }
-    buf_done(&response.body);
-    buf_done(&response.cookie);
-    buf_done(&response.disposition);
-    return result;
+    return send_response(&visit->request);
+}
+
+static void on_completed(void *context, struct MHD_Connection *connection, void **state,
+                         enum MHD_RequestTerminationCode how)
+{
+    struct visit *visit = STEAL(*state);
+    if (!visit)
+        return;
+    visit->request.server->body_bytes -= visit->request.body_size;
+    respond_with_body(&visit->request, 0, NULL);
+    json_decref(visit->request.parameters);
+    closep(&visit->request.body);
+    free(visit);
 }
 
 static void on_connection(void *context, struct MHD_Connection *connection, void **slot,
@@ -342,23 +278,24 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
         slots_release(&server->slots, *slot);
 }
 
-int http_start(int fd, const char *db, const char *token, const struct http_daemon *source,
-               struct http_server **ret, struct error *error)
+int http_start(const struct http_options *options, struct http_server **ret, struct error *error)
 {
     struct http_server *server = malloc(sizeof *server);
     if (!server)
         return error_errno(error, ENOMEM, "cannot start the HTTP server");
-    *server = (struct http_server){.db = strdup(db),
-                                   .source = *source,
-                                   .slots.lock = PTHREAD_MUTEX_INITIALIZER,
-                                   .lock = PTHREAD_MUTEX_INITIALIZER};
-    http_set_token(server, token);
+    *server = (struct http_server){
+        .options = *options, .slots.lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
+    server->options.db = strdup(options->db);
+    http_set_token(server, STEAL(server->options.token));
     /* A thread for each connection, so that a slow query never holds up /healthz. */
-    if (server->db)
+    if (server->options.db)
         server->daemon = MHD_start_daemon(
-            MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL, NULL,
-            on_request, server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, SLOT_COUNT,
-            MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
+            MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC |
+                (options->uses_tls ? MHD_USE_TLS : 0),
+            0, NULL, NULL, on_request, server, MHD_OPTION_LISTEN_SOCKET, options->fd,
+            MHD_OPTION_CONNECTION_LIMIT, SLOT_COUNT, MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
+            MHD_OPTION_NOTIFY_COMPLETED, on_completed, server, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
+            options->uses_tls ? MHD_OPTION_HTTPS_CERT_CALLBACK : MHD_OPTION_END, tls_retrieve,
             MHD_OPTION_END);
     if (!server->daemon) {
         http_stop(server);
@@ -379,6 +316,6 @@ void http_stop(struct http_server *server)
         MHD_stop_daemon(server->daemon);
         closep(&fd);
     }
-    free(server->db);
+    free((char *)server->options.db);
     free(server);
 }

@@ -53,18 +53,64 @@ int socket_check_vacant(const char *path, struct error *error)
     return -EADDRINUSE;
 }
 
-int socket_listen(const char *path, struct error *error)
+static int listen_as(int type, mode_t mode, const char *path, struct error *error)
 {
     struct sockaddr_un address;
     TRY(socket_check_vacant(path, error));
     TRY(make_address(path, "~", &address));
     unlink(address.sun_path);
-    CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || socket_pass_credentials(fd, true) < 0 ||
-        bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || chmod(address.sun_path, 0600) < 0 ||
+    CLEANUP(closep) int fd = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || socket_pass_credentials(fd, type == SOCK_SEQPACKET) < 0 ||
+        bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || chmod(address.sun_path, mode) < 0 ||
         listen(fd, SOMAXCONN) < 0 || rename(address.sun_path, path) < 0)
         return error_errno(error, errno, "cannot listen on %s", path);
     return steal_fd(&fd);
+}
+
+int socket_listen(const char *path, struct error *error)
+{
+    return listen_as(SOCK_SEQPACKET, 0600, path, error);
+}
+
+int socket_listen_to_all(const char *path, struct error *error)
+{
+    return listen_as(SOCK_STREAM, 0666, path, error);
+}
+
+/* A connection that a listener of ours accepts is told its sender's credentials too. */
+union attachment {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(sizeof(int))];
+};
+
+int socket_send(int fd, struct iovec *parts, size_t count, int attached)
+{
+    union attachment control = {.bytes = {0}};
+    control.header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), &attached, sizeof attached);
+    struct msghdr envelope = {.msg_iov = parts,
+                              .msg_iovlen = count,
+                              .msg_control = &control,
+                              .msg_controllen = attached < 0 ? 0 : CMSG_SPACE(sizeof(int))};
+    return sendmsg(fd, &envelope, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : 0;
+}
+
+ssize_t socket_receive(int fd, struct iovec room, int *ret_attached)
+{
+    union attachment control;
+    struct msghdr envelope = {.msg_iov = &room,
+                              .msg_iovlen = 1,
+                              .msg_control = &control,
+                              .msg_controllen = ret_attached ? sizeof control : 0};
+    ssize_t len = recvmsg(fd, &envelope, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (len < 0)
+        return -errno;
+    for (struct cmsghdr *header = CMSG_FIRSTHDR(&envelope); ret_attached && header;
+         header = CMSG_NXTHDR(&envelope, header))
+        if (header->cmsg_type == SCM_RIGHTS)
+            memcpy(ret_attached, CMSG_DATA(header), sizeof *ret_attached);
+    return len;
 }
 
 int socket_peer(int fd, struct ucred *ret)

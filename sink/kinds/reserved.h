@@ -10,20 +10,31 @@
     ROW(RESERVED_SHELLS, 2, "shell_programs")                                                                \
     ROW(RESERVED_SHELL_OPTIONS, 3, "shell_inline_options")                                                   \
     ROW(RESERVED_INTERPRETER_OPTIONS, 4, "interpreter_inline_options")                                       \
-    ROW(RESERVED_ACCOUNT_LIBRARIES, 5, "account_lookup_libraries")
+    ROW(RESERVED_ACCOUNT_LIBRARIES, 5, "account_lookup_libraries")                                           \
+    ROW(RESERVED_SECRET_VARIABLES, 6, "secret_variables")                                                    \
+    ROW(RESERVED_PUBLIC_VARIABLES, 7, "public_variables")                                                    \
+    ROW(RESERVED_SCREENED_PATHS, 8, "screened_paths")
 
 enum reserved_list { RESERVED_ROWS(ROW_ENUMERATOR) };
 #define RESERVED_COUNT ROW_COUNT(RESERVED_ROWS)
 
 extern const char *const reserved_names[RESERVED_COUNT];
 
-/* The items of each, which are globs. */
+struct pattern {
+    struct str glob;
+    uint64_t bytes_needed;
+    size_t plain_head, plain_tail;
+};
+
+/* The items of each. */
 struct reserved {
     struct {
-        const struct str *patterns;
+        const struct pattern *patterns;
         size_t count;
     } lists[RESERVED_COUNT];
 };
 
+/* The glob must outlast it. */
+struct pattern pattern_of(enum reserved_list list, struct str glob);
 /* Nothing fits a NULL set. */
 bool reserved_fits(const struct reserved *reserved, enum reserved_list list, struct str text);

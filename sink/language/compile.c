@@ -301,16 +301,31 @@ static bool is_overridden_alone(const struct item *item, enum rule_key key, enum
     return holder && holder != item->definition && item_holder(item, other) == item->definition;
 }
 
+int withholding_read(const struct yaml *map, const char *key, enum withholding *ret, struct error *error)
+{
+    const struct yaml *value = yaml_get(map, key);
+    int truth = value && value->kind == YAML_SCALAR ? boolean_parse(value->text) : -EINVAL;
+    if (truth >= 0)
+        *ret = truth ? WITHHOLD_ALL : WITHHOLD_NOTHING;
+    else if (value && value->kind == YAML_SCALAR && strcasecmp(value->text.ptr, "secrets") == 0)
+        *ret = WITHHOLD_SECRETS;
+    else if (value)
+        return yaml_error(error, value, "'%s' must be true, false or secrets", key);
+    return 0;
+}
+
 /* `withhold` has a default by priority, which also applies when an override raises only that. */
 static int compile_withholding(struct unit *unit, struct rule *rule)
 {
     const struct item *item = unit->item;
     bool by_default = rule->priority <= PRIORITY_ERROR;
     int taint = TAINT_ALL;
-    rule->withhold = by_default;
-    TRY(yaml_read_bool(item_holder(item, KEY_WITHHOLD), "withhold", &rule->withhold, unit->error));
-    rule->withhold |= by_default && is_overridden_alone(item, KEY_PRIORITY, KEY_WITHHOLD);
-    rule->withhold &= !rule->audit;
+    rule->withhold = by_default ? WITHHOLD_ALL : WITHHOLD_NOTHING;
+    TRY(withholding_read(item_holder(item, KEY_WITHHOLD), "withhold", &rule->withhold, unit->error));
+    if (by_default && !rule->withhold && is_overridden_alone(item, KEY_PRIORITY, KEY_WITHHOLD))
+        rule->withhold = WITHHOLD_ALL;
+    if (rule->audit)
+        rule->withhold = WITHHOLD_NOTHING;
     TRY(yaml_read_choice(item_holder(item, KEY_TAINT), "taint", taint_names, TAINT_COUNT, &taint,
                          unit->error));
     rule->taint = (enum taint)taint;

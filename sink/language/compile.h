@@ -22,3 +22,5 @@ int action_read(const struct yaml *map, const char *key, enum action *ret, struc
 /* reserving.c. The first comes straight after rules/reserved.yaml has been read. */
 void reserving_begin(struct definitions *definitions);
 int reserving_compile(struct ruleset *ruleset, struct error *error);
+/* Leaves `*ret` alone if there is no such key. */
+int withholding_read(const struct yaml *map, const char *key, enum withholding *ret, struct error *error);

@@ -19,7 +19,8 @@ static int load_path(struct ruleset *ruleset, struct files *files, const char *p
     snprintf(name, sizeof name, "rules/%s.yaml", path + strlen(BUILTIN));
     struct str source = asset_find(name);
     if (!source.ptr)
-        return error_set(error, "%s: there is no such pack; try " BUILTIN "strict", path);
+        return error_set(error, "%s: there is no such pack; try " BUILTIN "strict or " BUILTIN "tool-calls",
+                         path);
     return load_file(ruleset, path, source, error);
 }
 

@@ -90,8 +90,9 @@ static int change_rules(const struct policy *policy, struct error *error)
     }
     for (size_t i = 0; i < withholdings->count; i++) {
         TRY(find_rule(policy->rules, yaml_key(withholdings, i), &rule, error));
-        TRY(yaml_read_bool(withholdings, rule->name, &rule->withhold, error));
-        rule->withhold &= !rule->audit;
+        TRY(withholding_read(withholdings, rule->name, &rule->withhold, error));
+        if (rule->audit)
+            rule->withhold = WITHHOLD_NOTHING;
     }
     YAML_FOREACH (name, disabled) {
         TRY(find_rule(policy->rules, name, &rule, error));
@@ -141,7 +142,9 @@ static int read_policy(const struct ruleset *host, struct policy *policy, struct
     if (!policy->name || !policy->name[0])
         return yaml_error(error, map, "a policy starts with 'policy: NAME'");
     TRY(selector_read(yaml_get(map, "match"), &policy->selector, error));
-    TRY(yaml_read_bool(map, "audit", &policy->audit, error));
+    const struct yaml *audit = yaml_get(map, "audit");
+    if (audit && audit_parse(audit->kind == YAML_SCALAR ? audit->text : STR(""), &policy->audit) < 0)
+        return yaml_error(error, audit, "'audit' must be true, false or actions");
     TRY(yaml_read_int(map, "max_kills_per_minute", 0, INT32_MAX, &policy->max_kills_per_minute, error));
     for (size_t i = 0; (other = policy_at(host, i)) != policy; i++) {
         bool is_namesake = strcmp(other->name, policy->name) == 0;

@@ -20,8 +20,8 @@ static struct str unquoted(struct str text)
 }
 
 /* Each list is opened out once, so that lists which name each other end. */
-static void add_patterns(const struct definitions *definitions, const struct item *list, struct map *seen,
-                         struct buf *patterns)
+static void add_patterns(const struct definitions *definitions, enum reserved_list purpose,
+                         const struct item *list, struct map *seen, struct buf *patterns)
 {
     CLEANUP(buf_done) struct buf nodes = {0};
     if (map_get(seen, list->position))
@@ -30,10 +30,11 @@ static void add_patterns(const struct definitions *definitions, const struct ite
     patterns->failed |=
         nodes.failed || seen->count > CONDITION_DEPTH_LIMIT || map_put_number(seen, list->position, 1) < 0;
     for (size_t i = 0; i < BUF_COUNT(&nodes, struct yaml *) && !patterns->failed; i++) {
-        struct str text = BUF_ITEMS(&nodes, const struct yaml *)[i]->text, pattern = unquoted(text);
+        struct str text = BUF_ITEMS(&nodes, const struct yaml *)[i]->text;
+        struct pattern pattern = pattern_of(purpose, unquoted(text));
         const struct item *inner = definitions_find(definitions, ITEM_LIST, text);
         if (inner)
-            add_patterns(definitions, inner, seen, patterns);
+            add_patterns(definitions, purpose, inner, seen, patterns);
         else
             BUF_PUSH(patterns, pattern);
     }
@@ -42,17 +43,17 @@ static void add_patterns(const struct definitions *definitions, const struct ite
 int reserving_compile(struct ruleset *ruleset, struct error *error)
 {
     for (enum reserved_list list = 0; list < RESERVED_COUNT; list++) {
-        CLEANUP(buf_done) struct buf patterns = {.limit = PATTERN_LIMIT * sizeof(struct str) + 1};
+        CLEANUP(buf_done) struct buf patterns = {.limit = PATTERN_LIMIT * sizeof(struct pattern) + 1};
         CLEANUP(map_done) struct map seen = {0};
         const struct item *item = ruleset->definitions->reserved[list];
-        add_patterns(ruleset->definitions, item, &seen, &patterns);
+        add_patterns(ruleset->definitions, list, item, &seen, &patterns);
         const void *copy = arena_copy(&ruleset->language.arena, buf_str(&patterns)).ptr;
         if (patterns.failed || !copy)
             return yaml_error(error, item_holder(item, KEY_ITEMS),
                               "%s has more than the limit of %d items, or of %d lists", item->what,
                               PATTERN_LIMIT, CONDITION_DEPTH_LIMIT);
         ruleset->reserved.lists[list].patterns = copy;
-        ruleset->reserved.lists[list].count = BUF_COUNT(&patterns, struct str);
+        ruleset->reserved.lists[list].count = BUF_COUNT(&patterns, struct pattern);
     }
     return 0;
 }

@@ -7,7 +7,7 @@
 #include "kinds/priority.h"
 #include "language/expand.h"
 #include "language/template.h"
-#include "secrets/copies.h"
+#include "secrets/costs.h"
 #include "workload/selector.h"
 
 /* Terms in all rules together, with macros expanded. */
@@ -32,7 +32,8 @@ struct rule {
     enum priority priority;
     enum action action;
     enum taint taint;
-    bool enabled, withhold;
+    enum withholding withhold;
+    bool enabled;
     bool audit;  /* its action is only recorded */
     bool alerts; /* else it only marks */
     int64_t cooldown;
@@ -72,7 +73,7 @@ struct policy {
     const char *name;
     const struct yaml *definition;
     struct selector selector;
-    bool audit;
+    enum audit audit;
     int64_t max_kills_per_minute;
     struct ruleset *rules; /* NULL if they are the host's */
 };

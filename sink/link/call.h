@@ -12,12 +12,14 @@
  *     "timed_out"    with STEP_STOP, if that is why
  * The answer is empty, or has "refusal" and "exit_status", or the "failure" of a stop.
  *
- * "verdict" gives the worker a "key", "call" or "sandbox". calls/verdict.h describes the answer. */
+ * "verdict" gives the worker a question: see link/question.h. */
 #pragma once
 
 #include "base/units.h"
 
 #define CALL_ID_LIMIT 128
+
+#define SANDBOX_HAS_ENDED "The sandbox has ended; a new one is needed."
 
 enum call_step { STEP_ANNOUNCE, STEP_STARTED, STEP_NEVER_STARTED, STEP_STOP };
 

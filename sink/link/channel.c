@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "ingest/socket.h"
 
 #define READS_PER_TURN 32
 #define QUEUE_LIMIT (64 * MIB)
@@ -33,11 +34,6 @@ struct channel {
     char incoming[MESSAGE_SIZE_LIMIT];
 };
 
-union control {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof(int))];
-};
-
 int message_parse(struct str bytes, struct message *ret)
 {
     struct header header;
@@ -58,16 +54,8 @@ static int transmit(int fd, const struct message *message)
 {
     struct header header = {.type = message->type, .number = message->number, .token = message->token};
     struct iovec parts[] = {{&header, sizeof header}, {(void *)message->text.ptr, message->text.len}};
-    union control control = {
-        .header = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&control.header), &message->fd, sizeof message->fd);
-    struct msghdr envelope = {.msg_iov = parts,
-                              .msg_iovlen = COUNT(parts),
-                              .msg_control = &control,
-                              .msg_controllen = message->fd < 0 ? 0 : sizeof control};
-    if (sendmsg(fd, &envelope, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0)
-        return 0;
-    return errno == EAGAIN || errno == ETOOMANYREFS || errno == ENOBUFS ? -EAGAIN : -errno;
+    int r = socket_send(fd, parts, COUNT(parts), message->fd);
+    return r == -ETOOMANYREFS || r == -ENOBUFS ? -EAGAIN : r;
 }
 
 static void drop_first(struct channel *channel)
@@ -82,17 +70,12 @@ static void drop_first(struct channel *channel)
 /* The message's text lies in `room`. -EPIPE once the other end has gone. */
 static int read_message(int fd, struct iovec room, bool accepts_descriptors, struct message *ret)
 {
-    union control control;
-    struct msghdr envelope = {.msg_iov = &room,
-                              .msg_iovlen = 1,
-                              .msg_control = &control,
-                              .msg_controllen = accepts_descriptors ? sizeof control : 0};
-    ssize_t len = recvmsg(fd, &envelope, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    CLEANUP(closep) int attached = -1;
+    ssize_t len = socket_receive(fd, room, accepts_descriptors ? &attached : NULL);
     if (len <= 0)
-        return len < 0 ? failure_of(errno) : -EPIPE;
+        return len < 0 ? (int)len : -EPIPE;
     TRY(message_parse((struct str){room.iov_base, (size_t)len}, ret));
-    if (CMSG_FIRSTHDR(&envelope))
-        memcpy(&ret->fd, CMSG_DATA(&control.header), sizeof ret->fd);
+    ret->fd = steal_fd(&attached);
     return 0;
 }
 

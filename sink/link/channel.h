@@ -31,7 +31,7 @@ enum message_type {
     TO_WORKER_STOP,     /* `number` is true if no other worker will follow */
     TO_WORKER_DIALLED,  /* with the connection, or else `number` is an errno; the token is the request's */
     TO_WORKER_CALL,     /* a client's word on a call, as link/call.h describes; `number` is the client */
-    TO_WORKER_VERDICT,  /* a client's question; `number` is the client */
+    TO_WORKER_QUESTION, /* a client's, as link/question.h describes; `number` is the client */
     TO_WORKER_POLICIES, /* `number` is the client that asks which apply */
     TO_WORKER_PID_LIST, /* asks for the processes of the calls that are to be killed; `number` is repeated in
                              the replies, and the payload is true if the sandbox is frozen */
@@ -39,7 +39,8 @@ enum message_type {
     /* To the supervisor. */
     TO_SUPERVISOR_READY,
     TO_SUPERVISOR_ACT,      /* `number` is the action */
-    TO_SUPERVISOR_DESCRIBE, /* the text is a container's id; `number` is repeated in the reply */
+    TO_SUPERVISOR_DESCRIBE, /* the text is a line for the describer, and a container's id; `number` is
+                               repeated in the reply */
     TO_SUPERVISOR_LIST,
     TO_SUPERVISOR_DRAINED,
     TO_SUPERVISOR_FLUSHED,

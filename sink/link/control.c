@@ -18,8 +18,8 @@ static void explain_absence(const struct config *config, const char *control, st
 }
 
 /* -EAGAIN if it is worth another try. */
-static int ask_once(const struct config *config, struct str packet, int64_t deadline, json_t **ret,
-                    struct error *error)
+static int ask_once(const struct config *config, struct str packet, int attachment, int64_t deadline,
+                    json_t **ret, struct error *error)
 {
     struct path path = beside_socket(config, CONTROL_SUFFIX);
     CLEANUP(closep) int fd = socket_connect(path.text);
@@ -31,7 +31,7 @@ static int ask_once(const struct config *config, struct str packet, int64_t dead
     }
     if (fd < 0 || !room)
         return error_errno(error, room ? fd : ENOMEM, "%s", path.text);
-    if (send(fd, packet.ptr, packet.len, MSG_NOSIGNAL) >= 0 &&
+    if (socket_send(fd, &(struct iovec){(void *)packet.ptr, packet.len}, 1, attachment) == 0 &&
         poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1,
              (int)(MAX(deadline - clock_steady(), 0) / MILLISECOND) + 1) > 0)
         len = recv(fd, room, CONTROL_PACKET_LIMIT, 0);
@@ -50,17 +50,20 @@ static int ask_once(const struct config *config, struct str packet, int64_t dead
 int control_ask(const struct config *config, const struct control_request *request, json_t **ret,
                 struct error *error)
 {
-    CLEANUP(buf_done) struct buf packet = {.limit = CONTROL_PACKET_LIMIT};
+    CLEANUP(buf_done) struct buf packet = {0}, payload = {.limit = CONTROL_PAYLOAD_LIMIT};
     int64_t deadline = clock_steady() + request->timeout;
     json_add(&packet, request->header);
-    if (request->payload) {
-        buf_add_char(&packet, '\n');
-        json_add(&packet, request->payload);
-    }
-    if (packet.failed)
+    if (request->payload)
+        json_add(&payload, request->payload);
+    bool fits = packet.len + payload.len < CONTROL_PACKET_LIMIT;
+    CLEANUP(closep) int overflow = fits ? -1 : memory_file("payload", buf_str(&payload));
+    if (fits && payload.len)
+        buf_printf(&packet, "\n%s", buf_text(&payload));
+    if (packet.failed || payload.failed || (!fits && (overflow < 0 || request->attachment)))
         return error_set(error, "the request is too large");
     for (;; clock_sleep(RETRY_INTERVAL)) {
-        int r = ask_once(config, buf_str(&packet), deadline, ret, error);
+        int r = ask_once(config, buf_str(&packet), request->attachment ? request->attachment : overflow,
+                         deadline, ret, error);
         bool may_pass =
             (r == -EAGAIN && request->repeatable) || (r == -ECONNREFUSED && request->outlasts_restart);
         if (!may_pass || clock_steady() + RETRY_INTERVAL >= deadline)

@@ -7,8 +7,8 @@
 #define WORKER_COMMAND "worker"
 #define CHECKER_COMMAND "checker"
 /* The describer's file has a line of JSON, with "timeout" and the settings "containerd_root", "kubernetes"
- * and "kubernetes_credentials"; and then a state file. It prints the container's facts as lines of JSON, each
- * fuller than the last. */
+ * and "kubernetes_credentials"; a line that describe/survey.h describes; and then a state file. It prints the
+ * container's facts as lines of JSON, each fuller than the last, and between them the survey's lines. */
 #define DESCRIBER_COMMAND "describer"
 
 /* The checker has only the first. It prints one JSON object: "error", or else "rules", "profiles", "outputs"
@@ -21,6 +21,8 @@ enum {
     WORKER_FD_LEDGER,
     WORKER_FD_STORE_LOCK,
     WORKER_FD_HTTP,
+    WORKER_FD_CALLS,
+    WORKER_FD_VAULT,
     WORKER_FD_END
 };
 

@@ -5,7 +5,7 @@
 
 #define STORE_APPLICATION_ID 0x73616e64 /* "sand" */
 /* The number of the last file in schema/migrations. */
-#define STORE_FORMAT 2
+#define STORE_FORMAT 3
 
 int store_file_check_format(const char *path, int64_t application_id, int64_t format, struct error *error);
 /* Refuses, from its header alone, a file that is not ours or is from a newer release. Closing any descriptor

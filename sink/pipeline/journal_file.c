@@ -5,6 +5,7 @@
 #include "base/io.h"
 #include "link/start.h"
 #include "secrets/copies.h"
+#include "secrets/holdings.h"
 #include "track/journal_restore.h"
 #include "track/walks.h"
 
@@ -25,6 +26,13 @@ static void keep_latest(struct map *map, struct str line)
         *latest = line;
 }
 
+static void restore_milestones(struct sandbox *sandbox, struct str line)
+{
+    int64_t milestones;
+    if (journal_take_numbers(&line, &milestones, 1))
+        sandbox->milestones |= (unsigned)milestones;
+}
+
 static void read_line(struct reading *reading, struct str line)
 {
     static const struct {
@@ -32,7 +40,10 @@ static void read_line(struct reading *reading, struct str line)
         void (*restore)(struct sandbox *sandbox, struct str line);
     } kinds[] = {{.word = "mark", .restore = marks_restore_line},
                  {.word = "walk", .restore = walks_restore_line},
-                 {.word = "copy", .restore = copies_restore_line}};
+                 {.word = "copy", .restore = copies_restore_line},
+                 {.word = "wrote", .restore = holdings_restore_wrote},
+                 {.word = "owed", .restore = holdings_restore_owed},
+                 {.word = "reached", .restore = restore_milestones}};
     struct str word = STR_NONE;
     str_split(&line, ' ', &word);
     if (str_is(word, "process"))
@@ -88,6 +99,8 @@ static void rewrite(struct journal_file *file, struct sandbox *sandbox)
     marks_add_lines(sandbox);
     walks_add_lines(sandbox);
     copies_add_lines(sandbox);
+    holdings_add_journal_lines(sandbox);
+    JOURNAL_ADD(&sandbox->journal, "reached %u", sandbox->milestones);
     struct str state = buf_str(lines);
     off_t size = header + (off_t)state.len;
     bool is_written = !lines->failed && (!file->size || write_at(file, state, file->size));

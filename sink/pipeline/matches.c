@@ -1,7 +1,8 @@
 /* What comes of a rule's match: its charge on a call, its alert, and the action that it asks for. */
 #include "pipeline/pipeline.h"
 
-#include "secrets/copies.h"
+#include "track/declared.h"
+#include "track/groups.h"
 
 /* Counts it, and returns true if it is the cause of an action that is still to be taken. */
 static bool count_repeat(struct pipeline_sandbox *piped, const struct firing *firing, enum action action,
@@ -42,13 +43,61 @@ static struct outcome objection_to(const struct rule *rule, const struct evaluat
     return (struct outcome){0};
 }
 
+/* A declared call has no processes of its own to kill, so the offender and its descendants stand for it. */
+static struct call *call_to_stop(const struct event *event)
+{
+    struct call *call = event_call(event);
+    return call && call->is_declared && !call_awaits_pid(call) ? NULL : call;
+}
+
+static enum action possible_action(const struct rule *rule, const struct event *event)
+{
+    const struct process *process = event->process;
+    bool can_stop_tree = process && process->pid != MAX(process->container->first_pid, 1) &&
+                         (event_call(event) || flags_of(event) & GROUP_ORIGIN_LOST);
+    return call_possible_action(rule->action, call_to_stop(event), can_stop_tree);
+}
+
 /* Whether this offence is the first to earn its call, or its process, a stop. */
 static bool earns_first_stop(const struct offence *offence, const struct event *event)
 {
-    const struct call *call = event_call(event);
+    const struct call *call = call_to_stop(event);
     if (!actions[offence->action].on_call || !offence->is_enforced)
         return false;
     return call ? !call->stopped_by && call->state != CALL_STOPPING : !(flags_of(event) & GROUP_TARGETED);
+}
+
+/* Leaves in `charged` the calls to which the rule is new. An exec that only hosts the offender lives on. */
+static void charge_calls(const struct event *event, const struct offence *offence, struct charged *charged)
+{
+    struct offence without_action = *offence;
+    size_t kept = 0;
+    without_action.action = ACTION_ALERT;
+    declared_find_charged(event->sandbox, event_call(event), event->process ? event->process->call : NULL,
+                          charged);
+    for (size_t i = 0; i < charged->count; i++) {
+        struct call *call = charged->calls[i];
+        bool is_host = call != event_call(event) && call->id[0] && !call->is_declared;
+        if (call_charge_offence(call, is_host ? &without_action : offence))
+            charged->calls[kept++] = call;
+    }
+    charged->count = kept;
+}
+
+static void charge_cost(struct pipeline_sandbox *piped, const struct rule *rule, const struct event *event,
+                        bool is_refused, const char *uuid)
+{
+    struct cost cost = {.rule = rule->name,
+                        .withholding = is_refused ? WITHHOLD_ALL : rule->withhold,
+                        .taint = rule->withhold ? rule->taint : TAINT_NONE,
+                        .is_about_file = rule->flags & FIELD_FILE_READ};
+    enum output_status status = event->type == EVT_SCREEN ? OUTPUT_REDACTED : OUTPUT_RELEASED;
+    if (cost.withholding && costs_charge(event, piped->file, &cost, &piped->deferred_costs) == WITHHOLD_ALL)
+        status = OUTPUT_WITHHELD;
+    if (event->type == EVT_SCREEN && event_call(event))
+        call_note_redacting_rule(event_call(event), rule->name);
+    if (status > OUTPUT_RELEASED && event_call(event) && piped->pipeline->on_held_output)
+        piped->pipeline->on_held_output(piped, uuid, event_call(event), status);
 }
 
 /* What a rule's output says, after the time and the priority. */
@@ -60,51 +109,53 @@ static struct str message_of(const json_t *alert)
     return message;
 }
 
+static json_t *make_alert(struct pipeline_sandbox *piped, const struct rule *rule,
+                          const struct evaluation *evaluation, const char *uuid)
+{
+    struct privacy privacy = pipeline_sandbox_privacy(piped);
+    json_t *alert = alert_new(rule, evaluation, &privacy, piped->pipeline->rulebook->config.hostname, uuid);
+    holdings_hide_in_json(&piped->holdings, alert);
+    return alert;
+}
+
 void matches_note(void *context, const struct rule *rule, const struct evaluation *evaluation,
                   struct firing *firing)
 {
     struct pipeline_sandbox *piped = context;
     struct pipeline *pipeline = piped->pipeline;
     const struct event *event = evaluation->event;
-    struct call *call = event_call(event), *whole = piped->tracked.whole;
     struct outcome objection = objection_to(rule, evaluation);
-    enum action earned = call_possible_action(rule->action, call, flags_of(event) & GROUP_ORIGIN_LOST);
+    enum action earned = possible_action(rule, event);
     struct offence offence = {.rule = rule->name,
                               .description = rule->description,
                               .priority = rule->priority,
                               .action = objection.status ? ACTION_ALERT : earned,
-                              .withholds = rule->withhold || objection.status == STATUS_REFUSED,
+                              .may_withhold = rule->withhold || objection.status == STATUS_REFUSED,
                               .is_enforced = !pipeline_sandbox_audits(piped)};
     bool is_first_stop = earns_first_stop(&offence, event);
+    struct charged charged;
     char uuid[UUID_SIZE];
     if (is_first_stop && firing->count > 1)
         start_afresh(firing);
-    if (is_first_stop && !call)
+    if (is_first_stop && !call_to_stop(event))
         group_target_tree(event->sandbox, event->process);
     struct match match = {.action = offence.action, .is_repeat = firing->count > 1, .firing = firing->key};
-    bool is_new_to_call = call && call_charge_offence(call, &offence);
-    bool is_new_to_whole = whole && call_charge_offence(whole, &offence);
+    charge_calls(event, &offence, &charged);
     bool is_passed_on = !match.is_repeat || count_repeat(piped, firing, match.action, event->time);
-    if (call && rule->withhold)
-        copies_note_offence(event, rule->taint);
-    if (!is_passed_on && !is_new_to_call && !is_new_to_whole)
-        return;
-    if (match.is_repeat) {
-        uuid_generate(uuid);
-    } else {
-        if (firing->superseded_count)
-            recorder_alert_count(&piped->recorder, firing->superseded_uuid, firing->superseded_count);
+    if (!match.is_repeat && firing->superseded_count)
+        recorder_alert_count(&piped->recorder, firing->superseded_uuid, firing->superseded_count);
+    if (!match.is_repeat)
         counter_add(&pipeline->counters->alerts[rule->priority], 1);
+    if (is_passed_on || charged.count) {
+        uuid_generate(uuid);
+        match.alert = make_alert(piped, rule, evaluation, match.is_repeat ? uuid : firing->uuid);
+        json_put(match.alert, "action.type", json_string(action_names[earned]));
+        if (objection.status)
+            alert_set_outcome(match.alert, &objection, 0);
     }
-    match.alert = alert_new(rule, evaluation, &pipeline->rulebook->privacy,
-                            pipeline->rulebook->config.hostname, match.is_repeat ? uuid : firing->uuid);
-    json_put(match.alert, "action.type", json_string(action_names[earned]));
-    if (objection.status)
-        alert_set_outcome(match.alert, &objection, 0);
-    if (is_new_to_call)
-        call_describe_offence(call, &offence, message_of(match.alert));
-    if (is_new_to_whole)
-        call_describe_offence(whole, &offence, message_of(match.alert));
+    for (size_t i = 0; i < charged.count; i++)
+        call_describe_offence(charged.calls[i], &offence, message_of(match.alert));
+    charge_cost(piped, rule, event, objection.status == STATUS_REFUSED, firing->uuid);
     if (is_passed_on)
         BUF_PUSH(&pipeline->matches, match);
     if (!is_passed_on || pipeline->matches.failed)

@@ -1,6 +1,8 @@
 #include "pipeline/pipeline.h"
 
 #include "secrets/copies.h"
+#include "secrets/taint.h"
+#include "track/declared.h"
 #include "track/pairing.h"
 
 #define REPLAY_TICK (250 * MILLISECOND)
@@ -56,10 +58,32 @@ const struct policy *pipeline_sandbox_policy(struct pipeline_sandbox *piped)
                       : choose_policy(piped, &piped->tracked, piped->tracked.last_container);
 }
 
-bool pipeline_sandbox_audits(struct pipeline_sandbox *piped)
+static const struct ruleset *turn_to(struct pipeline_sandbox *piped, struct sandbox *sandbox,
+                                     const struct container *container)
+{
+    const struct policy *policy = choose_policy(piped, sandbox, container);
+    const struct ruleset *rules = policy && policy->rules ? policy->rules : piped->pipeline->rulebook->rules;
+    sandbox->reserved = &rules->reserved;
+    return rules;
+}
+
+void pipeline_sandbox_turn_to(struct pipeline_sandbox *piped, const struct container *container)
+{
+    turn_to(piped, &piped->tracked, container);
+}
+
+enum audit pipeline_sandbox_audits(struct pipeline_sandbox *piped)
 {
     const struct policy *policy = pipeline_sandbox_policy(piped);
-    return piped->pipeline->rulebook->config.audit || (policy && policy->audit);
+    enum audit of_host = piped->pipeline->rulebook->config.audit;
+    return of_host == AUDIT_ALL || !policy || !policy->audit ? of_host : policy->audit;
+}
+
+struct privacy pipeline_sandbox_privacy(struct pipeline_sandbox *piped)
+{
+    struct privacy privacy = piped->pipeline->rulebook->privacy;
+    privacy.holdings = &piped->holdings;
+    return privacy;
 }
 
 void pipeline_sandbox_promote(struct pipeline_sandbox *piped, const struct match *repeat)
@@ -93,26 +117,56 @@ static void count_event(struct counters *counters, const struct event *event)
     }
 }
 
+static void observe_secrets(struct pipeline_sandbox *piped, struct event *event)
+{
+    struct sandbox *sandbox = event->sandbox;
+    piped->file = sandbox->holdings ? holdings_observe(sandbox->holdings, event) : NULL;
+    if (!event->process)
+        return;
+    if (event_call(event) || sandbox->copies.count || sandbox->may_have_tainted)
+        copies_observe(event);
+    if (sandbox->may_have_tainted)
+        taint_observe(event);
+    if (event->standing >= STANDING_OVER_LIMIT && sandbox->holdings)
+        costs_charge_over_limit(event, piped->file, &piped->deferred_costs);
+}
+
+/* A file that is listed under another of its names is judged under that too. */
+static bool detect(struct pipeline_sandbox *piped, const struct ruleset *rules, struct event *event)
+{
+    struct detector *detector = &piped->pipeline->detector;
+    bool alerted = detect_event(detector, rules, &piped->detection, event, piped);
+    if (!piped->file || !(event->traits & EVENT_READS_FILE))
+        return alerted;
+    for (struct str rest = buf_str(&piped->file->aliases); str_split(&rest, '\0', &event->listed_path);)
+        alerted |= detect_event(detector, rules, &piped->detection, event, piped);
+    event->listed_path = STR_NONE;
+    return alerted;
+}
+
 static void on_event(void *context, struct event *event)
 {
     struct pipeline_sandbox *piped = context;
     struct pipeline *pipeline = piped->pipeline;
-    if (event->process && (event->process->call || event->sandbox->secret_files.count))
-        copies_observe(event->sandbox, event);
-    const struct policy *policy =
-        choose_policy(piped, event->sandbox, event->process ? event->process->container : NULL);
-    const struct ruleset *rules = policy && policy->rules ? policy->rules : pipeline->rulebook->rules;
+    const struct ruleset *rules =
+        turn_to(piped, event->sandbox, event->process ? event->process->container : NULL);
+    bool is_audited = piped->choice.policy && piped->choice.policy->audit == AUDIT_ALL;
     struct call *whole = piped->tracked.whole;
-    event->sandbox->reserved = &rules->reserved;
+    if (event->sandbox->declared.len)
+        declared_attribute(event);
+    observe_secrets(piped, event);
     if (pipeline->on_event)
         pipeline->on_event(piped, event);
-    if (event_call(event))
-        call_set_audited(event_call(event), policy && policy->audit);
-    if (whole) /* a container in audit must not release what another has done */
-        call_set_audited(whole, policy && policy->audit && (whole->is_audited || !whole->findings));
-    bool alerted = detect_event(&pipeline->detector, rules, &piped->detection, event, piped);
-    enum disposition disposition =
-        recorder_add(&piped->recorder, event, alerted, &pipeline->rulebook->privacy);
+    struct call *call = event_call(event);
+    /* A container in audit must not release what another has done. */
+    if (call)
+        call_set_audited(call,
+                         is_audited && (!call->is_declared || call->is_audited || call_awaits_pid(call)));
+    if (whole)
+        call_set_audited(whole, is_audited && (whole->is_audited || !whole->findings));
+    bool alerted = detect(piped, rules, event);
+    struct privacy privacy = pipeline_sandbox_privacy(piped);
+    enum disposition disposition = recorder_add(&piped->recorder, event, alerted, &privacy);
     if (!event_type_is_ours(event->type))
         piped->disposition = MAX(piped->disposition, disposition);
     else
@@ -150,6 +204,7 @@ void pipeline_sandbox_init(struct pipeline_sandbox *piped, struct pipeline *pipe
 {
     *piped = (struct pipeline_sandbox){.pipeline = pipeline};
     sandbox_init(&piped->tracked, on_event, piped);
+    holdings_init(&piped->holdings, &piped->tracked);
     piped->tracked.on_forget = on_forget;
     piped->tracked.reserved = pipeline->rulebook ? &pipeline->rulebook->rules->reserved : NULL;
     piped->tracked.network.resolvers = &pipeline->resolvers;
@@ -249,6 +304,7 @@ void pipeline_sandbox_tick(struct pipeline_sandbox *piped, int64_t time)
 void pipeline_sandbox_end(struct pipeline_sandbox *piped, int64_t time)
 {
     pipeline_sandbox_begin(piped, time);
+    costs_settle(&piped->tracked, &piped->deferred_costs);
     track_finish(&piped->tracked);
     pairing_end_all(&piped->tracked);
     piped->recorder.ended = MAX(piped->tracked.now, 1);
@@ -259,11 +315,12 @@ void pipeline_sandbox_done(struct pipeline_sandbox *piped)
 {
     if (!piped->pipeline)
         return;
+    costs_settle(&piped->tracked, &piped->deferred_costs);
     save(piped);
     recorder_done(&piped->recorder);
     detection_done(&piped->detection);
     workload_unref(piped->choice.workload);
     workload_unref(piped->choice.pod);
-
+    holdings_done(&piped->holdings);
     sandbox_done(&piped->tracked);
 }

@@ -3,6 +3,7 @@
 
 #include "detect/alert.h"
 #include "pipeline/rulebook.h"
+#include "secrets/costs.h"
 #include "store/recorder.h"
 #include "track/track.h"
 
@@ -33,6 +34,9 @@ struct pipeline {
      * again. */
     bool (*wants_repeat)(struct pipeline_sandbox *piped, enum action action, int64_t time);
     void (*on_wanted_repeat)(struct pipeline_sandbox *piped, struct match match);
+    /* Optional: a match, counted on that alert, has withheld the call's output or hidden part of it. */
+    void (*on_held_output)(struct pipeline_sandbox *piped, const char *uuid, const struct call *call,
+                           enum output_status status);
     /* Optional: sees each event before the rules do. */
     void (*on_event)(struct pipeline_sandbox *piped, const struct event *event);
     /* Optional: called before a connect is tracked, so that the answer that led to it can be taken in. */
@@ -52,6 +56,9 @@ struct pipeline_sandbox {
     struct sandbox tracked;
     struct detection detection;
     struct recorder recorder;
+    struct holdings holdings;
+    const struct secret_file *file; /* that of the event in hand, if it is listed */
+    struct buf deferred_costs;
 
     /* The policy of the latest event's container, and what it was chosen by. */
     struct {
@@ -75,8 +82,11 @@ void pipeline_sandbox_init(struct pipeline_sandbox *piped, struct pipeline *pipe
 enum track_want pipeline_sandbox_packet(struct pipeline_sandbox *piped, struct str packet, int64_t arrival);
 /* NULL if none applies. It lasts until the rulebook changes. */
 const struct policy *pipeline_sandbox_policy(struct pipeline_sandbox *piped);
-/* Whether actions are only recorded, by the host's setting or the policy's. */
-bool pipeline_sandbox_audits(struct pipeline_sandbox *piped);
+/* Takes up the policy of that container, which may be NULL, as its next event would. */
+void pipeline_sandbox_turn_to(struct pipeline_sandbox *piped, const struct container *container);
+/* By the host's setting or the policy's. */
+enum audit pipeline_sandbox_audits(struct pipeline_sandbox *piped);
+struct privacy pipeline_sandbox_privacy(struct pipeline_sandbox *piped);
 /* Notes the time, and that the sandbox exists. */
 void pipeline_sandbox_begin(struct pipeline_sandbox *piped, int64_t time);
 /* Settles what was waiting, and submits what has gathered. Call it a few times a second. */

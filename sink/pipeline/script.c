@@ -6,6 +6,8 @@
 
 #include "base/path.h"
 #include "fields/field.h"
+#include "secrets/values.h"
+#include "track/declared.h"
 #include "track/lookups.h"
 #include "track/pairing.h"
 #include "track/track.h"
@@ -251,6 +253,44 @@ static int step_run(struct actor *actor)
     return step_exit(actor);
 }
 
+/* The step's words, as they were written. */
+static struct str words_of(const struct actor *actor)
+{
+    struct str last = actor->words[actor->count - 1];
+    return (struct str){actor->words[0].ptr, (size_t)(last.ptr - actor->words[0].ptr) + last.len};
+}
+
+/* In an example, any marker is one of the sandbox's. */
+static void note_marker(struct call *call, const struct actor *actor)
+{
+    call_charge(call, str_contains(words_of(actor), STR(MARKER_START)) ? CHARGE_HAS_MARKER : 0);
+}
+
+static int step_begin(struct actor *actor)
+{
+    CLEANUP(call_unrefp)
+    struct call *call = call_new(
+        STR("example"),
+        &(struct call){.key = ++actor->last_pid, .is_declared = true, .started = actor->sandbox->now});
+    if (!call)
+        return -ENOMEM;
+    note_marker(call, actor);
+    TRY(sandbox_add_call(actor->sandbox, call));
+    sandbox_emit(actor->sandbox, &(struct event){.type = EVT_CALL, .call = call, .input = words_of(actor)});
+    call_advance(call, (struct call_change){.input = CALL_STARTS});
+    declared_open(actor->sandbox, call);
+    return 0;
+}
+
+static int step_screen(struct actor *actor)
+{
+    CLEANUP(call_unrefp) struct call *call = call_new(STR("example"), &(struct call){.state = CALL_ENDED});
+    if (call)
+        sandbox_emit(actor->sandbox,
+                     &(struct event){.type = EVT_SCREEN, .call = call, .path = words_of(actor)});
+    return call ? 0 : -ENOMEM;
+}
+
 static int step_tool(struct actor *actor)
 {
     CLEANUP(call_unrefp)
@@ -259,6 +299,7 @@ static int step_tool(struct actor *actor)
         .fd_path = actor->words[0], .path = STR("/workspace"), .argv = {actor->words, actor->count}};
     if (!call || actor->depth + 1 == FORK_DEPTH_LIMIT)
         return -ERANGE;
+    note_marker(call, actor);
     TRY(pairing_announce(actor->sandbox, call, &start));
     pairing_emit_exec(actor->sandbox, call, start.argv);
     pairing_started(actor->sandbox, call, ++actor->last_pid);
@@ -339,6 +380,8 @@ static const struct verb {
     {.name = "exec", .usage = "PATH [ARG...]", .perform = step_exec},
     {.name = "run", .usage = "PATH [ARG...]", .perform = step_run},
     {.name = "tool", .usage = "PATH [ARG...]", .perform = step_tool},
+    {.name = "begin", .usage = "INPUT...", .perform = step_begin},
+    {.name = "screen", .usage = "NAME...", .perform = step_screen},
     {.name = "open", .usage = "PATH [O_FLAG|...] [ERRNO]", .perform = step_open},
     {.name = "read", .usage = "[REAL_PATH]", .perform = step_read},
     {.name = "write", .usage = "[REAL_PATH]", .perform = step_write},

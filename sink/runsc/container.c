@@ -10,6 +10,7 @@
 #include "base/units.h"
 
 #define STATE_FILE_LIMIT (16 * MIB)
+#define OPEN_TRIES 64
 #define REWRITE_TIMEOUT (100 * MILLISECOND)
 
 /* Returns how many containers' ids start so. */
@@ -64,20 +65,65 @@ static struct str path_of_descriptor(int fd, char room[static PATH_LIMIT])
     return len > 0 && len < PATH_LIMIT ? (struct str){room, (size_t)len} : STR_NONE;
 }
 
-/* Whatever the container's links say, this stays beneath its root, and opens nothing for reading. */
-static struct str find_executable(int root, struct str path, char room[static PATH_LIMIT])
+int container_open_root(int64_t gofer)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    char name[PATH_LIMIT], root_room[PATH_LIMIT];
-    struct stat status;
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%" PRId64 "/root", gofer);
+    int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? -errno : fd;
+}
+
+int container_open(int root, struct str path, int flags)
+{
+    struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    char name[PATH_LIMIT];
+    long fd;
     str_copy(name, sizeof name, path);
-    CLEANUP(closep) int fd = (int)syscall(SYS_openat2, root, name, &how, sizeof how);
-    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || !(status.st_mode & 0111))
-        return STR_NONE;
+    /* A rename anywhere on the host makes the kernel give up on a path with ".." in it. */
+    for (int tries = OPEN_TRIES; (fd = syscall(SYS_openat2, root, name, &how, sizeof how)) < 0; tries--)
+        if (errno != EAGAIN || !tries)
+            return -errno;
+    return (int)fd;
+}
+
+struct str container_real_path(int root, int fd, char room[static PATH_LIMIT])
+{
+    char root_room[PATH_LIMIT];
     struct str found = path_of_descriptor(fd, room), prefix = path_of_descriptor(root, root_room);
     if (!found.ptr || !prefix.ptr || !str_starts(found, prefix))
         return STR_NONE;
     return str_is(prefix, "/") ? found : str_skip(found, prefix.len);
+}
+
+static int64_t ctime_of(const struct stat *status)
+{
+    return status->st_ctim.tv_sec * SECOND + status->st_ctim.tv_nsec;
+}
+
+int container_read(int fd, struct buf *out, int64_t *ret_changed)
+{
+    struct stat before, after;
+    char link[32];
+    if (fstat(fd, &before) < 0 || !S_ISREG(before.st_mode))
+        return -ENXIO;
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    *ret_changed = ctime_of(&before);
+    CLEANUP(closep) int readable = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    TRY(readable < 0 ? -errno : read_all(readable, out));
+    return fstat(fd, &after) == 0 && ctime_of(&after) == *ret_changed && after.st_size == before.st_size
+               ? 0
+               : -ESTALE;
+}
+
+/* It opens nothing for reading. */
+static struct str find_executable(int root, struct str path, char room[static PATH_LIMIT])
+{
+    struct stat status;
+    CLEANUP(closep) int fd = container_open(root, path, O_PATH);
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || !(status.st_mode & 0111))
+        return STR_NONE;
+    return container_real_path(root, fd, room);
 }
 
 struct str container_find_program(const json_t *state, struct str name, struct str search_path,
@@ -85,9 +131,7 @@ struct str container_find_program(const json_t *state, struct str name, struct s
 {
     char path[PATH_LIMIT];
     struct str found = STR_NONE;
-    /* The gofer serves the container's files, from a root of its own that has the bind mounts in place. */
-    snprintf(path, sizeof path, "/proc/%" PRId64 "/root", json_int_at(state, "goferPid"));
-    CLEANUP(closep) int root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    CLEANUP(closep) int root = container_open_root(json_int_at(state, "goferPid"));
     if (str_contains(name, STR("/"))) {
         snprintf(path, sizeof path, "%.*s/%.*s", STR_ARG(path_is_absolute(name) ? STR("") : cwd),
                  STR_ARG(name));

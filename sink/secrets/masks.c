@@ -1,54 +1,13 @@
 #include "secrets/masks.h"
 
-#define SECRET_WORD                                                                                          \
-    "(?:passw(?:or)?d|passphrase|secret|token|api[_-]?key|(?:access|account|private)[_-]?key|credentials?)"
-/* Our patterns see a NUL between arguments. A space is within one, such as a shell's script. */
-#define GAP "[ \\0]"
-/* One word of a shell's: quoted and plain pieces, up to a space or an operator. */
-#define WORD "(?:\\\\\"[^\\0]*?\\\\\"|\"(?:\\\\.|[^\"\\0])*+\"|'[^'\\0]*+'|\\\\[^\\0]|[^\\s\\0&;|])++"
-/* What follows an option: the next argument, whole, or the next word. */
-#define VALUE "(?:\\0([^\\0]+)| +(" WORD "))"
-#define VALUE_UNLESS_OPTION "(?!" GAP "-)" VALUE
-/* The start of an argument that is not a script. */
-#define ARGUMENT "(?<!-c|-[a-z]c|-[a-z]{2}c)\\0"
-/* An option of one of these programs, within the same command. */
-#define OPTION_OF(programs, option) "\\b(?:" programs ")\\b[^;|&\\n]*?" GAP option
-
-/* In each, the last group that takes part is what gets hidden. */
-static const char *const default_masks[] = {
-    /* NAME=value, and JSON's or YAML's "name": "value" */
-    "(?i)" SECRET_WORD "[\\w-]{0,32}\\\\?[\"']?(?:=| ?: ?)(?:(\"(?:\\\\.|[^\"\\0])*+\")(?=\\s*[,}])|(" WORD
-    "))",
-    "(?i)" ARGUMENT "[\\w.-]{0,64}" SECRET_WORD "[\\w-]{0,32}=([^\\0]+)",
-    /* --password value */
-    "(?i)" GAP "--?(?:(?:\\w{1,32}[-_]){0,4}" SECRET_WORD
-    "|pass|pwd|passin|passout|cookie)" VALUE_UNLESS_OPTION,
-    "(?i)" GAP "--(?:pass|pwd|cookie)=(" WORD ")",
-    "(?i)" GAP "aws_(?:secret_access_key|session_token)" VALUE,
-    /* Headers */
-    "(?i)(?:authorization: ?(?:\\w+ )?|bearer )([^\\s\\0\"']+)",
-    "(?i)(?:\\0|=)(?:set-)?cookie: ?([^\\0]+)|cookie\\\\?[\"']?: ?\\\\?[\"']?([^\\0\"'\\n]+)",
-    /* Connection strings and URLs */
-    "(?i); ?(?:pwd|password)=([^;\\0\"'\\n]+)|\\b(?:pwd|password)=([^;\\0\"'\\n]{1,64});[\\w ]{1,32}=",
-    "://[^/\\s\\0:@]*:([^\\s\\0/]+)@|://([\\w-]{20,})@",
-    "(?i)[?&](?:key|sig|(?:x-\\w+-)?signature|pass|pwd|auth)=([^&#\\s\\0\"']+)",
-    /* Programs' own short options */
-    "\\0(?:-u|--user|-U|--proxy-user)[\\0=]?[^\\0:]{0,64}:([^\\0]+)",
-    " (?:-u|--user|-U|--proxy-user)[ "
-    "=]?(?:\"[^\\0:\"]{0,64}:([^\\0\"]+)|'[^\\0:']{0,64}:([^\\0']+)|[^\\s\\0:]{0,64}:(" WORD "))",
-    OPTION_OF("mysql\\w*|mariadb|sshpass|mongo\\w*|(?:docker|podman|az|helm registry)" GAP "login",
-              "-p") "(?:(?<=\\0-p)([^\\0]+)|(" WORD ")|" VALUE_UNLESS_OPTION ")",
-    OPTION_OF("redis-cli|valkey-cli|redis-benchmark", "-a") VALUE,
-    OPTION_OF("curl", "-b") VALUE,
-    OPTION_OF("zip|unzip|sqlcmd|mosquitto_[ps]ub", "-P") VALUE,
-    /* Tokens that say what they are */
-    "\\b(?:gh[pousr]_|github_pat_|glpat-|sk-|xox[abpr]-|AKIA|eyJ)[\\w.-]{16,}",
-};
+#include "secrets/mask_patterns.h"
 
 int privacy_init(struct privacy *privacy, const struct config *config, struct error *error)
 {
     size_t defaults = config->no_default_masks ? 0 : COUNT(default_masks);
     *privacy = (struct privacy){.default_count = defaults, .kept_variables = config->keep_env};
+    if (!(privacy->masks = calloc(defaults + config->masks.count + 1, sizeof(struct regex *))))
+        return error_errno(error, ENOMEM, "masks");
     for (size_t i = 0; i < defaults + config->masks.count; i++, privacy->mask_count++) {
         const char *pattern = i < defaults ? default_masks[i] : config->masks.items[i - defaults];
         if (regex_compile(str_of(pattern), false, &privacy->masks[i], error) < 0)
@@ -61,6 +20,20 @@ void privacy_done(struct privacy *privacy)
 {
     while (privacy->mask_count)
         regex_free(privacy->masks[--privacy->mask_count]);
+    free(STEAL(privacy->masks));
+}
+
+static void mark_values(const struct screener *screener, struct str text, bool *marks)
+{
+    CLEANUP(buf_done) struct buf spans = {0};
+    if (screener_find(screener, text, &spans) < 0) {
+        memset(marks, true, text.len);
+        return;
+    }
+    for (size_t i = 0; i < BUF_COUNT(&spans, struct hidden_span); i++) {
+        const struct hidden_span *span = &BUF_ITEMS(&spans, const struct hidden_span)[i];
+        memset(marks + span->start, true, span->end - span->start);
+    }
 }
 
 /* `separated` is `text` with NULs between the arguments. Yields a mark for each byte, or NULL. */
@@ -70,6 +43,8 @@ static bool *find_secrets(const struct privacy *privacy, struct str text, struct
     bool *marks = calloc(text.len + 1, sizeof *marks);
     for (size_t i = 0; marks && i < privacy->mask_count; i++)
         regex_mark(privacy->masks[i], i < privacy->default_count ? separated : text, marks);
+    if (marks && holdings_screener(privacy->holdings))
+        mark_values(holdings_screener(privacy->holdings), text, marks);
     return marks;
 }
 
@@ -104,6 +79,33 @@ void privacy_mask_part(const struct privacy *privacy, const struct program *prog
     if (marks)
         memset(marks, false, name_len);
     add_masked(out, part, marks ? marks + (part.ptr - program->cmdline.ptr) : NULL);
+}
+
+json_t *privacy_mask_arguments(const struct privacy *privacy, struct str_list argv)
+{
+    CLEANUP(buf_done) struct buf text = {0}, separated = {0}, masked = {0};
+    json_t *array = json_array();
+    size_t count = 0;
+    for (; count < argv.count && text.len < STORED_INPUT_LIMIT; count++) {
+        struct str argument = str_head(argv.items[count], STORED_INPUT_LIMIT - text.len);
+        buf_add(&text, argument);
+        buf_add_char(&text, ' ');
+        buf_add(&separated, argument);
+        buf_add_char(&separated, '\0');
+    }
+    CLEANUP(freep)
+    bool *marks =
+        text.failed || separated.failed ? NULL : find_secrets(privacy, buf_str(&text), buf_str(&separated));
+    for (size_t i = 0, at = 0; marks && i < count; i++) {
+        struct str argument = str_head(argv.items[i], text.len - at - 1);
+        buf_clear(&masked);
+        add_masked(&masked, argument, marks + at);
+        buf_puts(&masked,
+                 argument.len < argv.items[i].len || (i + 1 == count && count < argv.count) ? CUT_MARK : "");
+        json_array_append_new(array, json_text(buf_str(&masked)));
+        at += argument.len + 1;
+    }
+    return array;
 }
 
 /* The offset of `part` within `whole`, if it lies in that very memory; else -1. */

@@ -3,15 +3,16 @@
 
 #include "base/regex.h"
 #include "config/config.h"
-#include "track/event.h"
+#include "secrets/holdings.h"
 
 #define WITHHELD "<withheld>"
-#define PRIVACY_MASK_LIMIT (STRINGS_LIMIT + 32)
+#define STORED_INPUT_LIMIT (256 * KIB)
 
 struct privacy {
-    struct regex *masks[PRIVACY_MASK_LIMIT];
+    struct regex **masks;
     size_t mask_count, default_count; /* ours come first */
     struct strings kept_variables;
+    struct holdings *holdings; /* in a copy for one sandbox: its values are hidden too */
 };
 
 int privacy_init(struct privacy *privacy, const struct config *config, struct error *error);
@@ -25,4 +26,6 @@ void privacy_mask_part(const struct privacy *privacy, const struct program *prog
 /* For a field's value, which may hold all or part of the arguments of `process` or of an ancestor. */
 void privacy_mask_value(const struct privacy *privacy, const struct process *process, struct str text,
                         struct buf *out);
+/* An array of the arguments, as far as STORED_INPUT_LIMIT. */
+json_t *privacy_mask_arguments(const struct privacy *privacy, struct str_list argv);
 bool privacy_keeps(const struct privacy *privacy, struct str variable);

@@ -6,8 +6,13 @@
 
 void calls_add_row(struct job *job, int64_t sandbox, const struct call *call)
 {
-    CLEANUP(buf_done) struct buf labels = {0}, text = {0};
-    JSON_AUTO json_t *record = call_to_record(call);
+    CLEANUP(buf_done) struct buf labels = {0}, text = {0}, rules = {0}, input = {0};
+    JSON_AUTO json_t *record = call_to_record(call), *names = json_array();
+    for (size_t i = 0; i < json_array_size(call->findings); i++)
+        json_array_append(names, json_at(json_array_get(call->findings, i), "rule"));
+    json_add(&rules, names);
+    if (call->input)
+        json_add(&input, call->input);
     if (call->labels)
         json_add(&labels, call->labels);
     json_add(&text, record);
@@ -20,24 +25,27 @@ void calls_add_row(struct job *job, int64_t sandbox, const struct call *call)
                   cell_text(json_str(call->container)), cell_nonzero(call->pid),
                   cell_text(json_str(call->cmdline)), cell_text(labels.len ? buf_str(&labels) : STR("{}")),
                   cell_int(call->started), cell_nonzero(call->ended), status,
-                  cell_text(str_of(verdict_names[verdict_kind_of(call)])), cell_text(buf_str(&text))));
+                  cell_text(str_of(verdict_names[verdict_kind_of(call)])), cell_text(buf_str(&text)),
+                  cell_text(json_str_at(record, "output_status")), cell_text(json_str_at(record, "ended_by")),
+                  cell_text(buf_str(&rules)), cell_text(input.len ? buf_str(&input) : STR_NONE)));
 }
 
 int calls_load(sqlite3 *db, sqlite3_stmt **statement, int64_t sandbox, uint32_t number, struct call **ret,
                struct error *error)
 {
-    enum { NAME, KEY, CONTAINER, PID, CMDLINE, LABELS, STARTED, ENDED, EXIT_STATUS, RECORD };
-    TRY(statement_start(db, statement,
-                        "SELECT name, key, container_id, pid, cmdline, labels, started_ns, ended_ns,"
-                        " coalesce(exit_status, ?2), record FROM call WHERE id = ?1",
-                        CELLS(cell_int(object_id(sandbox, number)), cell_int(NO_EXIT_STATUS)), error));
+    enum { NAME, KEY, CONTAINER, PID, CMDLINE, LABELS, STARTED, ENDED, EXIT_STATUS, RECORD, INPUT };
+    TRY(statement_start(
+        db, statement,
+        "SELECT name, key, container_id, pid, cmdline, labels, started_ns, ended_ns,"
+        " coalesce(exit_status, ?2), record, iif(pid IS NULL, input ->> '$', NULL) FROM call WHERE id = ?1",
+        CELLS(cell_int(object_id(sandbox, number)), cell_int(NO_EXIT_STATUS)), error));
     sqlite3_stmt *row = *statement;
     int found = statement_step(row, error);
     struct call *call = *ret = NULL;
     if (found > 0) {
         JSON_AUTO json_t *record = json_parse(column_text(row, RECORD)),
                          *container = column_json(row, CONTAINER), *cmdline = column_json(row, CMDLINE),
-                         *labels = json_parse(column_text(row, LABELS));
+                         *labels = json_parse(column_text(row, LABELS)), *input = column_json(row, INPUT);
         int32_t pid = sqlite3_column_int(row, PID);
         int64_t ended = sqlite3_column_int64(row, ENDED);
         enum call_state unended = pid ? CALL_RUNNING : CALL_OVERDUE;
@@ -45,6 +53,7 @@ int calls_load(sqlite3 *db, sqlite3_stmt **statement, int64_t sandbox, uint32_t 
                                &(struct call){.key = sqlite3_column_int64(row, KEY),
                                               .container = container,
                                               .cmdline = cmdline,
+                                              .input = json_is_string(input) ? input : NULL,
                                               .labels = labels,
                                               .stored_as = number,
                                               .state = ended || !number ? CALL_ENDED : unended,
@@ -66,7 +75,8 @@ int calls_records_named(sqlite3 *db, struct str id, json_t **ret, struct error *
         db,
         "SELECT id >> 32 AS sandbox, key, record AS record_json FROM call WHERE name = ? ORDER BY"
         " verdict = 'stopped' DESC, verdict = 'incomplete' DESC, verdict = 'running' DESC,"
-        " json_extract(record, '$.withheld') DESC, verdict = 'alerted' DESC LIMIT 1000",
+        " coalesce(record ->> 'withheld', record ->> 'exposed', record ->> 'over_limit') DESC,"
+        " record ->> 'needs_screening' DESC, verdict = 'alerted' DESC LIMIT 1000",
         CELLS(cell_text(id)), ret, error);
 }
 

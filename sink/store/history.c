@@ -112,6 +112,10 @@ static void restore_file(struct event *event, int64_t traits, struct str path, s
     file->created = !file_is_ip(file) && traits & ROW_CREATED;
     file->walk_root = file_is_ip(file) ? 0 : (uint16_t)(traits >> ROW_PORT_SHIFT);
     event->file = file;
+    if (!file_is_ip(file)) {
+        event->standing = (traits >> ROW_STANDING_SHIFT & ROW_STANDING_MASK) % STANDING_COUNT;
+        event->traits |= traits >> ROW_MADE_OUTSIDE_SHIFT & 1 ? EVENT_MADE_OUTSIDE_CALLS : 0;
+    }
     event->fd =
         (int32_t)(event_type_is_open(event->type) ? MIN(MAX(event->result, -1), INT32_MAX) : event->args[2]);
     if (file_is_ip(file)) {
@@ -199,8 +203,12 @@ static int visit_row(struct walk *walk, const struct numbered_row *numbered, int
         event.typed = other.ptr ? other : path;
     }
     TRY(objects_load_process(&walk->reader, &open->objects, row->process, &event.process, walk->error));
-    if (event_call(&event)) /* as it was then */
-        event_call(&event)->state = event.time > event_call(&event)->started ? CALL_RUNNING : CALL_ANNOUNCED;
+    if (event.type == EVT_CALL || event.type == EVT_SCREEN)
+        TRY(objects_load_call(&walk->reader, &open->objects, (uint32_t)row->args[0], &event.call,
+                              walk->error));
+    if (event_call(&event))
+        call_rewind_to(event_call(&event),
+                       event.type == EVT_CALL ? 0 : event.time + event_call(&event)->is_declared);
     open->sandbox.skew -= sandbox_guess_step(&open->sandbox, event.time);
     open->sandbox.now = event.time;
     event.steady = event.time + open->sandbox.skew;

@@ -47,8 +47,14 @@ static const char *const sql[STATEMENT_COUNT] = {
     /* A call that was restored from the journal has no command line or labels. */
     [PUT_CALL] =
         "INSERT INTO call (id, name, key, container_id, pid, cmdline, labels, started_ns,"
-        " ended_ns, exit_status, verdict, record) VALUES (?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12)"
-        " ON CONFLICT DO UPDATE SET pid = ?5, ended_ns = ?9, exit_status = ?10, verdict = ?11, record = ?12",
+        " ended_ns, exit_status, verdict, record, output_status, ended_by, rules, input)"
+        " VALUES (?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14,?15,?16)"
+        " ON CONFLICT DO UPDATE SET pid = ?5, ended_ns = ?9, exit_status = ?10, verdict = ?11, record = ?12,"
+        " output_status = ?13, ended_by = ?14, rules = ?15",
+    [SET_OUTPUT_STATUS] =
+        "UPDATE call SET output_status = ?3, record = json_set(record, '$.output_status', ?3, "
+        "'$.was_screened', json('true'))"
+        " WHERE name = ?2 AND id >> 32 = ?1 AND (record ->> 'was_screened' IS NULL OR ?3 <> 'released')",
     [PUT_ADDRESS_NAME] = "INSERT OR REPLACE INTO address_name (sandbox, slot, address, name, expires_ns, "
                          "from_loopback) VALUES (?,?,?,?,?,?)",
     [REPLACE_PROCESS] = "UPDATE process SET replaced_by = ?2, ended_ns = ?3 WHERE id = ?1",

@@ -14,6 +14,7 @@ enum statement {
     END_PROCESS,
     SET_PID,
     PUT_CALL,
+    SET_OUTPUT_STATUS,
 
     PUT_ADDRESS_NAME,
     PUT_STRING,

@@ -1,5 +1,6 @@
 #include "store/recorder.h"
 
+#include "calls/verdict.h"
 #include "detect/alert.h"
 #include "store/calls.h"
 
@@ -37,7 +38,9 @@ static void describe_file(struct recorder *recorder, const struct event *event, 
                    (file->connected ? ROW_CONNECTED : 0) | file->transport << ROW_TRANSPORT_SHIFT;
     row->args[2] = event_type_is_open(event->type) ? 0 : event->fd;
     if (!file_is_ip(file)) {
-        row->traits |= (file->created ? ROW_CREATED : 0) | (int64_t)file->walk_root << ROW_PORT_SHIFT;
+        row->traits |= (file->created ? ROW_CREATED : 0) | (int64_t)file->walk_root << ROW_PORT_SHIFT |
+                       (int64_t)event->standing << ROW_STANDING_SHIFT |
+                       (int64_t)((event->traits & EVENT_MADE_OUTSIDE_CALLS) != 0) << ROW_MADE_OUTSIDE_SHIFT;
         return;
     }
     row->other = recorder_intern(recorder, str_of(ip_format(&end->ip).text));
@@ -69,12 +72,14 @@ static void add_row(struct recorder *recorder, const struct event *event, const 
                       .args = {event->args[0], event->args[1], event->args[2]},
                       .traits = (event->traits & ROW_EVENT_MASK) << ROW_EVENT_SHIFT | event->fork_depth
                                                                                           << ROW_PORT_SHIFT,
-                      .process = recorder_process(recorder, event->process, privacy),
+                      .process = recorder_process_of(recorder, event, privacy),
                       .type = event->type,
                       .path = recorder_intern(recorder, path),
                       .other = str_equal(typed, path) ? 0 : recorder_intern(recorder, typed)};
     if (event->file)
         describe_file(recorder, event, &row);
+    if (event->type == EVT_CALL || event->type == EVT_SCREEN)
+        row.args[0] = event->call->stored_as;
     if (event_type_is_io(event->type)) {
         row.args[0] = bytes_moved(event);
         row.args[1] = 1;
@@ -211,6 +216,14 @@ void recorder_add_call(struct recorder *recorder, struct call *call)
     call_set_number(call, ++recorder->last_object);
 }
 
+void recorder_set_output_status(struct recorder *recorder, struct str call, enum output_status status)
+{
+    job_add(&recorder->job, SET_OUTPUT_STATUS,
+            CELLS(cell_int(recorder_key(recorder)), cell_text(call),
+                  cell_text(str_of(output_status_names[status]))));
+    recorder->changed = true;
+}
+
 void recorder_set_pid(struct recorder *recorder, const struct process *process, int32_t pid)
 {
     if (!recorder->store || !process->stored_as)
@@ -324,12 +337,14 @@ static void shed(struct recorder *recorder, int64_t from, int64_t rows)
 static void write_names(struct recorder *recorder)
 {
     struct names *names = &recorder->sandbox->network.names;
+    CLEANUP(buf_done) struct buf room = {0};
     struct address_name *entry;
     for (size_t slot = 0; names->changed && (entry = names_at(names, slot)); slot++) {
         if (entry->changed)
             job_add(&recorder->job, PUT_ADDRESS_NAME,
                     CELLS(cell_int(recorder_key(recorder)), cell_int((int64_t)slot),
-                          cell_text(str_of(ip_format(&entry->address).text)), cell_text(str_of(entry->name)),
+                          cell_text(str_of(ip_format(&entry->address).text)),
+                          cell_text(holdings_hide(recorder->sandbox->holdings, str_of(entry->name), &room)),
                           cell_int(entry->expires - recorder->sandbox->skew),
                           cell_int(entry->from_loopback)));
         entry->changed = false;

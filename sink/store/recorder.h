@@ -51,6 +51,8 @@ enum disposition recorder_add(struct recorder *recorder, const struct event *eve
 void recorder_forget(struct recorder *recorder, const struct process *process);
 /* Gives a new call its number. Do so before its first event. */
 void recorder_add_call(struct recorder *recorder, struct call *call);
+/* For a call that only the store still has. */
+void recorder_set_output_status(struct recorder *recorder, struct str call, enum output_status status);
 /* A call's first process has been given its pid. */
 void recorder_set_pid(struct recorder *recorder, const struct process *process, int32_t pid);
 /* Submits what has gathered. */
@@ -67,6 +69,7 @@ void recorder_done(struct recorder *recorder);
 
 /* recorder_objects.c. Each number is 0 for nothing. */
 uint32_t recorder_intern(struct recorder *recorder, struct str text);
-uint32_t recorder_process(struct recorder *recorder, struct process *process, const struct privacy *privacy);
+uint32_t recorder_process_of(struct recorder *recorder, const struct event *event,
+                             const struct privacy *privacy);
 struct cell recorder_id_cell(struct recorder *recorder, uint32_t number);
 void recorder_forget_strings(struct recorder *recorder);

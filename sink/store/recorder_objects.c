@@ -15,13 +15,24 @@ void recorder_forget_strings(struct recorder *recorder)
     recorder->string_floor = recorder->last_string + 1;
 }
 
-/* So that paths which are not UTF-8 do not merge. The result may lie in `room`. */
-static struct cell path_cell(struct str path, struct buf *room)
+struct rooms {
+    struct buf hidden, distinct;
+};
+
+static void rooms_done(struct rooms *rooms)
 {
+    buf_done(&rooms->hidden);
+    buf_done(&rooms->distinct);
+}
+
+/* With no secret value in it, and so that paths which are not UTF-8 do not merge. */
+static struct cell path_cell(const struct recorder *recorder, struct str path, struct rooms *rooms)
+{
+    path = holdings_hide(recorder->sandbox->holdings, path, &rooms->hidden);
     if (text_is_clean(path) && !str_contains(path, STR("\xef\xbf\xbd")))
         return cell_text(path);
-    text_add_distinct(room, path);
-    return cell_text(buf_str(room));
+    text_add_distinct(&rooms->distinct, path);
+    return cell_text(buf_str(&rooms->distinct));
 }
 
 uint32_t recorder_intern(struct recorder *recorder, struct str text)
@@ -32,10 +43,11 @@ uint32_t recorder_intern(struct recorder *recorder, struct str text)
     uint32_t number = (uint32_t)map_get_number(&recorder->strings, hash);
     if (number)
         return number;
-    CLEANUP(buf_done) struct buf room = {0};
+    CLEANUP(rooms_done) struct rooms rooms = {0};
     number = ++recorder->last_string;
     (void)map_put_number(&recorder->strings, hash, number); /* if that fails, it is merely stored again */
-    job_add(&recorder->job, PUT_STRING, CELLS(recorder_id_cell(recorder, number), path_cell(text, &room)));
+    job_add(&recorder->job, PUT_STRING,
+            CELLS(recorder_id_cell(recorder, number), path_cell(recorder, text, &rooms)));
     return number;
 }
 
@@ -62,7 +74,11 @@ static uint32_t store_program(struct recorder *recorder, struct program *program
 {
     if (program->stored_as >= recorder->object_floor)
         return program->stored_as;
-    CLEANUP(buf_done) struct buf args = {0}, argv0 = {0}, environment = {0}, path = {0};
+    CLEANUP(buf_done)
+    struct buf args = {0}, argv0 = {0}, environment = {0}, name_room = {0}, in = {0}, out = {0}, err = {0},
+               environment_room = {0};
+    CLEANUP(rooms_done) struct rooms rooms = {0};
+    struct holdings *holdings = recorder->sandbox->holdings;
     const struct stdio *stdio = program->stdio;
     privacy_mask_part(privacy, program, program->args, &args);
     buf_puts(&args, program->args.len == ARGS_LIMIT ? CUT_MARK : "");
@@ -73,36 +89,75 @@ static uint32_t store_program(struct recorder *recorder, struct program *program
             buf_add(&environment, entry);
         }
     program->stored_as = ++recorder->last_object;
-    job_add(&recorder->job, PUT_PROGRAM,
-            CELLS(recorder_id_cell(recorder, program->stored_as), path_cell(program->path, &path),
-                  cell_text(program->name), cell_text(program->argv0.ptr ? buf_str(&argv0) : STR_NONE),
-                  cell_text(buf_str(&args)), cell_text(environment.len ? buf_str(&environment) : STR_NONE),
-                  cell_int(program->traits), cell_text(program->sha256), cell_int(program->inode),
-                  cell_int(program->ctime), cell_int(stdio[0].kind | stdio[1].kind << 4 | stdio[2].kind << 8),
-                  cell_text(stdio[0].name), cell_text(stdio[1].name), cell_text(stdio[2].name)));
+    job_add(
+        &recorder->job, PUT_PROGRAM,
+        CELLS(recorder_id_cell(recorder, program->stored_as), path_cell(recorder, program->path, &rooms),
+              cell_text(holdings_hide(holdings, program->name, &name_room)),
+              cell_text(program->argv0.ptr ? buf_str(&argv0) : STR_NONE), cell_text(buf_str(&args)),
+              cell_text(environment.len ? holdings_hide(holdings, buf_str(&environment), &environment_room)
+                                        : STR_NONE),
+              cell_int(program->traits), cell_text(program->sha256), cell_int(program->inode),
+              cell_int(program->ctime), cell_int(stdio[0].kind | stdio[1].kind << 4 | stdio[2].kind << 8),
+              cell_text(holdings_hide(holdings, stdio[0].name, &in)),
+              cell_text(holdings_hide(holdings, stdio[1].name, &out)),
+              cell_text(holdings_hide(holdings, stdio[2].name, &err))));
     return program->stored_as;
 }
 
-uint32_t recorder_process(struct recorder *recorder, struct process *process, const struct privacy *privacy)
+static uint32_t store_process(struct recorder *recorder, struct process *process,
+                              const struct privacy *privacy);
+
+static uint32_t add_process_row(struct recorder *recorder, const struct process *process,
+                                const struct call *call, const struct privacy *privacy)
+{
+    CLEANUP(buf_done) struct buf room = {0};
+    uint32_t parent = store_process(recorder, process->parent, privacy),
+             program = store_program(recorder, process->program, privacy);
+    uint32_t container = store_container(recorder, process->container), number = ++recorder->last_object;
+    job_add(&recorder->job, PUT_PROCESS,
+            CELLS(recorder_id_cell(recorder, number), cell_int(process->pid), cell_int(process->ppid),
+                  cell_int(process->sid), cell_int(process->uid), cell_int(process->gid), cell_int(parent),
+                  cell_int(program), cell_int(container),
+                  cell_text(holdings_hide(recorder->sandbox->holdings, process->cwd, &room)),
+                  cell_int(process->started), cell_nonzero(call ? call->stored_as : 0),
+                  cell_nonzero(process->vpid)));
+    return number;
+}
+
+static void replace_row(struct recorder *recorder, uint32_t old, uint32_t new)
+{
+    job_add(&recorder->job, REPLACE_PROCESS,
+            CELLS(recorder_id_cell(recorder, old), cell_int(new), cell_int(recorder->sandbox->now)));
+}
+
+static uint32_t store_process(struct recorder *recorder, struct process *process,
+                              const struct privacy *privacy)
 {
     if (process && process->container->facts_changed)
         store_container(recorder, process->container);
     if (!process || process->stored_as >= recorder->object_floor)
         return process ? process->stored_as : 0;
-    uint32_t parent = recorder_process(recorder, process->parent, privacy),
-             program = store_program(recorder, process->program, privacy);
-    uint32_t container = store_container(recorder, process->container),
-             replaces = process->stored_as ? process->stored_as : process->replaces;
-    process->stored_as = ++recorder->last_object;
-    job_add(&recorder->job, PUT_PROCESS,
-            CELLS(recorder_id_cell(recorder, process->stored_as), cell_int(process->pid),
-                  cell_int(process->ppid), cell_int(process->sid), cell_int(process->uid),
-                  cell_int(process->gid), cell_int(parent), cell_int(program), cell_int(container),
-                  cell_text(process->cwd), cell_int(process->started),
-                  cell_nonzero(process->call ? process->call->stored_as : 0), cell_nonzero(process->vpid)));
+    uint32_t replaces = process->stored_as ? process->stored_as : process->replaces;
+    process->stored_as = add_process_row(recorder, process, process->call, privacy);
+    process->serving_call = 0;
     if (replaces)
-        job_add(&recorder->job, REPLACE_PROCESS,
-                CELLS(recorder_id_cell(recorder, replaces), cell_int(process->stored_as),
-                      cell_int(recorder->sandbox->now)));
+        replace_row(recorder, replaces, process->stored_as);
     return process->stored_as;
+}
+
+/* An event has its call through its process. So one that serves a declared call has a row for that too, which
+ * is replaced from the start, and so is never listed. */
+uint32_t recorder_process_of(struct recorder *recorder, const struct event *event,
+                             const struct privacy *privacy)
+{
+    struct process *process = event->process;
+    uint32_t own = store_process(recorder, process, privacy);
+    if (!process || event_call(event) == process->call)
+        return own;
+    if (process->serving_call != event->call->stored_as) {
+        process->serving_call = event->call->stored_as;
+        process->serving_as = add_process_row(recorder, process, event->call, privacy);
+        replace_row(recorder, process->serving_as, own);
+    }
+    return process->serving_as;
 }

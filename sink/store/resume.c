@@ -85,7 +85,7 @@ static int restore_format_2(sqlite3 *db, int64_t key, struct sandbox *sandbox, s
                         CELLS(cell_int(key)), error));
     while ((more = statement_step(rows, error)) > 0)
         if (sqlite3_column_type(rows, 0) == SQLITE_NULL)
-            copies_add(sandbox, (uint64_t)sqlite3_column_int64(rows, 1));
+            copies_add(sandbox, (uint64_t)sqlite3_column_int64(rows, 1), WITHHOLD_ALL);
         else
             marks_restore(sandbox, (uint64_t)sqlite3_column_int64(rows, 0),
                           (uint64_t)sqlite3_column_int64(rows, 1), INT64_MAX);

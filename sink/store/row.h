@@ -9,7 +9,8 @@
 struct row {
     int64_t offset, result; /* the offset is from its chunk's start */
     /* The event's first three args; but with a file, the third is the descriptor, unless an open's result
-     * gives that, and for reads and writes the first two are the bytes and calls folded into the row. */
+     * gives that, and for reads and writes the first two are the bytes and calls folded into the row. An
+     * event that has a call and no process has the call's number first. */
     int64_t args[ROW_ARGS];
     int64_t traits;
     uint32_t process, type;
@@ -30,6 +31,9 @@ enum row_trait {
     ROW_TO_RESOLVER = ROW_CREATED, /* for IP sockets */
     ROW_PORT_SHIFT = 16, /* for other files than IP sockets, the walk's root; for a clone, the fork depth */
     ROW_LOCAL_PORT_SHIFT = 32, /* where the main end is the remote one */
+    ROW_STANDING_SHIFT = 32,   /* for other files than IP sockets */
+    ROW_STANDING_MASK = 7,
+    ROW_MADE_OUTSIDE_SHIFT = 35,
 };
 
 static inline int64_t object_id(int64_t sandbox, uint32_t number)

@@ -56,11 +56,11 @@ static const struct source {
     [LIST_CALLS] = {
         .position = "l.started_ns",
         .columns = "name AS call, sandbox, s.id, container_id, pid, cmdline, l.labels AS labels_json, l.started_ns,"
-            " l.ended_ns, exit_status, verdict",
+            " l.ended_ns, exit_status, verdict, output_status, ended_by, rules AS rules_json",
         .from = "call l CROSS JOIN sandboxes s ON sandbox = l.id >> 32 WHERE +name IS NOT NULL"
             " AND coalesce(l.ended_ns, " SINCE ") >= " SINCE " AND l.started_ns <= " UNTIL IN_RANGE("l.id >> 32")
             IF_PICKED(CALL, "name = " CALL)
-            IF_PICKED(OUTCOME, "verdict = " OUTCOME)
+            IF_PICKED(OUTCOME, OUTCOME " IN (verdict, output_status, ended_by)")
             IF_PICKED(POLICY, "policy = " POLICY)
             IF_PICKED(LABEL, HAS_LABEL("l.labels") " OR " HAS_LABEL("s.labels")),
         .of_one_sandbox = "l.id >> 32 = " SANDBOX,
@@ -129,14 +129,40 @@ int rows_causes(sqlite3 *db, const struct history_filter *range, const struct pi
                "GROUP BY rule, program, action, status ORDER BY alerts DESC, rule LIMIT 500", ret, error);
 }
 
-/* One that a limit held back has the same status, and would not be taken outside audit mode either. */
+/* A call whose output no rule withheld, such as one that had a gap, is under none. */
+static int add_held_output(sqlite3 *db, const struct history_filter *range, const struct picks *picks,
+                           json_t *groups, struct error *error)
+{
+    JSON_AUTO json_t *more = NULL;
+    TRY(run(
+        db, &(struct row_query){.list = LIST_CALLS, .range = range, .picks = picks, .forward = true},
+        "coalesce(f.value ->> 'rule', '(no rule)') AS rule, policy, f.value ->> 'priority' AS priority,"
+        " iif(output_status = 'withheld', 'withhold', 'redact') AS action, count(DISTINCT sandbox) AS "
+        "sandboxes,"
+        " count(*) AS calls, sum(f.value ->> 'count') AS matches, max(started_ns) AS last_ns, container_id,"
+        " coalesce(f.value ->> 'output', cmdline) AS output FROM (SELECT l.*, sandbox, policy",
+        "AND record ->> 'in_audit' AND output_status IN ('withheld', 'redacted'))"
+        " LEFT JOIN json_each(record, '$.alerts') f ON f.value ->> CASE WHEN output_status = 'redacted' THEN "
+        "'redacted'"
+        " WHEN record ->> 'was_screened' THEN 'withhold_if_screened' ELSE 'withhold' END"
+        " GROUP BY 1, policy, action ORDER BY sandboxes DESC, 1, policy",
+        &more, error));
+    json_array_extend(groups, more);
+    return 0;
+}
+
+/* An action that a limit held back has the same status, and would not be taken outside audit mode either. */
 int rows_audit(sqlite3 *db, const struct history_filter *range, const struct picks *picks, json_t **ret,
                struct error *error)
 {
-    return run(
+    JSON_AUTO json_t *groups = NULL;
+    TRY(run(
         db, &(struct row_query){.list = LIST_ALERTS, .range = range, .picks = picks, .forward = true},
         GROUP_COLUMNS ", " ALERT_POLICY " AS policy",
         "AND status = 'audit' AND coalesce(body ->> '$.action.detail', '') NOT GLOB '* limit on *s a minute*'"
         " GROUP BY rule, policy, action ORDER BY sandboxes DESC, rule, policy",
-        ret, error);
+        &groups, error));
+    TRY(add_held_output(db, range, picks, groups, error));
+    *ret = STEAL(groups);
+    return 0;
 }

@@ -9,8 +9,8 @@ enum list { LIST_SANDBOXES, LIST_ALERTS, LIST_CALLS, LIST_EVENTS, LIST_COUNT };
 struct picks {
     const char *call, *rule, *priority, *policy, *program;
     const char *label;   /* KEY=VALUE, of the workload or the call */
-    const char *outcome; /* an alert's ACTION, STATUS or ACTION:STATUS; a call's verdict; a sandbox's running,
-                            ended, alerts or gaps */
+    const char *outcome; /* an alert's ACTION, STATUS or ACTION:STATUS; a call's verdict, output_status or
+                            ended_by; a sandbox's running, ended, alerts or gaps */
 };
 
 /* Each row has a position, by which they are in order. */
@@ -29,7 +29,7 @@ int rows_count(sqlite3 *db, const struct row_query *query, int64_t *ret, struct 
  * "groups". */
 int rows_causes(sqlite3 *db, const struct history_filter *range, const struct picks *picks, json_t **ret,
                 struct error *error);
-/* The actions that audit mode held back, by rule and policy. */
+/* What audit mode would have done, to sandboxes and to output, by rule and policy. */
 int rows_audit(sqlite3 *db, const struct history_filter *range, const struct picks *picks, json_t **ret,
                struct error *error);
 

@@ -54,6 +54,21 @@ static int claim_store(struct supervisor *supervisor, const struct config *confi
     return config->user ? hand_over_store(config, made_folder, error) : 0;
 }
 
+int claim_calls_listener(struct supervisor *supervisor, struct error *error)
+{
+    const struct config *config = supervisor->config;
+    if (!config->calls_listen || supervisor->calls_fd >= 0)
+        return 0;
+    bool is_path = config->calls_listen[0] == '/';
+    TRY(supervisor->calls_fd = is_path ? socket_listen_to_all(config->calls_listen, error)
+                                       : tcp_listen(config->calls_listen, error));
+    log_info("the API for tool calls is at %s and its token is in %s",
+             is_path ? config->calls_listen : tcp_address(supervisor->calls_fd).text,
+             config->calls_token_file ? config->calls_token_file
+                                      : beside_socket(config, CALLS_TOKEN_SUFFIX).text);
+    return 0;
+}
+
 int claim_paths(struct supervisor *supervisor, struct error *error)
 {
     const struct config *config = supervisor->config;
@@ -71,7 +86,8 @@ int claim_paths(struct supervisor *supervisor, struct error *error)
         return error_set(error, "%s: another sandwatch is starting there", config->socket);
     if (config->listen) {
         TRY(supervisor->http_fd = tcp_listen(config->listen, error));
-        log_info("the console is at http://%s/ and its token is in %s", tcp_address(supervisor->http_fd).text,
+        log_info("the console is at http%s://%s/ and its token is in %s", config->tls_key ? "s" : "",
+                 tcp_address(supervisor->http_fd).text,
                  config->token_file ? config->token_file : beside_socket(config, TOKEN_SUFFIX).text);
     }
     return 0;

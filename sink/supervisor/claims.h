@@ -8,3 +8,5 @@
 int claim_paths(struct supervisor *supervisor, struct error *error);
 /* Notices if the socket's file has gone. */
 void claims_check(struct supervisor *supervisor);
+/* Unless there is none, or the program before us has handed it over. */
+int claim_calls_listener(struct supervisor *supervisor, struct error *error);

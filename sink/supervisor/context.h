@@ -28,7 +28,7 @@ struct supervisor {
     struct snapshot *snapshot;
     const struct config *config; /* the snapshot's */
     struct counters *counters;
-    int counters_fd, ledger_fd, store_lock, watched_folder, http_fd, spare_fd;
+    int counters_fd, ledger_fd, vault_fd, store_lock, watched_folder, http_fd, calls_fd, spare_fd;
     struct path named_program; /* what to run for an upgrade */
     /* The sandwatch-core that came with us, even after the file has been replaced, and a path to run it by.
      */

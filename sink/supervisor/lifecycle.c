@@ -183,6 +183,7 @@ static int start(struct supervisor *supervisor, struct error *error)
             counter_set(&supervisor->counters->session_stale, true);
         }
     }
+    TRY(claim_calls_listener(supervisor, error));
     log_never_block();
     supervisor_enter(supervisor, PHASE_STARTING, 0);
     worker_process_tick(supervisor);

@@ -43,7 +43,8 @@ static int prepare(struct supervisor *supervisor, struct error *error)
     supervisor->spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
     supervisor->counters_fd = shared_memory_file("sandwatch-counters", sizeof *supervisor->counters);
     supervisor->ledger_fd = shared_memory_file("sandwatch-ledger", LEDGER_SIZE);
-    int r = MIN(supervisor->counters_fd, supervisor->ledger_fd);
+    supervisor->vault_fd = growing_memory_file("sandwatch-vault");
+    int r = MIN(MIN(supervisor->counters_fd, supervisor->ledger_fd), supervisor->vault_fd);
     if (r < 0 || (r = counters_map(supervisor->counters_fd, &supervisor->counters)) < 0)
         return error_errno(error, r, "cannot make shared memory");
     counter_set(&supervisor->counters->started, clock_wall());
@@ -67,9 +68,10 @@ static void close_handle(uv_handle_t *handle, void *context)
 
 static void tear_down(struct supervisor *supervisor)
 {
-    int *fds[] = {&supervisor->counters_fd,    &supervisor->ledger_fd,        &supervisor->store_lock,
-                  &supervisor->watched_folder, &supervisor->http_fd,          &supervisor->spare_fd,
-                  &supervisor->listener,       &supervisor->control_listener, &supervisor->program_fd};
+    int *fds[] = {&supervisor->counters_fd,      &supervisor->ledger_fd, &supervisor->store_lock,
+                  &supervisor->watched_folder,   &supervisor->http_fd,   &supervisor->spare_fd,
+                  &supervisor->vault_fd,         &supervisor->calls_fd,  &supervisor->listener,
+                  &supervisor->control_listener, &supervisor->program_fd};
     control_stop(supervisor);
     registry_done(supervisor);
     file_watch_free(supervisor->file_watch);
@@ -98,6 +100,8 @@ static int supervise(const struct arguments *arguments, struct error *error)
                                     .store_lock = -1,
                                     .watched_folder = -1,
                                     .http_fd = -1,
+                                    .calls_fd = -1,
+                                    .vault_fd = -1,
                                     .listener = -1,
                                     .control_listener = -1,
                                     .worker.absence = GAP_STOPPED};

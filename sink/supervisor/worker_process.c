@@ -135,7 +135,9 @@ static int spawn(struct supervisor *supervisor, int channel, int dialling)
                                           [WORKER_FD_COUNTERS] = supervisor->counters_fd,
                                           [WORKER_FD_LEDGER] = supervisor->ledger_fd,
                                           [WORKER_FD_STORE_LOCK] = supervisor->store_lock,
-                                          [WORKER_FD_HTTP] = supervisor->http_fd};
+                                          [WORKER_FD_HTTP] = supervisor->http_fd,
+                                          [WORKER_FD_CALLS] = supervisor->calls_fd,
+                                          [WORKER_FD_VAULT] = supervisor->vault_fd};
     uv_stdio_container_t stdio[WORKER_FD_END];
     for (size_t i = 0; i < COUNT(stdio); i++)
         stdio[i] = (uv_stdio_container_t){.flags = inherited[i] < 0 ? UV_IGNORE : UV_INHERIT_FD,

@@ -39,7 +39,7 @@ struct str event_path(const struct event *event)
 
 struct str event_read_path(const struct event *event)
 {
-    return event->traits & EVENT_READS_FILE ? event_path(event) : STR_NONE;
+    return event->traits & EVENT_READS_FILE ? str_or(event->listed_path, event_path(event)) : STR_NONE;
 }
 
 struct str event_host(const struct event *event)

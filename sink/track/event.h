@@ -57,6 +57,17 @@ extern const char *const transport_names[TRANSPORT_COUNT];
 
 extern const char *const anomaly_kind_names[ANOMALY_KIND_COUNT];
 
+/* What is known of a listed file's secrets. The store holds these numbers too. */
+enum standing {
+    STANDING_UNKNOWN, /* or it is not a listed file */
+    STANDING_HARMLESS,
+    STANDING_SCREENABLE, /* screening will hide all of them */
+    STANDING_OVER_LIMIT,
+    STANDING_ABSENT, /* the host cannot see it */
+    STANDING_UNREAD, /* the host is about to */
+    STANDING_COUNT
+};
+
 /* An open file description, shared by the descriptors that were duplicated or inherited from it. */
 struct file {
     uint32_t refs;
@@ -68,6 +79,8 @@ struct file {
     bool revealed; /* it has been counted as read under its resolved path */
     bool server, connected;
     bool created;        /* its open emptied it, or made it new */
+    uint8_t write_noted; /* secrets/holdings.c: under how many of its two paths */
+    uint32_t channel;    /* the same for both ends of a pipe or socket pair, or 0 */
     uint16_t walk_root;  /* see track/walks.h */
     struct str name;     /* as opened, made absolute; a unix socket's address */
     struct str resolved; /* as gVisor last reported it */
@@ -132,7 +145,8 @@ struct process {
     struct container *container;
     struct call *call; /* NULL if it is in none */
     struct str cwd;
-    uint32_t stored_as, replaces; /* the store's numbers for this, and for its last stored forerunner */
+    uint32_t stored_as, replaces;      /* the store's numbers for this, and for its last stored forerunner */
+    uint32_t serving_as, serving_call; /* the same for this as part of a declared call, and for that call */
 };
 
 enum event_trait {
@@ -144,9 +158,10 @@ enum event_trait {
     /* A connect comes twice, so that a rule need not wait for a result that it does not use. */
     EVENT_ATTEMPT = 1 << 5,
     EVENT_OUTCOME = 1 << 6,
-    EVENT_SECRET_COPY = 1 << 7, /* see secrets/copies.h */
-    EVENT_MARKS = 1 << 8,       /* it has changed a mark, and so a backtest will need it */
-    EVENT_TO_RESOLVER = 1 << 9, /* its peer is port 53 of a trusted resolver */
+    EVENT_SECRET_COPY = 1 << 7,         /* see secrets/copies.h */
+    EVENT_MARKS = 1 << 8,               /* it has changed a mark, and so a backtest will need it */
+    EVENT_TO_RESOLVER = 1 << 9,         /* its peer is port 53 of a trusted resolver */
+    EVENT_MADE_OUTSIDE_CALLS = 1 << 10, /* see file.is_made_outside_calls */
 };
 
 /* Borrowed from the tracker for the length of one call. Besides syscalls' own, `args` holds:
@@ -160,8 +175,12 @@ struct event {
     uint64_t number;
     struct sandbox *sandbox;
     struct process *process; /* NULL if the event concerns the whole sandbox */
+    struct call *call;       /* if that is not its process's own: see track/declared.h */
     int32_t tid, fd;
     struct file *file;
+    enum standing standing; /* of the file that it reads */
+    struct str listed_path; /* another name of that file, under which rules are to see it */
+    struct str input;       /* of a declared call as it begins, whole */
     int64_t result, args[EVENT_ARGS];
     struct str path;  /* one that is not a descriptor's; what was new in an anomaly */
     struct str typed; /* the path as it was passed; what an anomaly's profile expected */
@@ -175,7 +194,7 @@ struct event {
 
 static inline struct call *event_call(const struct event *event)
 {
-    return event->process ? event->process->call : NULL;
+    return event->call || !event->process ? event->call : event->process->call;
 }
 
 static inline bool file_is_ip(const struct file *file)

@@ -200,11 +200,13 @@ void track_fcntl(struct tracking *tracking)
 
 void track_pipe(struct tracking *tracking)
 {
-    struct file pipe = {.kind = FILE_PIPE};
+    struct file pipe = {.kind = FILE_PIPE, .readable = true, .channel = tracking_new_channel(tracking)};
     bool made = tracking->event.result >= 0, close_on_exec = tracking->event.args[2] & O_CLOEXEC;
     if (made)
         descriptor_set(tracking->sandbox, tracking->group, tracking->event.args[0],
                        file_new(tracking->sandbox, &pipe), close_on_exec);
+    pipe.readable = false;
+    pipe.writable = true;
     tracking_emit_new_file(tracking, made ? tracking->event.args[1] : -1, &pipe, close_on_exec);
 }
 

@@ -141,6 +141,8 @@ static void evict_group(struct sandbox *sandbox, struct group *group)
     const struct process *process = group->process;
     if (process->call)
         call_charge(process->call, CHARGE_UNTRACKED);
+    if (group->flags & GROUP_TAINTED)
+        sandbox_reach(sandbox, MILESTONE_LOST_COPIES);
     if (sandbox->evicted.count < EVICTED_PROCESS_LIMIT)
         (void)map_put_number(&sandbox->evicted, (uint32_t)process->pid,
                              (uintptr_t)(uint32_t)process->ppid + 1);
@@ -177,7 +179,9 @@ void sandbox_done(struct sandbox *sandbox)
     buf_done(&sandbox->announced);
     buf_done(&sandbox->calls);
     call_unref(STEAL(sandbox->whole));
-    map_done(&sandbox->secret_files);
+    buf_done(&sandbox->declared);
+    map_done(&sandbox->copies);
+    fading_map_done(&sandbox->tainted_pipes);
     marks_done(&sandbox->marks);
     network_state_done(&sandbox->network);
     fading_map_done(&sandbox->walks);

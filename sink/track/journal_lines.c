@@ -27,9 +27,10 @@ void journal_add_calls(struct sandbox *sandbox, bool all)
     struct call *call;
     for (size_t i = 0; (call = sandbox_call_at(sandbox, i)); i++) {
         if (sandbox->journal.is_kept && (all || call->outdated & COPY_IN_JOURNAL)) {
-            buf_printf(out, "call %" PRId64 " %u %u %u %d %" PRId64 " %" PRId64 " %d %u %u %u", call->key,
-                       call->stored_as, call->state, call->stop_cause, call->pid, call->started, call->ended,
-                       call->exit_status, call->charges, call->gaps, call->stopped_by);
+            buf_printf(out, "call %" PRId64 " %u %u %u %d %" PRId64 " %" PRId64 " %d %u %u %u %u %" PRId64,
+                       call->key, call->stored_as, call->state, call->stop_cause, call->pid, call->started,
+                       call->ended, call->exit_status, call->charges, call->gaps, call->grave_gaps,
+                       call->stopped_by, call->deadline);
             journal_add_word(out, str_of(call->id));
             journal_add_word(out, json_str(call->container));
             buf_add_char(out, '\n');

@@ -26,7 +26,9 @@ enum {
     LINE_EXIT_STATUS,
     LINE_CHARGES,
     LINE_GAPS,
+    LINE_GRAVE_GAPS,
     LINE_STOPPED_BY,
+    LINE_DEADLINE, /* 0 unless it is declared */
     LINE_NUMBERS
 };
 

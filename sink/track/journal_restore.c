@@ -33,6 +33,9 @@ static void restore_call(struct sandbox *sandbox, struct str line, bool has_proc
                          .exit_status = (int)numbers[LINE_EXIT_STATUS],
                          .charges = (unsigned)numbers[LINE_CHARGES],
                          .gaps = (uint32_t)numbers[LINE_GAPS],
+                         .grave_gaps = (uint32_t)numbers[LINE_GRAVE_GAPS],
+                         .is_declared = numbers[LINE_DEADLINE] != 0,
+                         .deadline = numbers[LINE_DEADLINE],
                          .stopped_by = (uint64_t)numbers[LINE_STOPPED_BY] % ACTION_COUNT};
     struct call *known = sandbox_find_call(sandbox, model.key);
     if (known) {
@@ -98,6 +101,7 @@ static struct group *restore_process(struct sandbox *sandbox, const struct journ
     program_unref(sandbox, model.program);
     if (group)
         group->flags = (unsigned)numbers[PROCESS_FLAGS];
+    sandbox->may_have_tainted |= numbers[PROCESS_FLAGS] & GROUP_TAINTED;
     return group;
 }
 

@@ -84,16 +84,6 @@ void pairing_emit_exec(struct sandbox *sandbox, const struct call *call, struct 
         &(struct event){.type = EVT_EXECVE, .process = pairing_first_process(sandbox, call), .argv = argv});
 }
 
-void pairing_report_cut_args(struct sandbox *sandbox, struct call *call)
-{
-    call_charge_gap(call, GAP_EVICTED);
-    if (sandbox->whole)
-        call_charge_gap(sandbox->whole, GAP_EVICTED);
-    sandbox_emit(sandbox, &(struct event){.type = EVT_GAP,
-                                          .process = pairing_first_process(sandbox, call),
-                                          .args = {GAP_EVICTED, 0, sandbox->now}});
-}
-
 static bool descends_from(const struct process *process, int32_t pid)
 {
     while (process->parent)
@@ -197,6 +187,7 @@ void pairing_expire(struct sandbox *sandbox)
 void pairing_end_all(struct sandbox *sandbox)
 {
     struct call *call;
+    buf_clear(&sandbox->declared);
     for (size_t i = 0; (call = sandbox_call_at(sandbox, i)); i++) {
         if (!call_has_ended(call)) /* any loss after its last point goes unreported */
             call_charge_gap(call, GAP_DETACHED);

@@ -13,8 +13,7 @@ int pairing_await(struct sandbox *sandbox, struct process *first);
 struct process *pairing_first_process(const struct sandbox *sandbox, const struct call *call);
 /* Raises that process's execve. */
 void pairing_emit_exec(struct sandbox *sandbox, const struct call *call, struct str_list argv);
-/* Rules have not seen all of its arguments. That is a gap, but in no other call. */
-void pairing_report_cut_args(struct sandbox *sandbox, struct call *call);
+
 void pairing_started(struct sandbox *sandbox, struct call *call, int32_t pid);
 /* The input is CALL_IS_REFUSED or CALL_NEVER_STARTS. */
 void pairing_abandon(struct sandbox *sandbox, struct call *call, enum call_input input);

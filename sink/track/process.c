@@ -120,8 +120,10 @@ struct process *process_new(struct sandbox *sandbox, const struct process *model
     struct process *shortened = too_deep ? shorten_line(sandbox, model->parent, ANCESTRY_KEPT) : NULL;
     struct process *process = copy_with_parent(sandbox, model, too_deep ? shortened : model->parent);
     process_unref(sandbox, shortened);
-    if (process)
-        process->stored_as = process->replaces = 0;
+    if (process) {
+        process->stored_as = process->replaces = process->serving_as = 0;
+        process->serving_call = 0;
+    }
     return process;
 }
 

@@ -85,6 +85,7 @@ int sandbox_add_call(struct sandbox *sandbox, struct call *call)
     if (sandbox->calls.failed)
         return -ENOMEM;
     call_ref(call);
+    sandbox_reach(sandbox, MILESTONE_CALL);
     return 0;
 }
 
@@ -110,22 +111,47 @@ void sandbox_prune_calls(struct sandbox *sandbox)
     buf_truncate(&sandbox->calls, kept * sizeof call);
 }
 
-void sandbox_note_gap_in_calls(struct sandbox *sandbox, enum gap_cause cause)
+static void charge_active_calls(struct sandbox *sandbox, enum gap_cause cause,
+                                void (*charge)(struct call *call, enum gap_cause cause))
 {
     struct call *call;
     for (size_t i = 0; (call = sandbox_call_at(sandbox, i)); i++)
         if (call_is_active(call))
-            call_charge_gap(call, cause);
+            charge(call, cause);
     if (sandbox->whole)
-        call_charge_gap(sandbox->whole, cause);
+        charge(sandbox->whole, cause);
+}
+
+void sandbox_note_gap_in_calls(struct sandbox *sandbox, enum gap_cause cause)
+{
+    charge_active_calls(sandbox, cause, call_charge_gap);
+}
+
+static void emit_gap(struct sandbox *sandbox, struct process *process, enum gap_cause cause, int64_t from,
+                     int64_t lost)
+{
+    from = from > 0 ? MIN(from, sandbox->now) : sandbox->now;
+    sandbox_emit(sandbox, &(struct event){.type = EVT_GAP, .process = process, .args = {cause, lost, from}});
 }
 
 void sandbox_gap(struct sandbox *sandbox, struct process *process, enum gap_cause cause, int64_t from,
                  int64_t lost)
 {
     sandbox_note_gap_in_calls(sandbox, cause);
-    from = from > 0 ? MIN(from, sandbox->now) : sandbox->now;
-    sandbox_emit(sandbox, &(struct event){.type = EVT_GAP, .process = process, .args = {cause, lost, from}});
+    emit_gap(sandbox, process, cause, from, lost);
+}
+
+void sandbox_minor_gap(struct sandbox *sandbox, int64_t from, int64_t lost)
+{
+    charge_active_calls(sandbox, GAP_DROPPED, call_charge_minor_gap);
+    emit_gap(sandbox, NULL, GAP_DROPPED, from, lost);
+}
+
+void sandbox_reach(struct sandbox *sandbox, unsigned milestones)
+{
+    if (milestones & ~sandbox->milestones)
+        JOURNAL_ADD(&sandbox->journal, "reached %u", milestones);
+    sandbox->milestones |= milestones;
 }
 
 void sandbox_report_violations(struct sandbox *sandbox, bool at_once)

@@ -67,6 +67,8 @@ enum group_flag {
     GROUP_ORIGIN_LOST = 1 << 2,  /* it is in no call that we know of, but may be in one */
     GROUP_TARGETED = 1 << 3,     /* `kill-call` is to end it, whatever becomes of its call */
     GROUP_LOOKS_UP_ACCOUNTS = 1 << 4,
+    GROUP_TAINTED = 1 << 5,      /* see secrets/taint.h */
+    GROUP_SERVES_CALLS = 1 << 6, /* it has done something in a declared call */
 };
 
 /* A live process: a thread group. */
@@ -95,6 +97,14 @@ struct announced {
     struct process *first;
     uint64_t number; /* its place among the sandbox's */
     int64_t expires; /* as events' `steady` */
+};
+
+/* What has happened in a sandbox at some time. The journal holds these too. */
+enum milestone {
+    MILESTONE_CALL = 1 << 0,
+    MILESTONE_LOST_POINTS = 1 << 1,
+    MILESTONE_LOST_COPIES = 1 << 2, /* so any file or process may hold a secret */
+    MILESTONE_LOST_SCREENABLE_COPIES = 1 << 3,
 };
 
 typedef void event_handler(void *context, struct event *event);
@@ -143,8 +153,12 @@ struct sandbox {
     struct network network;
     struct fading_map walks; /* track/walks.c */
     json_t *policy;          /* the "name" and "match" of the one that applies, or NULL */
-    struct map secret_files;
-    bool secret_files_lost; /* so any file may be one */
+    struct buf declared;     /* pointers to the declared calls that are open, oldest first */
+    unsigned milestones;
+    struct map copies;               /* secrets/copies.c */
+    struct fading_map tainted_pipes; /* secrets/taint.c */
+    bool may_have_tainted;
+    struct holdings *holdings; /* secrets/holdings.h; may be NULL */
     struct journal journal;
 
     /* What `runsc trace procfs` showed, by pid, kept until the queued points have caught up with it. */
@@ -179,6 +193,9 @@ struct call *sandbox_find_call(const struct sandbox *sandbox, int64_t key);
 /* Lets go of those that are over, and stored. */
 void sandbox_prune_calls(struct sandbox *sandbox);
 void sandbox_note_gap_in_calls(struct sandbox *sandbox, enum gap_cause cause);
+/* As sandbox_gap, for points that were dropped only because an exec's strings were too long. */
+void sandbox_minor_gap(struct sandbox *sandbox, int64_t from, int64_t lost);
+void sandbox_reach(struct sandbox *sandbox, unsigned milestones);
 
 static inline struct call *sandbox_call_at(const struct sandbox *sandbox, size_t i)
 {

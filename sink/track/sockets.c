@@ -89,6 +89,7 @@ void track_socketpair(struct tracking *tracking)
     const int64_t *args = tracking->event.args;
     struct file file = socket_model(args);
     file.connected = tracking->event.result >= 0;
+    file.channel = tracking_new_channel(tracking);
     if (file.connected)
         descriptor_set(tracking->sandbox, tracking->group, args[3], file_new(tracking->sandbox, &file),
                        args[1] & SOCK_CLOEXEC);

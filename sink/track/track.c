@@ -3,8 +3,10 @@
 #include <sched.h>
 
 #include "base/path.h"
+#include "track/declared.h"
 #include "track/listing.h"
 #include "track/lookups.h"
+#include "track/network.h"
 #include "track/pairing.h"
 #include "track/tracking.h"
 
@@ -13,6 +15,8 @@
 /* The shells that a job starts through are no part of its growth. */
 #define LEAST_GROWTH 4
 #define THREADS_PER_EVENT 500
+/* Those that carry its strings: its entry, its exit and the sentry's own. */
+#define POINTS_OF_EXEC 3
 #define CONNECT_TIMEOUT SECOND
 /* A listing costs a run of runsc, and holds up the sandbox's points meanwhile. */
 #define LISTING_INTERVAL (250 * MILLISECOND)
@@ -43,7 +47,6 @@ static void dispatch(struct tracking *tracking)
 #define ROW(enumerator, number, name, handler, ...) [number] = (handler),
 #define RAW_SYSCALL(number, name) [number] = track_plain,
 #include "decode/event_type_rows.h"
-#include "track/network.h"
     };
     unsigned type = tracking->point->type;
     if (event_type_has(type, TYPE_AT_BOTH) || tracking->point->is_exit != event_type_has(type, TYPE_AT_ENTRY))
@@ -143,6 +146,7 @@ static void track_clone(struct tracking *tracking)
     }
     struct process model = *parent->process;
     model.pid = pid;
+    model.call = declared_call_of_child(sandbox, parent->process);
     model.vpid = container_count_task(sandbox, model.container, pid);
     model.started = sandbox->now;
     model.born_in_growth = measure_growth(sandbox, sandbox_live_processes(sandbox) + 1) >= LEAST_GROWTH;
@@ -239,8 +243,24 @@ static void follow_context(struct tracking *tracking)
 static void note_history_lost(struct sandbox *sandbox)
 {
     struct group *group;
-    MAP_FOREACH (group, &sandbox->groups)
-        group_set_flags(sandbox, group, GROUP_HISTORY_LOST, 0);
+    sandbox_reach(sandbox, MILESTONE_LOST_POINTS);
+    MAP_FOREACH (group, &sandbox->groups) {
+        bool may_have_read = sandbox->declared.len && group->flags & GROUP_SERVES_CALLS;
+        group_set_flags(sandbox, group, GROUP_HISTORY_LOST | (may_have_read ? GROUP_TAINTED : 0), 0);
+        sandbox->may_have_tainted |= may_have_read;
+    }
+}
+
+/* A point that is too large to send is dropped at once. Any other is dropped only after a long wait. */
+static bool is_oversized_exec(const struct sandbox *sandbox, uint32_t lost, int64_t last_point)
+{
+    const struct thread *thread;
+    if (lost <= POINTS_OF_EXEC && sandbox->now - last_point < SECOND)
+        MAP_FOREACH (thread, &sandbox->threads)
+            if (event_type_is_exec(thread->awaited) ||
+                (thread->group->exec.type && !thread->group->exec.reported) || thread->group->lost_exec)
+                return true;
+    return false;
 }
 
 static void note_missed(struct sandbox *sandbox, uint32_t points)
@@ -281,9 +301,14 @@ void track_point(struct sandbox *sandbox, const struct point *point, int64_t tim
         uint32_t lost = point->dropped - sandbox->drop_counter;
         sandbox->drop_counter = point->dropped;
         sandbox->dropped += lost;
+        bool is_minor = is_oversized_exec(sandbox, lost, before);
         note_missed(sandbox, lost);
-        note_history_lost(sandbox);
-        sandbox_gap(sandbox, NULL, GAP_DROPPED, before, lost);
+        if (is_minor) {
+            sandbox_minor_gap(sandbox, before, lost);
+        } else {
+            note_history_lost(sandbox);
+            sandbox_gap(sandbox, NULL, GAP_DROPPED, before, lost);
+        }
     }
     if (sandbox->memory > SANDBOX_MEMORY_LIMIT)
         sandbox_evict(sandbox);
@@ -410,7 +435,7 @@ void track_finish(struct sandbox *sandbox)
     give_up_connects(sandbox, INT64_MAX);
     /* Nobody can say yet whether the sandbox has ended, or lives on unseen. */
     for (size_t i = 0; (call = sandbox_call_at(sandbox, i)); i++)
-        if (call->live && call->state != CALL_STOPPED)
+        if ((call->live || call->is_declared) && call_is_active(call) && call->state != CALL_STOPPED)
             call_charge_gap(call, GAP_DETACHED);
     sandbox_report_violations(sandbox, true);
 }

@@ -52,3 +52,9 @@ void track_exec(struct tracking *tracking);
 void exec_entry_was_lost(struct tracking *tracking, unsigned type);
 /* Decides from this later point what became of an exec that sentry/execve has not reported. */
 void exec_settle(struct tracking *tracking);
+
+/* For the two ends of a pipe or socket pair. */
+static inline uint32_t tracking_new_channel(const struct tracking *tracking)
+{
+    return (uint32_t)(tracking->sandbox->events % UINT32_MAX) + 1;
+}

@@ -11,7 +11,7 @@
 /* An upload is reported each time that it has grown by this, and by a sixteenth. */
 #define LEAST_UPLOAD ((int64_t)(4 * MIB))
 
-enum standing { SUSPECTED = 1, EXPLAINED };
+enum suspicion { SUSPECTED = 1, EXPLAINED };
 
 struct suspect {
     struct endpoint destination;
@@ -23,21 +23,22 @@ static uint64_t destination_key(const struct endpoint *destination)
     return hash_join(hash_address(&destination->ip), destination->port);
 }
 
-static void set_standing(struct network *network, const struct endpoint *destination, enum standing standing)
+static void set_suspicion(struct network *network, const struct endpoint *destination,
+                          enum suspicion suspicion)
 {
-    fading_map_put(&network->destinations, destination_key(destination), standing, DESTINATION_LIMIT);
+    fading_map_put(&network->destinations, destination_key(destination), suspicion, DESTINATION_LIMIT);
 }
 
 /* 0 if it has none. */
-static enum standing standing_of(const struct network *network, const struct endpoint *destination)
+static enum suspicion suspicion_of(const struct network *network, const struct endpoint *destination)
 {
-    return (enum standing)fading_map_get(&network->destinations, destination_key(destination));
+    return (enum suspicion)fading_map_get(&network->destinations, destination_key(destination));
 }
 
 void traffic_note_connect(struct sandbox *sandbox, const struct endpoint *destination)
 {
     if (sandbox->network.view != VIEW_NO_NETWORK && destination->ip.version)
-        set_standing(&sandbox->network, destination, EXPLAINED);
+        set_suspicion(&sandbox->network, destination, EXPLAINED);
 }
 
 void traffic_forget_destinations(struct sandbox *sandbox)
@@ -47,14 +48,14 @@ void traffic_forget_destinations(struct sandbox *sandbox)
 
 static void suspect_unless_known(struct network *network, const struct suspect *suspect)
 {
-    enum standing standing = standing_of(network, &suspect->destination);
-    if (!standing && BUF_COUNT(&network->suspects, struct suspect) >= SUSPECT_LIMIT) {
+    enum suspicion suspicion = suspicion_of(network, &suspect->destination);
+    if (!suspicion && BUF_COUNT(&network->suspects, struct suspect) >= SUSPECT_LIMIT) {
         network->lost++;
         return;
     }
-    if (!standing)
+    if (!suspicion)
         BUF_PUSH(&network->suspects, *suspect);
-    set_standing(network, &suspect->destination, standing ? standing : SUSPECTED);
+    set_suspicion(network, &suspect->destination, suspicion ? suspicion : SUSPECTED);
 }
 
 uint32_t traffic_suspects(const struct sandbox *sandbox)
@@ -72,7 +73,7 @@ void traffic_settle(struct sandbox *sandbox, uint32_t through)
     if (!count || count > waiting) /* they were settled along with later ones */
         return;
     for (size_t i = 0; i < count; i++)
-        if (standing_of(network, &suspects[i].destination) != EXPLAINED)
+        if (suspicion_of(network, &suspects[i].destination) != EXPLAINED)
             network_emit(sandbox, &(struct event){.type = EVT_DATAGRAM}, &suspects[i].destination,
                          suspects[i].transport);
     memmove(suspects, suspects + count, (waiting - count) * sizeof *suspects);

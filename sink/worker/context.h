@@ -8,6 +8,7 @@
 #include "pipeline/journal_file.h"
 #include "pipeline/pipeline.h"
 #include "worker/sandboxes/ledger.h"
+#include "worker/secrets/vault_file.h"
 #include "worker/setup.h"
 
 struct worker_sandbox {
@@ -42,6 +43,11 @@ struct worker_sandbox {
         unsigned awaited; /* answers */
         int64_t due, next_try, interval;
     } facts;
+    struct {
+        int64_t due, waits_spent_until; /* on the steady clock */
+        bool has_caught_up;
+    } survey;
+    bool is_killed;
     int64_t kills; /* of its container or pod lately, once this one has been counted */
 
     struct buf pending;                  /* of struct pending_alert */
@@ -73,7 +79,8 @@ struct worker {
     struct pipeline pipeline;
     struct map policy_limits; /* a struct rate_limit for each name and action */
     struct printer *printer;
-    struct http_server *http;
+    struct http_server *http, *calls_http;
+    struct vault vault;
     struct host_names names;
     int64_t next_resolution, next_file_check;
 
@@ -87,12 +94,16 @@ struct worker {
     struct map
         interrupted;      /* the tokens of sandboxes whose points the last worker had taken, and not judged */
     struct map offenders; /* see worker/alerts/offenders.h */
-    struct buf recent_calls; /* of struct recent_call */
+    struct {
+        TAILQ_HEAD(, recent_call) all; /* oldest first */
+        struct map by_key, by_id;
+    } recent;
     TAILQ_HEAD(, barrier) barriers;
-    unsigned lookups; /* of verdicts in the store, under way */
+    unsigned lookups; /* of verdicts in the store, and screenings, that are under way off the loop */
     struct {
         uv_poll_t poll;
         int fds[2];
+        atomic_bool is_closed;
     } http_questions;
     struct batch batch;
     LIST_HEAD(, worker_sandbox) parked;
@@ -125,8 +136,9 @@ static inline void worker_sandbox_leave(struct worker_sandbox *sandbox)
     if (events != sandbox->events_counted)
         counter_add(&counters->events, (int64_t)(events - sandbox->events_counted));
     sandbox->events_counted = events;
+    vault_flush(&sandbox->worker->vault, sandbox->token, &sandbox->piped.holdings);
     journal_file_flush(&sandbox->journal, &sandbox->piped.tracked);
-    if (sandbox->ledger_entry && !sandbox->held.len)
+    if (sandbox->ledger_entry && !sandbox->held.len && !sandbox->piped.deferred_costs.len)
         sandbox->ledger_entry->judged = sandbox->ledger_entry->taken;
     counter_set(&counters->busy_with, 0);
 }

@@ -14,20 +14,33 @@ int setup_new(const struct arguments *arguments, int exported, struct setup **re
     return 0;
 }
 
-static int load_token(struct setup *setup, struct error *error)
+static int load_token(struct rulebook *rulebook, const char *named, const char *suffix, const char **ret,
+                      struct error *error)
+{
+    struct path generated = beside_socket(&rulebook->config, suffix);
+    int r = token_read(&rulebook->files, named ? named : generated.text, ret, error);
+    return !named && (r == -ENOENT || r == -EACCES) ? 0 : r;
+}
+
+static int load_listeners(struct setup *setup, struct error *error)
 {
     struct rulebook *rulebook = setup->rulebook;
-    const char *named = rulebook->config.token_file;
-    struct path generated = beside_socket(&rulebook->config, TOKEN_SUFFIX);
-    int r = token_read(&rulebook->files, named ? named : generated.text, &setup->token, error);
-    return !named && (r == -ENOENT || r == -EACCES) ? 0 : r;
+    const struct config *config = &rulebook->config;
+    if (config->listen)
+        TRY(load_token(rulebook, config->token_file, TOKEN_SUFFIX, &setup->token, error));
+    if (config->calls_listen)
+        TRY(load_token(rulebook, config->calls_token_file, CALLS_TOKEN_SUFFIX, &setup->calls_token, error));
+    if (setup->token && setup->calls_token && strcmp(setup->token, setup->calls_token) == 0)
+        return error_set(
+            error, "calls_token_file: the token must differ from the console's, which can read the store");
+    return config->tls_key ? tls_read(&rulebook->files, config, &setup->tls, error) : 0;
 }
 
 int setup_compile(struct setup *setup, struct error *error)
 {
     TRY(rulebook_compile(setup->rulebook, error));
     TRY(outputs_load(setup->rulebook, &setup->outputs, error));
-    return setup->rulebook->config.listen ? load_token(setup, error) : 0;
+    return load_listeners(setup, error);
 }
 
 struct setup *setup_ref(struct setup *setup)

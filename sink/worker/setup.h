@@ -2,12 +2,15 @@
 #pragma once
 
 #include "deliver/output.h"
+#include "http/tls.h"
 
 struct setup {
     unsigned refs;
     struct rulebook *rulebook;
     struct outputs outputs;
     const char *token; /* the console's; NULL if it is not served, or none has been generated yet */
+    const char *calls_token;
+    struct tls_files tls;
 };
 
 /* Reads the config alone, as rulebook_new does. */

@@ -5,23 +5,26 @@
 #include <sys/prctl.h>
 #include <time.h>
 
+#include "base/io.h"
 #include "base/path.h"
 #include "base/scheduling.h"
-#include "http/server.h"
+#include "http/routes.h"
+#include "link/control.h"
 #include "link/start.h"
 #include "worker/alerts/outcomes.h"
 #include "worker/alerts/outputs.h"
 #include "worker/alerts/policy.h"
 #include "worker/alerts/printer.h"
 #include "worker/calls/barrier.h"
+#include "worker/calls/questions.h"
 #include "worker/calls/recent.h"
-#include "worker/calls/verdicts.h"
 #include "worker/confined/confine.h"
 #include "worker/resolver.h"
 #include "worker/sandboxes/reader.h"
 #include "worker/sandboxes/resuming.h"
 #include "worker/sandboxes/sandboxes.h"
 #include "worker/sandboxes/witness.h"
+#include "worker/secrets/vault.h"
 
 #define TICK_MS 250
 #define FILE_CHECK_INTERVAL (5 * SECOND)
@@ -32,13 +35,22 @@ static int apply_setup(struct worker *worker, struct error *error)
     const struct config *config = worker_config(worker);
     if (config->listen && !worker->setup->token)
         return error_set(error, "the console's token cannot be read");
+    if (config->calls_listen && !worker->setup->calls_token)
+        return error_set(error, "the token of the API for tool calls cannot be read");
+    if (config->tls_key)
+        TRY(tls_use(&worker->setup->tls, error));
     pipeline_use(&worker->pipeline, worker->setup->rulebook);
+    struct worker_sandbox *sandbox;
+    MAP_FOREACH (sandbox, &worker->sandboxes) /* the lists that it had are about to be freed */
+        sandbox->piped.tracked.reserved = &worker->setup->rulebook->rules->reserved;
     store_set_limits(worker->pipeline.store, &(struct store_limits){.max_age = config->max_age,
                                                                     .alert_max_age = config->alert_max_age,
                                                                     .max_size = config->max_size});
     worker->next_resolution = 0;
     if (worker->http)
         http_set_token(worker->http, worker->setup->token);
+    if (worker->calls_http)
+        http_set_token(worker->calls_http, worker->setup->calls_token);
     return worker_outputs_update(worker, error);
 }
 
@@ -74,6 +86,7 @@ static void on_files(struct worker *worker, const struct message *message, const
 static void on_synced(struct worker *worker, const struct message *message, const json_t *payload)
 {
     sandboxes_sync(worker, (enum gap_cause)message->number);
+    questions_take_up(worker);
 }
 
 static void on_host_gap(struct worker *worker, const struct message *message, const json_t *payload)
@@ -94,36 +107,44 @@ static void on_flush(struct worker *worker, const struct message *message, const
         worker->flush_sequence = MAX(store_submit(worker->pipeline.store, LANE_VITAL, &barrier, NULL), 0);
 }
 
-static void on_verdict(struct worker *worker, const struct message *message, const json_t *payload)
-{
-    JSON_AUTO json_t *request = json_deep_copy(payload);
-    verdicts_handle(worker, message, request);
-}
-
 static void on_stop(struct worker *worker, const struct message *message, const json_t *payload)
 {
     worker->state = message->number ? WORKER_ENDING : WORKER_HANDING_OVER;
     uv_stop(&worker->loop);
 }
 
+/* One too large for a message comes as a file. */
+static json_t *payload_of(struct message *message)
+{
+    CLEANUP(buf_done) struct buf attached = {.limit = CONTROL_PAYLOAD_LIMIT + 1};
+    struct str text = message->text;
+    if (!text.len && message->type == TO_WORKER_CALL && read_memory_file(message->fd, &attached) == 0)
+        text = buf_str(&attached);
+    return text.len ? json_loadb(text.ptr, text.len, JSON_DECODE_ANY, NULL) : NULL;
+}
+
 static void on_message(void *context, struct message *message)
 {
     typedef void handler(struct worker * worker, const struct message *message, const json_t *payload);
     static handler *const handlers[MESSAGE_TYPE_COUNT] = {
-        [TO_WORKER_FILES] = on_files,     [TO_WORKER_SYNCED] = on_synced,
-        [TO_WORKER_GAP] = on_host_gap,    [TO_WORKER_RESEND] = on_resend,
-        [TO_WORKER_FLUSH] = on_flush,     [TO_WORKER_STOP] = on_stop,
-        [TO_WORKER_VERDICT] = on_verdict, [TO_WORKER_POLICIES] = policy_handle_question,
+        [TO_WORKER_FILES] = on_files,
+        [TO_WORKER_SYNCED] = on_synced,
+        [TO_WORKER_GAP] = on_host_gap,
+        [TO_WORKER_RESEND] = on_resend,
+        [TO_WORKER_FLUSH] = on_flush,
+        [TO_WORKER_STOP] = on_stop,
+        [TO_WORKER_POLICIES] = policy_handle_question,
     };
     struct worker *worker = context;
     if (!message) {
         uv_stop(&worker->loop);
         return;
     }
-    JSON_AUTO json_t *payload =
-        message->text.len ? json_loadb(message->text.ptr, message->text.len, JSON_DECODE_ANY, NULL) : NULL;
+    JSON_AUTO json_t *payload = payload_of(message);
     if (message->token)
         sandboxes_handle(worker, message, payload);
+    else if (message->type == TO_WORKER_QUESTION)
+        questions_handle(worker, message, payload);
     else if (handlers[message->type])
         handlers[message->type](worker, message, payload);
 }
@@ -163,6 +184,7 @@ static void on_tick(uv_timer_t *timer)
     resolver_tick(worker);
     check_resolver_files(worker);
     recent_expire(worker);
+    vault_tick(worker);
 }
 
 static void after_turn(uv_check_t *check)
@@ -198,6 +220,27 @@ static int enter_confinement(const struct config *config, struct error *error)
                    error);
 }
 
+static int start_listeners(struct worker *worker, struct error *error)
+{
+    const struct config *config = worker_config(worker);
+    struct http_options console = {.fd = WORKER_FD_HTTP,
+                                   .routes = console_routes,
+                                   .db = config->db,
+                                   .token = worker->setup->token,
+                                   .uses_tls = config->tls_key,
+                                   .counters = worker->counters,
+                                   .ask = questions_ask,
+                                   .context = worker};
+    struct http_options calls = console;
+    calls.fd = WORKER_FD_CALLS;
+    calls.routes = call_routes;
+    calls.token = worker->setup->calls_token;
+    calls.uses_tls = config->tls_key && !path_is_absolute(str_of(config->calls_listen));
+    if (config->listen)
+        TRY(http_start(&console, &worker->http, error));
+    return config->calls_listen ? http_start(&calls, &worker->calls_http, error) : 0;
+}
+
 static int start(struct worker *worker, struct error *error)
 {
     const struct config *config = worker_config(worker);
@@ -212,16 +255,13 @@ static int start(struct worker *worker, struct error *error)
     outcomes_connect(&worker->pipeline);
     int r;
     if ((r = batch_init(&worker->batch, ledger_messages(worker->ledger))) < 0 ||
-        (r = verdicts_start(worker)) < 0 ||
+        (r = questions_start(worker)) < 0 ||
         (r = printer_start(store, worker->counters, &worker->printer)) < 0 ||
         (r = channel_open(&worker->loop, WORKER_FD_CHANNEL, true, on_message, worker, &worker->channel)) < 0)
         return error_errno(error, r, "cannot start the worker");
     TRY(apply_setup(worker, error));
-    if (config->listen)
-        TRY(http_start(WORKER_FD_HTTP, config->db, worker->setup->token,
-                       &(struct http_daemon){
-                           .counters = worker->counters, .ask_verdict = verdicts_ask, .context = worker},
-                       &worker->http, error));
+    TRY(start_listeners(worker, error));
+    vault_open(worker, WORKER_FD_VAULT);
     if (resuming_run(worker, error) < 0) /* watching without the past is better than not watching */
         log_warning("cannot restore sandboxes from the store: %s", error->text);
     log_never_block();
@@ -241,9 +281,12 @@ static int stop(struct worker *worker)
     uv_close((uv_handle_t *)&worker->parking_timer, NULL);
     uv_close((uv_handle_t *)&worker->after_turn, NULL);
     uv_close((uv_handle_t *)&worker->before_wait, NULL);
-    verdicts_dismiss(worker);
+    questions_dismiss(worker);
     http_stop(worker->http);
-    verdicts_stop(worker);
+    http_stop(worker->calls_http);
+    tls_done();
+    questions_stop(worker);
+    vault_done(worker);
     recent_done(worker);
     policy_limits_done(worker);
     map_free_values(&worker->offenders);
@@ -288,6 +331,7 @@ int worker_run(const struct arguments *arguments, struct error *error)
 {
     struct worker worker = {.arguments = arguments,
                             .barriers = TAILQ_HEAD_INITIALIZER(worker.barriers),
+                            .recent.all = TAILQ_HEAD_INITIALIZER(worker.recent.all),
                             .tick.data = &worker,
                             .parking_timer.data = &worker,
                             .after_turn.data = &worker,

@@ -10,9 +10,6 @@
 #include "runsc/container.h"
 
 #define PROCESS_FILE_LIMIT (4 * MIB)
-/* Twice what the tracker keeps, and all of it; escaped, they still fit in one request. */
-#define ARGS_SENT (112 * KIB)
-#define ENVIRONMENT_SENT (16 * KIB)
 #define FIRST_LOOK_INTERVAL (500 * MICROSECOND)
 #define STOP_TIMEOUT (20 * SECOND)
 
@@ -101,30 +98,10 @@ static int name_by_options(json_t *call, const struct config *config, struct err
     return 0;
 }
 
-/* At most, in JSON. 0xc2 may lead a control character, which is escaped. */
-static size_t size_of(unsigned char byte)
+static void add_texts(json_t *out, const json_t *list)
 {
-    if (byte == '"' || byte == '\\' || byte == '\n' || byte == '\t')
-        return 2;
-    return byte < ' ' || byte == 0xc2 ? 6 : 1;
-}
-
-/* Appends as much of the list as the budget allows. Returns false if that is not all. */
-static bool add_within(json_t *out, const json_t *list, size_t *budget)
-{
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        struct str text = str_or(json_str(json_array_get(list, i)), STR(""));
-        size_t len = 0, size = sizeof "\"\",";
-        if (!*budget)
-            return false;
-        while (len < text.len && size < *budget)
-            size += size_of((unsigned char)text.ptr[len++]);
-        json_array_append_new(out, json_text(str_head(text, len)));
-        *budget -= MIN(size, *budget);
-        if (len < text.len)
-            return false;
-    }
-    return true;
+    for (size_t i = 0; i < json_array_size(list); i++)
+        json_array_append_new(out, json_text(str_or(json_str(json_array_get(list, i)), STR(""))));
 }
 
 static void describe(json_t *call, const json_t *process, const json_t *state)
@@ -141,11 +118,9 @@ static void describe(json_t *call, const json_t *process, const json_t *state)
     json_put(call, "uid", json_integer(json_int_at(process, "user.uid")));
     json_put(call, "gid", json_integer(json_int_at(process, "user.gid")));
     json_put(call, "terminal", json_boolean(json_is_true(json_at(process, "terminal"))));
-    bool has_all_args = add_within(json_at(call, "args"), json_at(process, "args"), &(size_t){ARGS_SENT});
-    json_put(call, "args_are_cut", json_boolean(!has_all_args));
-    size_t budget = ENVIRONMENT_SENT;
-    add_within(json_at(call, "env"), json_at(process, "env"), &budget);
-    add_within(json_at(call, "env"), json_at(defaults, "env"), &budget);
+    add_texts(json_at(call, "args"), json_at(process, "args"));
+    add_texts(json_at(call, "env"), json_at(process, "env"));
+    add_texts(json_at(call, "env"), json_at(defaults, "env"));
 }
 
 static void place_pid_file(struct announcement *announcement, const char *named)
@@ -196,6 +171,7 @@ void announcement_done(struct announcement *announcement)
     json_decref(announcement->container);
     json_decref(announcement->header);
     json_decref(announcement->call);
+    json_decref(announcement->refusal);
 }
 
 static int tell(struct announcement *announcement, enum call_step step, json_t **ret, struct error *error)
@@ -217,6 +193,7 @@ int announcement_send(struct announcement *announcement, struct error *error)
     struct stat status;
     TRY(tell(announcement, STEP_ANNOUNCE, &answer, error));
     if (json_at(answer, "refusal")) {
+        announcement->refusal = json_incref(answer);
         /* Engines look for these two words to tell a refusal from a fault. */
         error_format(error, "permission denied by %.*s", STR_ARG(json_str_at(answer, "refusal")));
         return json_int_at(answer, "exit_status") == EXIT_DENIED ? EXIT_DENIED : EXIT_STOPPED;
@@ -266,16 +243,4 @@ int announcement_stop(struct announcement *announcement, bool has_timed_out, str
         return 0;
     error_format(error, "%.*s", STR_ARG(json_str_at(answer, "failure")));
     return -EBUSY;
-}
-
-int announcement_ask_verdict(const struct announcement *announcement, json_t **ret, struct error *error)
-{
-    JSON_AUTO json_t *header = json_pack("{ss}", "command", "verdict");
-    JSON_AUTO json_t *question = json_pack("{sO,sO}", "key", json_at(announcement->call, "key"), "call",
-                                           json_at(announcement->call, "id"));
-    struct control_request request = {.header = header,
-                                      .payload = question,
-                                      .timeout = config_answer_deadline(announcement->config),
-                                      .repeatable = true};
-    return control_ask(announcement->config, &request, ret, error);
 }

@@ -10,6 +10,7 @@ struct announcement {
     const struct config *config;
     json_t *container;     /* its state file */
     json_t *header, *call; /* as link/call.h describes */
+    json_t *refusal;       /* the verdict, if it may not start */
     struct path pid_file;  /* where runsc is to write the pid that the trace uses */
     bool owns_pid_file;
     bool is_unknown; /* the container could not be found */
@@ -30,4 +31,3 @@ bool announcement_follow(struct announcement *announcement, int runsc_pidfd);
 void announcement_tidy(const struct announcement *announcement);
 /* Returns once the call has been stopped, or has ended by itself. */
 int announcement_stop(struct announcement *announcement, bool has_timed_out, struct error *error);
-int announcement_ask_verdict(const struct announcement *announcement, json_t **ret, struct error *error);

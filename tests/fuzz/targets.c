@@ -207,7 +207,7 @@ static void fuzz_config(struct str input)
 static void fuzz_channel(struct str input)
 {
     static const struct config config = {
-        .socket = "/nonexistent/socket", .runsc = "/nonexistent/runsc", .audit = true};
+        .socket = "/nonexistent/socket", .runsc = "/nonexistent/runsc", .audit = AUDIT_ALL};
     static struct snapshot snapshot;
     static struct supervisor supervisor = {.config = &config,
                                            .snapshot = &snapshot,

@@ -87,10 +87,10 @@ static void a_verdict_is_the_worst_of_its_calls_whether_live_or_stored(void **st
     CLEANUP(verdict_done) struct verdict stored = {0};
     for (size_t i = 0; i < COUNT(cases); i++) {
         JSON_AUTO json_t *record = call_to_record(&cases[i].call);
-        verdict_add_call(&live, &cases[i].call, false);
-        verdict_add_record(&stored, record, false);
-        JSON_AUTO json_t *of_live = verdict_to_json(&live, false);
-        JSON_AUTO json_t *of_stored = verdict_to_json(&stored, false);
+        verdict_add_call(&live, &cases[i].call);
+        verdict_add_record(&stored, record);
+        JSON_AUTO json_t *of_live = verdict_to_json(&live);
+        JSON_AUTO json_t *of_stored = verdict_to_json(&stored);
         assert_true(json_equal(of_live, of_stored));
         assert_str(json_str_at(of_live, "verdict"), cases[i].verdict);
         assert_int_equal(json_is_true(json_at(of_live, "release")), cases[i].release);

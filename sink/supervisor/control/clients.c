@@ -6,6 +6,7 @@ static void send_and_end(struct control_client *client, struct str reply)
 {
     send(client->fd, reply.ptr, reply.len, MSG_DONTWAIT | MSG_NOSIGNAL);
     buf_done(&client->request);
+    closep(&client->attachment);
     LIST_REMOVE(client, link);
     client->supervisor->client_count--;
     uv_close((uv_handle_t *)&client->poll, free_handle_data);
@@ -31,6 +32,22 @@ void clients_relay(struct supervisor *supervisor, int32_t number, struct str ans
     FOR_EACH_CLIENT (client, supervisor)
         if (client->state == CLIENT_AWAITS_WORKER && client->number == number)
             send_and_end(client, answer);
+}
+
+void clients_report_reload(struct supervisor *supervisor, const char *failure)
+{
+    FOR_EACH_CLIENT (client, supervisor) {
+        if (client->state != CLIENT_AWAITS_RELOAD || supervisor->reload_wanted)
+            continue;
+        if (failure) {
+            client_refuse(client, failure);
+            continue;
+        }
+        /* The worker answers once it has taken up what was sent before. */
+        client->state = CLIENT_AWAITS_WORKER;
+        client->deadline = clock_steady() + MINUTE;
+        channel_send(worker_channel(supervisor), &MESSAGE(TO_WORKER_POLICIES, 0, client->number));
+    }
 }
 
 void clients_worker_gone(struct supervisor *supervisor)

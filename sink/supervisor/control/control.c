@@ -99,6 +99,7 @@ static void ask_worker(const struct request *request, enum message_type type, in
 {
     struct message message = MESSAGE(type, token, request->client->number);
     message.text = request->payload;
+    message.fd = request->client->attachment;
     request->client->state = CLIENT_AWAITS_WORKER;
     channel_send(worker_channel(request->client->supervisor), &message);
 }
@@ -112,7 +113,13 @@ static void serve_resend(const struct request *request)
 
 static void serve_verdict(const struct request *request)
 {
-    ask_worker(request, TO_WORKER_VERDICT, 0);
+    ask_worker(request, TO_WORKER_QUESTION, 0);
+}
+
+static void serve_reload(const struct request *request)
+{
+    request->client->state = CLIENT_AWAITS_RELOAD;
+    request->client->supervisor->reload_wanted = true;
 }
 
 static void serve_policies(const struct request *request)
@@ -167,7 +174,7 @@ static void serve(struct control_client *client, struct str packet, bool has_swe
     } services[] = {
         {.name = "resend", .serve = serve_resend},     {.name = "verdict", .serve = serve_verdict},
         {.name = "policies", .serve = serve_policies}, {.name = "call", .serve = serve_call},
-        {.name = "locate", .serve = serve_locate},
+        {.name = "locate", .serve = serve_locate},     {.name = "reload", .serve = serve_reload},
     };
     struct supervisor *supervisor = client->supervisor;
     struct request request = {.client = client, .packet = packet, .payload = packet, .has_swept = has_swept};
@@ -218,7 +225,7 @@ static void on_request(uv_poll_t *poll, int status, int events)
 {
     static char packet[CONTROL_PACKET_LIMIT];
     struct control_client *client = poll->data;
-    ssize_t len = recv(client->fd, packet, sizeof packet, MSG_DONTWAIT);
+    ssize_t len = socket_receive(client->fd, (struct iovec){packet, sizeof packet}, &client->attachment);
     uv_poll_stop(poll);
     serve(client, (struct str){packet, (size_t)MAX(len, 0)}, false);
 }
@@ -239,6 +246,7 @@ static void on_connection(uv_poll_t *poll, int status, int events)
     client->poll.data = client;
     client->supervisor = supervisor;
     client->fd = steal_fd(&fd);
+    client->attachment = -1;
     client->uid = peer.uid;
     client->number = supervisor->last_client = supervisor->last_client % INT32_MAX + 1;
     client->deadline =

@@ -123,6 +123,7 @@ json_t *status_describe(struct supervisor *supervisor)
                                "listening", counters->listening != 0);
     for (size_t i = 0; i < COUNT(numbers); i++)
         json_put(status, numbers[i].name, json_integer(numbers[i].value));
+    json_put(status, "audit_screens_output", supervisor->config->audit == AUDIT_ACTIONS ? json_true() : NULL);
     json_put(status, "policy_count", json_integer(json_int_at(supervisor->snapshot->verdict, "policies")));
     json_put(status, "store.failing", json_boolean(counters->store_failing));
     json_put(status, "store.shedding", json_boolean(counters_is_shedding(counters)));

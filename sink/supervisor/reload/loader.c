@@ -68,11 +68,11 @@ static int gather_outputs(struct snapshot *snapshot, struct error *error)
     return 0;
 }
 
-static int gather_token(struct snapshot *snapshot, struct error *error)
+static int gather_token(struct snapshot *snapshot, const char *named, const char *suffix, struct error *error)
 {
     const struct config *config = &snapshot->config;
-    struct path generated = beside_socket(config, TOKEN_SUFFIX);
-    if (!config->token_file && !config->check && access(generated.text, F_OK) < 0) {
+    struct path generated = beside_socket(config, suffix);
+    if (!named && !config->check && access(generated.text, F_OK) < 0) {
         char token[TOKEN_SIZE];
         token_generate(token);
         int r = make_parent_folders(generated.text, 0755);
@@ -81,7 +81,7 @@ static int gather_token(struct snapshot *snapshot, struct error *error)
         if (r < 0)
             return error_errno(error, r, "%s", generated.text);
     }
-    gather(snapshot, config->token_file ? config->token_file : generated.text);
+    gather(snapshot, named ? named : generated.text);
     return 0;
 }
 
@@ -98,7 +98,11 @@ static int read_files(const struct load_options *options, struct snapshot *snaps
         gather(snapshot, config->profiles.items[i]);
     TRY(gather_outputs(snapshot, error));
     if (config->listen)
-        TRY(gather_token(snapshot, error));
+        TRY(gather_token(snapshot, config->token_file, TOKEN_SUFFIX, error));
+    if (config->calls_listen)
+        TRY(gather_token(snapshot, config->calls_token_file, CALLS_TOKEN_SUFFIX, error));
+    gather(snapshot, config->tls_certificate);
+    gather(snapshot, config->tls_key);
     snapshot->exported = files_export(&snapshot->files);
     return snapshot->exported < 0 ? error_errno(error, snapshot->exported, "cannot pass on the configuration")
                                   : 0;

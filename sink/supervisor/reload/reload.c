@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "base/io.h"
+#include "supervisor/control/clients.h"
 #include "supervisor/notify.h"
 #include "supervisor/sandboxes/registry.h"
 
@@ -29,6 +30,8 @@ int reload_check_fixed_settings(const struct supervisor *supervisor, const struc
     if (differ(old->socket, config->socket) || differ(old->db, config->db) ||
         differ(old->listen, config->listen) || differ(old->user, config->user))
         return error_set(error, "socket, db, listen and user cannot change without a restart");
+    if (differ(old->calls_listen, config->calls_listen) || !old->tls_key != !config->tls_key)
+        return error_set(error, "calls_listen cannot change, nor TLS be turned on or off, without a restart");
     return 0;
 }
 
@@ -69,6 +72,7 @@ static void refuse(struct supervisor *supervisor, struct error error)
     error_prefix(&error, "reload failed, and nothing has changed");
     log_failure(&error);
     counter_add(&supervisor->counters->reload_failures, 1);
+    clients_report_reload(supervisor, error.text);
 }
 
 static void on_loaded(void *context, struct snapshot *snapshot, const struct error *failure)
@@ -85,6 +89,7 @@ static void on_loaded(void *context, struct snapshot *snapshot, const struct err
         /* Even a worker that is not ready yet has the files from before. */
         channel_send(supervisor->worker.channel, &MESSAGE_WITH_FD(TO_WORKER_FILES, 0, snapshot->exported));
         registry_tick(supervisor);
+        clients_report_reload(supervisor, NULL);
     }
     notify_systemd("READY=1");
     if (supervisor->reload_wanted)

@@ -12,7 +12,7 @@ struct describing {
     int64_t token, deadline;
     int32_t number;
     char id[ID_LIMIT + 1];
-    struct buf state_file;
+    struct buf request, state_file;
     struct command *describer;
 };
 
@@ -20,6 +20,7 @@ static void release(struct describing *task)
 {
     TAILQ_REMOVE(&task->supervisor->describings, task, link);
     task->supervisor->describing_count--;
+    buf_done(&task->request);
     buf_done(&task->state_file);
     free(task);
 }
@@ -55,6 +56,8 @@ static int start(struct describing *task)
                                          config->containerd_root, "kubernetes", config->kubernetes.server,
                                          "kubernetes_credentials", config->kubernetes.credentials);
     json_add(&input, header);
+    buf_add_char(&input, '\n');
+    buf_add(&input, buf_str(&task->request));
     buf_add_char(&input, '\n');
     buf_add(&input, buf_str(&task->state_file));
     CLEANUP(closep) int file = input.failed ? -ENOMEM : memory_file("state", buf_str(&input));
@@ -102,8 +105,10 @@ void describing_request(struct supervised *sandbox, const struct message *reques
                                .token = sandbox->token,
                                .number = request->number,
                                .deadline = clock_steady() + supervisor->config->facts_deadline};
-    str_copy(draft.id, sizeof draft.id, request->text);
-    read_state_file(&sandbox->identity, request->text, &draft.state_file);
+    struct str container = request->text, line = STR_NONE;
+    str_split(&container, '\n', &line);
+    str_copy(draft.id, sizeof draft.id, container);
+    read_state_file(&sandbox->identity, container, &draft.state_file);
     bool has_room = supervisor->describing_count < (size_t)supervisor->config->max_sandboxes + RUNNING_LIMIT;
     struct describing *task = draft.state_file.len && has_room ? malloc(sizeof *task) : NULL;
     if (!task) {
@@ -112,6 +117,7 @@ void describing_request(struct supervised *sandbox, const struct message *reques
         return;
     }
     *task = draft;
+    buf_add(&task->request, line);
     TAILQ_INSERT_TAIL(&supervisor->describings, task, link);
     supervisor->describing_count++;
     start_waiting_tasks(supervisor);

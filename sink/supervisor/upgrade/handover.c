@@ -22,6 +22,8 @@ static const struct {
     {.name = "listener", .offset = offsetof(struct supervisor, listener)},
     {.name = "control", .offset = offsetof(struct supervisor, control_listener)},
     {.name = "http", .offset = offsetof(struct supervisor, http_fd)},
+    {.name = "calls", .offset = offsetof(struct supervisor, calls_fd)},
+    {.name = "vault", .offset = offsetof(struct supervisor, vault_fd)},
     {.name = "store_lock", .offset = offsetof(struct supervisor, store_lock)},
     {.name = "watched_folder", .offset = offsetof(struct supervisor, watched_folder)},
     {.name = "ledger", .offset = offsetof(struct supervisor, ledger_fd)},

@@ -288,6 +288,7 @@ static void settle(struct worker_sandbox *sandbox, enum action action, struct ou
         return;
     }
     bool was_taken = outcome->status == STATUS_DONE || outcome->status == STATUS_GONE;
+    sandbox->is_killed |= was_taken && (action == ACTION_KILL || str_is(str_of(outcome->method), "sigkill"));
     settle_calls(sandbox, action, was_taken);
     if (action == ACTION_KILL_CALL && str_is(str_of(outcome->method), "sigkill")) { /* it became a kill */
         sandbox->acting &= ~(1u << ACTION_KILL);

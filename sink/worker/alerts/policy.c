@@ -28,7 +28,8 @@ struct outcome policy_objection(struct worker_sandbox *sandbox, enum action acti
     const struct policy *policy = pipeline_sandbox_policy(&sandbox->piped);
     struct outcome outcome = {.status = STATUS_AUDIT};
     if (policy && policy->audit)
-        snprintf(outcome.detail, sizeof outcome.detail, "policy %.64s has audit: true", policy->name);
+        snprintf(outcome.detail, sizeof outcome.detail, "policy %.64s has audit: %s", policy->name,
+                 policy->audit == AUDIT_ALL ? "true" : "actions");
     else if (policy && policy->max_kills_per_minute && !pipeline_sandbox_audits(&sandbox->piped) &&
              !is_within_limit(sandbox, policy, action))
         snprintf(outcome.detail, sizeof outcome.detail, "policy %.64s has reached its limit on %ss a minute",

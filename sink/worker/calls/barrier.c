@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include "base/io.h"
 #include "link/control.h"
 #include "worker/sandboxes/reader.h"
 
@@ -10,7 +11,7 @@ struct mark {
     uint64_t place;
 };
 
-struct barrier *barrier_new(struct worker *worker, const struct message *message, json_t *request)
+struct barrier *barrier_new(struct worker *worker, struct message *message, json_t *request)
 {
     struct barrier *barrier = malloc(sizeof *barrier);
     if (barrier)
@@ -19,15 +20,36 @@ struct barrier *barrier_new(struct worker *worker, const struct message *message
                                     .request = json_incref(request),
                                     .client = message->number,
                                     .fd = -1,
+                                    .body = steal_fd(&message->fd),
                                     .began = clock_steady()};
     return barrier;
+}
+
+struct barrier *barrier_hand_on(struct barrier *barrier)
+{
+    struct barrier *next = barrier_new(
+        barrier->worker, &MESSAGE(TO_WORKER_QUESTION, barrier->token, barrier->client), barrier->request);
+    if (next) {
+        next->fd = steal_fd(&barrier->fd);
+        next->body = steal_fd(&barrier->body);
+        next->stored = STEAL(barrier->stored);
+    }
+    return next;
+}
+
+int barrier_read_body(const struct barrier *barrier, struct buf *out)
+{
+    return barrier->body < 0 ? 0 : read_memory_file(barrier->body, out);
 }
 
 void barrier_await_sandbox(struct barrier *barrier, const struct worker_sandbox *sandbox)
 {
     if (!sandbox)
         return;
+    size_t count = BUF_COUNT(&barrier->marks, struct mark);
     struct mark mark = {.token = sandbox->token, .place = reader_mark(sandbox)};
+    if (count && BUF_ITEMS(&barrier->marks, struct mark)[count - 1].token == mark.token)
+        buf_truncate(&barrier->marks, barrier->marks.len - sizeof mark);
     BUF_PUSH(&barrier->marks, mark);
 }
 
@@ -63,6 +85,7 @@ void barrier_free(struct barrier *barrier)
     json_decref(barrier->stored);
     buf_done(&barrier->marks);
     closep(&barrier->fd);
+    closep(&barrier->body);
     free(barrier);
 }
 

@@ -10,6 +10,7 @@ struct barrier {
     json_t *request;
     int32_t client; /* the supervisor's number for whoever asked */
     int fd;         /* or else where the answer is to be written */
+    int body;       /* a question's, or -1 */
     int64_t began;
     unsigned stage; /* for `conclude`, if it has several */
     struct buf marks;
@@ -20,8 +21,12 @@ struct barrier {
     json_t *stored; /* records from the store */
 };
 
-/* NULL if memory runs out; whoever asked then gives up in time. */
-struct barrier *barrier_new(struct worker *worker, const struct message *message, json_t *request);
+/* Takes the message's descriptor. NULL if memory runs out; whoever asked then gives up in time. */
+struct barrier *barrier_new(struct worker *worker, struct message *message, json_t *request);
+/* A barrier that has not been started, which takes over its request and the duty to answer. */
+struct barrier *barrier_hand_on(struct barrier *barrier);
+/* Appends the body. -EFBIG past the buffer's limit. */
+int barrier_read_body(const struct barrier *barrier, struct buf *out);
 void barrier_await_sandbox(struct barrier *barrier, const struct worker_sandbox *sandbox);
 /* The worker owns it from here on. Of those that are due, the oldest is concluded first. */
 void barrier_start(struct barrier *barrier, bool (*conclude)(struct barrier *barrier));

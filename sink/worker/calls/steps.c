@@ -2,6 +2,7 @@
 
 #include "track/groups.h"
 #include "track/pairing.h"
+#include "worker/calls/admitting.h"
 #include "worker/calls/barrier.h"
 #include "worker/calls/recent.h"
 #include "worker/calls/stops.h"
@@ -19,11 +20,20 @@ static struct str_list list_of(const json_t *array, struct buf *room)
     return (struct str_list){.items = BUF_ITEMS(room, struct str), .count = BUF_COUNT(room, struct str)};
 }
 
-static json_t *masked_cmdline(const struct program *program, const struct privacy *privacy)
+/* Its variables come first, so that their values are hidden in what is kept of its arguments. */
+static void take_input(struct worker_sandbox *sandbox, struct call *call, const struct point *start)
 {
     CLEANUP(buf_done) struct buf cmdline = {0};
-    privacy_mask_part(privacy, program, program->cmdline, &cmdline);
-    return json_text(buf_str(&cmdline));
+    const struct process *first = pairing_first_process(&sandbox->piped.tracked, call);
+    struct privacy privacy = pipeline_sandbox_privacy(&sandbox->piped);
+    pipeline_sandbox_turn_to(&sandbox->piped, first->container);
+    for (size_t i = 0; i < start->env.count; i++)
+        holdings_take_variable(&sandbox->piped.holdings, start->container, start->env.items[i]);
+    surveys_advance(sandbox);
+    for (size_t i = 0; i < start->argv.count; i++)
+        admitting_check_input(sandbox, call, start->argv.items[i]);
+    privacy_mask_part(&privacy, first->program, first->program->cmdline, &cmdline);
+    call_set_input(call, json_text(buf_str(&cmdline)), privacy_mask_arguments(&privacy, start->argv));
 }
 
 /* Without a connection no exit is ever seen. */
@@ -66,33 +76,11 @@ static struct call *add_call(struct worker_sandbox *sandbox, const json_t *reque
     if (!call || !call->id[0] || BUF_COUNT(&tracked->calls, struct call *) >= SANDBOX_CALL_LIMIT ||
         pairing_announce(tracked, call, &start) < 0)
         return NULL;
-    call_set_cmdline(call, masked_cmdline(pairing_first_process(tracked, call)->program, &rulebook->privacy));
-    recorder_add_call(&sandbox->piped.recorder, call);
-    if (recent_add(sandbox, call) < 0) {
-        pairing_abandon(tracked, call, CALL_NEVER_STARTS);
-        return NULL;
-    }
-    if (!sandbox->reader)
-        call_charge_gap(call, GAP_UNWATCHED);
-    if (tracked->secret_files_lost)
-        call_charge_gap(call, GAP_EVICTED);
-    counter_add(&sandbox->worker->counters->calls, 1);
-    return call;
-}
-
-static json_t *refusal_of(const struct call *call)
-{
-    CLEANUP(buf_done) struct buf text = {0};
-    const json_t *match;
-    size_t i;
-    json_array_foreach (call->findings, i, match)
-        if (!str_is(json_str_at(match, "action"), action_names[ACTION_ALERT])) {
-            buf_separate(&text, "; ");
-            buf_printf(&text, "rule %.*s: %.*s", STR_ARG(json_str_at(match, "rule")),
-                       STR_ARG(json_str_at(match, "output")));
-        }
-    return json_pack("{so,si}", "refusal", json_text(buf_str(&text)), "exit_status",
-                     call->stopped_by == ACTION_DENY ? EXIT_DENIED : EXIT_STOPPED);
+    take_input(sandbox, call, &start);
+    if (admitting_add(sandbox, call) == 0)
+        return call;
+    pairing_abandon(tracked, call, CALL_NEVER_STARTS);
+    return NULL;
 }
 
 static json_t *announce(struct worker_sandbox *sandbox, const json_t *request)
@@ -102,16 +90,15 @@ static json_t *announce(struct worker_sandbox *sandbox, const json_t *request)
     if (!call && (call = add_call(sandbox, request))) {
         sandbox->announcing = true;
         pairing_emit_exec(&sandbox->piped.tracked, call, list_of(json_at(request, "args"), &args));
-        if (json_is_true(json_at(request, "args_are_cut")) && call_awaits_pid(call))
-            pairing_report_cut_args(&sandbox->piped.tracked, call);
+
         sandbox->announcing = false;
     }
     if (!call)
         return json_pack("{ss}", "error", "the sandbox has too many calls under way");
-    if (!call->stopped_by || pipeline_sandbox_audits(&sandbox->piped))
+    if (!admitting_refuses(sandbox, call))
         return json_object();
     pairing_abandon(&sandbox->piped.tracked, call, CALL_IS_REFUSED);
-    return refusal_of(call);
+    return admitting_refusal(sandbox, call);
 }
 
 /* The call may be unknown, if a worker has lost it. It is too late to refuse it then. */
@@ -155,7 +142,7 @@ static bool conclude_step(struct barrier *barrier)
 {
     struct worker_sandbox *sandbox = barrier_sandbox(barrier);
     if (!sandbox) {
-        barrier_answer(barrier, json_pack("{ss}", "error", "the sandbox has ended"));
+        barrier_answer(barrier, json_pack("{ss}", "error", SANDBOX_HAS_ENDED));
         return true;
     }
     worker_sandbox_enter(sandbox);

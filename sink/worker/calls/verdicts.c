@@ -1,25 +1,44 @@
 #include "worker/calls/verdicts.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/socket.h>
-
-#include "base/io.h"
-#include "calls/verdict.h"
-#include "http/api.h"
-#include "link/control.h"
 #include "query/filter.h"
+#include "secrets/taint.h"
 #include "store/calls.h"
-#include "worker/calls/barrier.h"
+#include "track/declared.h"
 #include "worker/calls/recent.h"
+#include "worker/calls/screening.h"
+#include "worker/clock.h"
+#include "worker/sandboxes/facts.h"
 #include "worker/sandboxes/witness.h"
 
-static bool names_call(const json_t *request, const struct call *call)
+enum stage { AWAITS_POINTS, AWAITS_SECRETS };
+
+static bool is_of_sandbox(const struct barrier *barrier)
 {
-    if (json_at(request, "key"))
-        return call->key == json_int_at(request, "key");
-    return call->id[0] && str_is(json_str_at(request, "call"), call->id);
+    return json_at(barrier->request, "sandbox") && !json_at(barrier->request, "call");
 }
+
+static struct worker_sandbox *sandbox_of(const struct barrier *barrier, const struct recent_call *recent)
+{
+    return map_get(&barrier->worker->sandboxes, (uint64_t)recent->token);
+}
+
+/* Appends the recent calls that the request names, newest first. */
+static void find_calls(const struct barrier *barrier, struct buf *found)
+{
+    int64_t key = json_int_at(barrier->request, "key");
+    struct str id = json_str_at(barrier->request, "call");
+    if (id.len)
+        FOR_EACH_NAMESAKE(recent, barrier->worker, id)
+    if (!key || recent->call->key == key)
+        BUF_PUSH(found, recent);
+}
+
+#define FOR_EACH_FOUND(recent, found)                                                                        \
+    for (struct recent_call **each_ = BUF_ITEMS((found), struct recent_call *), *(recent);                   \
+         each_ &&                                                                                            \
+         each_ < BUF_ITEMS((found), struct recent_call *) + BUF_COUNT((found), struct recent_call *) &&      \
+         ((recent) = *each_);                                                                                \
+         each_++)
 
 static bool names_sandbox(const struct barrier *barrier, const char *id, int64_t key)
 {
@@ -38,30 +57,88 @@ static bool has_live_namesake(const struct barrier *barrier)
     return false;
 }
 
-static bool audits(const struct barrier *barrier)
+/* A verdict in the making. */
+struct gathering {
+    const struct barrier *barrier;
+    struct judged judged;
+    struct map calls;     /* by sandbox and key, those that the store has no say on */
+    struct map sandboxes; /* by key, those that have been looked at */
+};
+
+static void gathering_done(struct gathering *gathering)
 {
-    return worker_config(barrier->worker)->audit;
+    judged_done(&gathering->judged);
+    map_done(&gathering->calls);
+    map_done(&gathering->sandboxes);
 }
 
-static void add_call(struct verdict *verdict, const struct barrier *barrier, int64_t sandbox_key,
-                     const struct call *call)
+static void add_call(struct gathering *gathering, int64_t sandbox_key, const struct call *call)
 {
-    verdict_add_call(verdict, call, audits(barrier));
-    for (size_t i = json_array_size(barrier->stored); i--;) {
-        json_t *row = json_array_get(barrier->stored, i);
-        if (json_int_at(row, "sandbox") == sandbox_key && json_int_at(row, "key") == call->key)
-            json_put(row, "superseded", json_true());
+    verdict_add_call(&gathering->judged.verdict, call);
+    (void)map_put_number(&gathering->calls, hash_join((uint64_t)sandbox_key, (uint64_t)call->key), 1);
+}
+
+static void add_obstacles(struct verdict *verdict, struct worker_sandbox *sandbox)
+{
+    const struct holdings *holdings = &sandbox->piped.holdings;
+    bool is_ending = sandbox->is_killed || sandbox->acting & 1u << ACTION_KILL;
+    const bool present[OBSTACLE_COUNT] = {
+        [OBSTACLE_VALUES_UNREAD] = !holdings_are_surveyed(holdings),
+        [OBSTACLE_VALUES_OWED] = holdings_are_owed(holdings),
+        [OBSTACLE_TOO_MANY_VALUES] = holdings->has_overflowed,
+        [OBSTACLE_COPIES_LOST] = sandbox->piped.tracked.milestones & MILESTONE_LOST_COPIES,
+        [OBSTACLE_FIRST_PROCESS_TAINTED] = taint_charge_calls(&sandbox->piped.tracked),
+        [OBSTACLE_SANDBOX_GONE] = is_ending || (!sandbox->reader && sandbox->at_end),
+        [OBSTACLE_UNWATCHED] = !is_ending && !sandbox->reader && !sandbox->at_end,
+    };
+    for (enum obstacle obstacle = 0; obstacle < OBSTACLE_COUNT; obstacle++)
+        if (present[obstacle])
+            verdict_add_obstacle(verdict, obstacle);
+}
+
+/* `sandbox` is NULL if it has ended, and then `values` may be too. */
+static void add_sandbox(struct gathering *gathering, int64_t key, struct worker_sandbox *sandbox,
+                        struct values *values)
+{
+    struct verdict *verdict = &gathering->judged.verdict;
+    if (map_get(&gathering->sandboxes, (uint64_t)key))
+        return;
+    (void)map_put_number(&gathering->sandboxes, (uint64_t)key, 1);
+    values = sandbox ? sandbox->piped.holdings.values : values;
+    if (sandbox)
+        add_obstacles(verdict, sandbox);
+    else
+        verdict_add_obstacle(verdict, OBSTACLE_SANDBOX_GONE);
+    if (!values || values->is_incomplete || judged_add_values(&gathering->judged, values) < 0)
+        verdict_add_obstacle(verdict, OBSTACLE_VALUES_GONE);
+}
+
+static struct worker_sandbox *sandbox_with_key(const struct worker *worker, int64_t key)
+{
+    struct worker_sandbox *sandbox;
+    MAP_FOREACH (sandbox, &worker->sandboxes)
+        if (sandbox->piped.recorder.key == key)
+            return sandbox;
+    return NULL;
+}
+
+static void add_stored(struct gathering *gathering)
+{
+    const json_t *row;
+    size_t i;
+    json_array_foreach (gathering->barrier->stored, i, row) {
+        int64_t key = json_int_at(row, "sandbox");
+        if (map_get(&gathering->calls, hash_join((uint64_t)key, (uint64_t)json_int_at(row, "key"))))
+            continue;
+        verdict_add_record(&gathering->judged.verdict, json_at(row, "record"));
+        struct worker_sandbox *sandbox = map_get(&gathering->sandboxes, (uint64_t)key)
+                                             ? NULL
+                                             : sandbox_with_key(gathering->barrier->worker, key);
+        if (key)
+            add_sandbox(gathering, key, sandbox, NULL);
+        if (sandbox && !gathering->judged.token)
+            gathering->judged.token = sandbox->token;
     }
-}
-
-static void add_live_sandbox(struct verdict *verdict, const struct barrier *barrier,
-                             const struct worker_sandbox *sandbox)
-{
-    const struct call *call;
-    add_call(verdict, barrier, sandbox->piped.recorder.key, sandbox->piped.tracked.whole);
-    for (size_t i = 0; (call = sandbox_call_at(&sandbox->piped.tracked, i)); i++)
-        if (!call_has_ended(call))
-            verdict_add_kind(verdict, VERDICT_RUNNING, audits(barrier));
 }
 
 /* Word of its start, or of an action's outcome, is on its way. */
@@ -76,67 +153,121 @@ static bool is_worth_awaiting(const struct barrier *barrier, const struct call *
 /* A sandbox whose stream has closed is either ending, or has been lost from sight. */
 static bool is_settling(const struct worker_sandbox *sandbox)
 {
-    return sandbox && !sandbox->reader &&
+    return !sandbox->reader &&
            !(sandbox->piped.tracked.whole->gaps || sandbox->piped.tracked.whole->stopped_by);
 }
 
-/* So that the next worker would give the same verdict. */
-static void store_what_was_said(const struct barrier *barrier)
-{
-    const struct recent_call *recent;
-    for (size_t i = 0; (recent = recent_at(barrier->worker, i)); i++) {
-        struct worker_sandbox *sandbox =
-            recent->call->outdated & COPY_IN_STORE && names_call(barrier->request, recent->call)
-                ? map_get(&barrier->worker->sandboxes, (uint64_t)recent->token)
-                : NULL;
-        if (sandbox)
-            recorder_flush(&sandbox->piped.recorder);
-    }
-}
-
 /* Each returns false if it is too soon. */
-static bool add_calls(struct verdict *verdict, const struct barrier *barrier)
+static bool add_calls(struct gathering *gathering, const struct buf *found)
 {
-    const struct recent_call *recent;
-    for (size_t i = 0; (recent = recent_at(barrier->worker, i)); i++)
-        if (names_call(barrier->request, recent->call) && is_worth_awaiting(barrier, recent->call))
-            return false;
-    for (size_t i = 0; (recent = recent_at(barrier->worker, i)); i++)
-        if (names_call(barrier->request, recent->call))
-            add_call(verdict, barrier, recent->sandbox_key, recent->call);
+    FOR_EACH_FOUND(recent, found)
+    if (is_worth_awaiting(gathering->barrier, recent->call))
+        return false;
+    FOR_EACH_FOUND(recent, found)
+    {
+        add_sandbox(gathering, recent->sandbox_key, sandbox_of(gathering->barrier, recent), recent->values);
+        add_call(gathering, recent->sandbox_key, recent->call);
+        if (!gathering->judged.call) {
+            gathering->judged.call = call_ref(recent->call);
+            gathering->judged.token = recent->token;
+        }
+    }
+    add_stored(gathering);
     return true;
 }
 
-static bool add_sandboxes(struct verdict *verdict, const struct barrier *barrier, bool past_is_over)
+static bool add_whole_sandboxes(struct gathering *gathering)
 {
-    const struct recent_call *recent;
-    const struct worker_sandbox *sandbox;
-    for (size_t i = 0; !past_is_over && (recent = recent_at(barrier->worker, i)); i++)
-        if (recent->sandbox_id && names_sandbox(barrier, recent->sandbox_id, recent->sandbox_key))
-            add_call(verdict, barrier, recent->sandbox_key, recent->call);
+    const struct barrier *barrier = gathering->barrier;
+    bool past_is_over = has_live_namesake(barrier);
+    struct worker_sandbox *sandbox;
+    const struct call *call;
     MAP_FOREACH (sandbox, &barrier->worker->sandboxes) {
         if (!names_sandbox(barrier, sandbox->piped.tracked.id, sandbox->piped.recorder.key))
             continue;
         if (is_settling(sandbox) || is_worth_awaiting(barrier, sandbox->piped.tracked.whole))
             return false;
-        add_live_sandbox(verdict, barrier, sandbox);
+        add_sandbox(gathering, sandbox->piped.recorder.key, sandbox, NULL);
+        add_call(gathering, sandbox->piped.recorder.key, sandbox->piped.tracked.whole);
+        for (size_t i = 0; (call = sandbox_call_at(&sandbox->piped.tracked, i)); i++)
+            if (!call_has_ended(call))
+                verdict_add_kind(&gathering->judged.verdict, VERDICT_RUNNING);
     }
+    if (past_is_over)
+        return true;
+    FOR_EACH_NAMESAKE(recent, barrier->worker, STR(""))
+    if (recent->sandbox_id && names_sandbox(barrier, recent->sandbox_id, recent->sandbox_key)) {
+        add_sandbox(gathering, recent->sandbox_key, NULL, NULL);
+        add_call(gathering, recent->sandbox_key, recent->call);
+    }
+    add_stored(gathering);
     return true;
+}
+
+/* All that the call did has been judged, so it can end, and its sandbox's rotated files can be read again. */
+static void prepare_sandbox(const struct barrier *barrier, struct worker_sandbox *sandbox, struct call *call)
+{
+    struct sandbox *tracked = &sandbox->piped.tracked;
+    worker_sandbox_enter(sandbox);
+    declared_expire(tracked, clock_steady());
+    if (call && call->is_declared && !call_has_ended(call) &&
+        json_is_true(json_at(barrier->request, "end"))) {
+        pipeline_sandbox_begin(&sandbox->piped, worker_now(sandbox->worker));
+        surveys_advance(sandbox);
+        taint_charge_calls(tracked);
+        declared_end(tracked, call);
+    }
+    facts_catch_up(sandbox);
+    holdings_want_stale(&sandbox->piped.holdings);
+    surveys_advance(sandbox);
+    worker_sandbox_leave(sandbox);
+}
+
+static bool awaits_secrets(const struct barrier *barrier, const struct worker_sandbox *sandbox)
+{
+    const struct config *config = worker_config(barrier->worker);
+    return sandbox && (surveys_are_under_way(sandbox) || facts_wait(sandbox)) &&
+           clock_steady() - barrier->began < config_answer_deadline(config) - SECOND;
+}
+
+/* Returns false while their secrets are being read. */
+static bool prepare(struct barrier *barrier, const struct buf *found)
+{
+    struct worker_sandbox *stored_in =
+        found->len
+            ? NULL
+            : sandbox_with_key(barrier->worker, json_int_at(json_array_get(barrier->stored, 0), "sandbox"));
+    bool is_ready = true;
+    if (stored_in && barrier->stage == AWAITS_POINTS)
+        prepare_sandbox(barrier, stored_in, NULL);
+    FOR_EACH_FOUND(recent, found)
+    {
+        struct worker_sandbox *sandbox = sandbox_of(barrier, recent);
+        if (sandbox && barrier->stage == AWAITS_POINTS &&
+            (call_is_active(recent->call) || recent == *BUF_ITEMS(found, struct recent_call *)))
+            prepare_sandbox(barrier, sandbox, recent->call);
+        is_ready &= !awaits_secrets(barrier, sandbox);
+    }
+    barrier->stage = AWAITS_SECRETS;
+    return is_ready && !awaits_secrets(barrier, stored_in);
 }
 
 static bool conclude(struct barrier *barrier)
 {
-    CLEANUP(verdict_done) struct verdict verdict = {0};
-    bool is_of_sandbox = json_at(barrier->request, "sandbox"),
-         past_is_over = is_of_sandbox && has_live_namesake(barrier);
-    if (!(is_of_sandbox ? add_sandboxes(&verdict, barrier, past_is_over) : add_calls(&verdict, barrier)))
+    CLEANUP(gathering_done)
+    struct gathering gathering = {.barrier = barrier,
+                                  .judged.verdict.audit = worker_config(barrier->worker)->audit};
+    CLEANUP(buf_done) struct buf found = {0};
+    find_calls(barrier, &found);
+    if (!prepare(barrier, &found) ||
+        !(is_of_sandbox(barrier) ? add_whole_sandboxes(&gathering) : add_calls(&gathering, &found)))
         return false;
-    for (size_t i = 0; !past_is_over && i < json_array_size(barrier->stored); i++)
-        if (!json_at(json_array_get(barrier->stored, i), "superseded"))
-            verdict_add_record(&verdict, json_at(json_array_get(barrier->stored, i), "record"),
-                               audits(barrier));
-    barrier_answer(barrier, verdict_to_json(&verdict, audits(barrier)));
-    store_what_was_said(barrier);
+    if (found.failed)
+        verdict_add_kind(&gathering.judged.verdict, VERDICT_INCOMPLETE);
+    if (str_is(json_str_at(barrier->request, "ask"), "screen"))
+        screening_start(barrier, &gathering.judged);
+    else
+        judged_answer(barrier, &gathering.judged, verdict_to_json(&gathering.judged.verdict));
     return true;
 }
 
@@ -152,37 +283,38 @@ static void await_whole_sandbox(struct barrier *barrier, struct worker_sandbox *
     barrier_await_sandbox(barrier, sandbox);
 }
 
-/* Returns whether any call or sandbox in memory is concerned. */
-static bool await_sandboxes(struct barrier *barrier)
+static void start(struct barrier *barrier)
 {
-    const struct worker *worker = barrier->worker;
-    const struct recent_call *recent;
+    CLEANUP(buf_done) struct buf found = {0};
     struct worker_sandbox *sandbox;
-    bool found = false;
-    for (size_t i = 0; (recent = recent_at(worker, i)); i++)
-        if (names_call(barrier->request, recent->call)) {
-            found = true;
-            if (call_is_active(recent->call))
-                barrier_await_sandbox(barrier, map_get(&worker->sandboxes, (uint64_t)recent->token));
-        }
-    if (json_at(barrier->request, "sandbox"))
-        MAP_FOREACH (sandbox, &worker->sandboxes) /* one that is not verified has no id until it is read */
+    find_calls(barrier, &found);
+    FOR_EACH_FOUND(recent, &found)
+    {
+        sandbox = call_is_active(recent->call) ? sandbox_of(barrier, recent) : NULL;
+        if (sandbox && recent->call->is_declared)
+            await_whole_sandbox(barrier, sandbox);
+        else
+            barrier_await_sandbox(barrier, sandbox);
+    }
+    if (is_of_sandbox(barrier))
+        MAP_FOREACH (sandbox,
+                     &barrier->worker->sandboxes) /* one that is not verified has no id until it is read */
             if (!sandbox->piped.tracked.id[0] ||
                 names_sandbox(barrier, sandbox->piped.tracked.id, sandbox->piped.recorder.key))
                 await_whole_sandbox(barrier, sandbox);
-    return found;
+    barrier_start(barrier, conclude);
 }
 
 static int read_store(const struct barrier *barrier, json_t **ret, struct error *error)
 {
     DATABASE_AUTO sqlite3 *db = NULL;
-    const char *sandbox = json_str_at(barrier->request, "sandbox").ptr;
     int64_t key;
     size_t count;
     TRY(database_open_reader(store_path(barrier->worker->pipeline.store), &db, error));
-    if (!sandbox)
+    if (!is_of_sandbox(barrier))
         return calls_records_named(db, json_str_at(barrier->request, "call"), ret, error);
-    TRY(sandbox_resolve(db, sandbox, &key, &count, error));
+    TRY(sandbox_resolve(db, str_or(json_str_at(barrier->request, "sandbox"), STR("")).ptr, &key, &count,
+                        error));
     return calls_record_of_sandbox(db, key, ret, error);
 }
 
@@ -199,105 +331,30 @@ static void on_read(uv_work_t *work, int status)
 {
     struct barrier *barrier = work->data;
     barrier->worker->lookups--;
-    if (barrier->worker->state > WORKER_RUNNING) {
+    if (barrier->worker->state > WORKER_RUNNING)
         barrier_free(barrier);
-        return;
-    }
-    await_sandboxes(barrier);
-    barrier_start(barrier, conclude);
+    else
+        start(barrier);
 }
 
-static void begin(struct barrier *barrier)
+/* Whether the store can have nothing to add. */
+static bool is_all_in_memory(const struct barrier *barrier)
 {
-    if (json_at(barrier->request, "key") && await_sandboxes(barrier)) {
-        barrier_start(barrier, conclude);
+    CLEANUP(buf_done) struct buf found = {0};
+    find_calls(barrier, &found);
+    FOR_EACH_FOUND(recent, &found)
+    if (json_at(barrier->request, "key") || recent->call->has_unique_id)
+        return true;
+    return false;
+}
+
+void verdicts_begin(struct barrier *barrier)
+{
+    if (is_all_in_memory(barrier)) {
+        start(barrier);
         return;
     }
     barrier->lookup.data = barrier;
     barrier->worker->lookups++;
     uv_queue_work(&barrier->worker->loop, &barrier->lookup, read_off_loop, on_read);
-}
-
-void verdicts_handle(struct worker *worker, const struct message *message, json_t *request)
-{
-    struct barrier *barrier = barrier_new(worker, message, request);
-    if (barrier)
-        begin(barrier);
-}
-
-/* It passes whole through the pipe, and then is the loop's. */
-struct question {
-    json_t *request;
-    int fd;
-};
-
-static void on_question(uv_poll_t *poll, int status, int events)
-{
-    struct worker *worker = poll->data;
-    for (struct question question;
-         read(worker->http_questions.fds[0], &question, sizeof question) == sizeof question;) {
-        struct barrier *barrier =
-            worker->state > WORKER_RUNNING
-                ? NULL
-                : barrier_new(worker, &MESSAGE(TO_WORKER_VERDICT, 0, 0), question.request);
-        json_decref(question.request);
-        if (barrier) {
-            barrier->fd = question.fd;
-            begin(barrier);
-        } else {
-            close(question.fd);
-        }
-    }
-}
-
-int verdicts_ask(void *context, const json_t *request, json_t **ret)
-{
-    const struct worker *worker = context;
-    CLEANUP(buf_done) struct buf text = {0};
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return -errno;
-    CLEANUP(closep) int ours = pair[0];
-    struct question question;
-    memset(&question, 0, sizeof question);
-    question.request = json_deep_copy(request);
-    question.fd = pair[1];
-    if (write(worker->http_questions.fds[1], &question, sizeof question) < 0) {
-        json_decref(question.request);
-        close(question.fd);
-        return -EBUSY;
-    }
-    if (poll(&(struct pollfd){.fd = ours, .events = POLLIN}, 1, API_TIMEOUT / MILLISECOND) <= 0 ||
-        read_all(ours, &text) < 0)
-        return -EBUSY;
-    return (*ret = json_parse(buf_str(&text))) ? 0 : -EBUSY;
-}
-
-int verdicts_start(struct worker *worker)
-{
-    if (pipe2(worker->http_questions.fds, O_CLOEXEC | O_NONBLOCK) < 0)
-        return -errno;
-    TRY(uv_poll_init(&worker->loop, &worker->http_questions.poll, worker->http_questions.fds[0]));
-    worker->http_questions.poll.data = worker;
-    return uv_poll_start(&worker->http_questions.poll, UV_READABLE, on_question);
-}
-
-void verdicts_dismiss(struct worker *worker)
-{
-    assert(worker->state > WORKER_RUNNING);
-    if (worker->http_questions.poll.data)
-        on_question(&worker->http_questions.poll, 0, UV_READABLE);
-    barriers_done(worker);
-    while (worker->lookups)
-        uv_run(&worker->loop, UV_RUN_ONCE);
-}
-
-void verdicts_stop(struct worker *worker)
-{
-    verdicts_dismiss(worker);
-    if (!worker->http_questions.poll.data)
-        return;
-    uv_close((uv_handle_t *)&worker->http_questions.poll, NULL);
-    close(worker->http_questions.fds[0]);
-    close(worker->http_questions.fds[1]);
 }

@@ -30,7 +30,7 @@ static const char allowed_calls[] =
     "getegid getrandom getrusage uname sysinfo clock_gettime clock_getres gettimeofday nanosleep "
     "clock_nanosleep poll ppoll select pselect6 epoll_create1 epoll_ctl epoll_wait epoll_pwait eventfd2 "
     "pipe pipe2 connect bind accept accept4 shutdown getsockname getpeername getsockopt setsockopt sendto "
-    "sendmsg sendmmsg recvfrom recvmsg recvmmsg";
+    "sendmsg sendmmsg recvfrom recvmsg recvmmsg memfd_create capset";
 
 /* Each is allowed with this value in this argument. */
 static const struct {
@@ -59,10 +59,20 @@ static const struct {
     {.name = "prlimit64", .argument = 0, .value = 0},
 };
 
-static int drop_privileges(const char *name, struct error *error)
+/* Keeps those of `wanted` that it has. */
+static int keep_capabilities(uint32_t wanted, struct error *error)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {{0}},
+                                  kept[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    if (wanted)
+        syscall(SYS_capget, &header, held);
+    kept[0].effective = kept[0].permitted = held[0].permitted & wanted;
+    return syscall(SYS_capset, &header, kept) < 0 ? error_errno(error, errno, "cannot drop privileges") : 0;
+}
+
+static int drop_privileges(const char *name, uint32_t kept, struct error *error)
+{
     const struct passwd *user = name ? getpwnam(name) : NULL;
     if (name && !user)
         return error_set(error, "user: there is no user '%s'", name);
@@ -72,7 +82,8 @@ static int drop_privileges(const char *name, struct error *error)
         (setgroups(0, NULL) < 0 || setresgid(user->pw_gid, user->pw_gid, user->pw_gid) < 0 ||
          setresuid(user->pw_uid, user->pw_uid, user->pw_uid) < 0))
         return error_errno(error, errno, "cannot become user %s", name);
-    if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+    TRY(keep_capabilities(kept, error));
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return error_errno(error, errno, "cannot drop privileges");
     return 0;
 }
@@ -216,16 +227,21 @@ static int install_filter(bool has_network, struct error *error)
 
 int confine_reader(bool needs_network, struct error *error)
 {
-    TRY(drop_privileges(NULL, error));
+    TRY(drop_privileges(NULL, 1u << CAP_DAC_OVERRIDE | 1u << CAP_DAC_READ_SEARCH, error));
     TRY(restrict_files(&(struct confinement){0}, false, error));
     return install_filter(needs_network, error);
+}
+
+int confine_to_own_files(struct error *error)
+{
+    return keep_capabilities(0, error);
 }
 
 int confine(const struct confinement *confinement, struct error *error)
 {
     const char *user = confinement->user, *state_folder = confinement->state_folder;
     umask(077);
-    TRY(drop_privileges(user, error));
+    TRY(drop_privileges(user, 0, error));
     if (state_folder && access(state_folder, W_OK | X_OK) < 0 && errno == EACCES)
         return error_set(error, "the worker (user %s, with no capabilities) cannot write to %s",
                          user ? user : "root", state_folder);

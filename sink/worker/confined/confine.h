@@ -19,7 +19,8 @@ int confine(const struct confinement *confinement, struct error *error);
  * file and not its name, so one that is replaced is out of reach until there is a new process. */
 const char *confine_find_replaced_file(void);
 /* The same for a child that only reads: it keeps its user, can write nowhere, and has a network only if it
- * asks. */
+ * asks. A container's files belong to any user, so it can read them all until confine_to_own_files. */
 int confine_reader(bool needs_network, struct error *error);
+int confine_to_own_files(struct error *error);
 /* The kernel's version of Landlock, or 0. */
 int landlock_version(void);

@@ -7,18 +7,9 @@
 #define FIRST_RETRY (2 * SECOND)
 #define LONGEST_RETRY (5 * MINUTE)
 
-enum request_kind { AWAITED, RETRY };
-
-static void send_request(struct worker_sandbox *sandbox, struct str container, enum request_kind kind)
-{
-    struct message request = MESSAGE(TO_SUPERVISOR_DESCRIBE, sandbox->token, kind);
-    request.text = container;
-    channel_send(sandbox->worker->channel, &request);
-}
-
 void facts_ask(struct worker_sandbox *sandbox, struct str container)
 {
-    send_request(sandbox, container, AWAITED);
+    surveys_ask(sandbox, container, DESCRIBE_AWAITED);
     sandbox->facts.awaited++;
     sandbox->facts.due = clock_steady() + worker_config(sandbox->worker)->facts_deadline + SECOND;
 }
@@ -34,31 +25,57 @@ void facts_need(struct worker_sandbox *sandbox, struct str id)
 {
     struct sandbox *tracked = &sandbox->piped.tracked;
     struct container *container = tracked->verified && id.len ? sandbox_container(tracked, id) : NULL;
+    facts_catch_up(sandbox);
     if (!container || container->described)
         return;
     container->described = true;
     facts_ask(sandbox, container->id);
 }
 
-/* The last whole line is the fullest. */
-static struct workload *read_workload(int output)
+static void ask_unless_surveyed(struct worker_sandbox *sandbox, struct str container)
 {
-    CLEANUP(buf_done) struct buf text = {.limit = STATE_FILE_PARSE_LIMIT};
+    if (container.len && !map_get(&sandbox->piped.holdings.surveys, lasting_hash(container)))
+        facts_ask(sandbox, container);
+}
+
+void facts_catch_up(struct worker_sandbox *sandbox)
+{
+    const struct sandbox *tracked = &sandbox->piped.tracked;
+    const struct container *container;
+    if (sandbox->survey.has_caught_up || !tracked->verified)
+        return;
+    sandbox->survey.has_caught_up = true;
+    ask_unless_surveyed(sandbox, str_of(tracked->id));
+    MAP_FOREACH (container, &tracked->containers)
+        if (container->described && !container->is_alias)
+            ask_unless_surveyed(sandbox, container->id);
+    holdings_want_lost(&sandbox->piped.holdings);
+    surveys_advance(sandbox);
+}
+
+/* The describer may have been stopped in mid line. */
+static struct str read_whole_lines(int output, struct buf *text)
+{
+    const char *end = output >= 0 && command_read_output(output, text) == 0
+                          ? memrchr(buf_text(text), '\n', text->len)
+                          : NULL;
+    return str_head(buf_str(text), end ? (size_t)(end + 1 - text->data) : 0);
+}
+
+/* The last line of facts is the fullest. */
+static struct workload *workload_in(struct str lines)
+{
     struct str last = STR_NONE;
-    if (output < 0 || command_read_output(output, &text) < 0)
-        return NULL;
-    for (struct str rest = buf_str(&text), line;
-         memchr(rest.ptr, '\n', rest.len) && str_split(&rest, '\n', &line);)
-        last = line;
+    for (struct str line; str_split(&lines, '\n', &line);)
+        last = str_starts(line, STR("{")) ? line : last;
     return workload_new(json_parse(last));
 }
 
-bool facts_receive(struct worker_sandbox *sandbox, const struct message *message, const json_t *payload)
+static bool take_facts(struct worker_sandbox *sandbox, struct str lines, struct str id, struct str failure,
+                       bool is_retry)
 {
-    CLEANUP(workload_unrefp) struct workload *workload = read_workload(message->fd);
+    CLEANUP(workload_unrefp) struct workload *workload = workload_in(lines);
     struct sandbox *tracked = &sandbox->piped.tracked;
-    struct str id = json_str_at(payload, "id"), failure = json_str_at(payload, "failure");
-    bool is_retry = message->number == RETRY;
     sandbox->facts.awaited -= !is_retry && sandbox->facts.awaited;
     if (failure.ptr && !sandbox->facts.next_try) {
         sandbox->facts.interval = MIN(MAX(2 * sandbox->facts.interval, FIRST_RETRY), LONGEST_RETRY);
@@ -81,6 +98,24 @@ bool facts_receive(struct worker_sandbox *sandbox, const struct message *message
     return !failure.ptr && !(workload && workload->incomplete);
 }
 
+bool facts_receive(struct worker_sandbox *sandbox, const struct message *message, const json_t *payload)
+{
+    CLEANUP(buf_done) struct buf text = {.limit = STATE_FILE_PARSE_LIMIT};
+    struct str lines = read_whole_lines(message->fd, &text), id = json_str_at(payload, "id"),
+               failure = json_str_at(payload, "failure");
+    bool is_complete = message->number == DESCRIBE_FILES ||
+                       take_facts(sandbox, lines, id, failure, message->number == DESCRIBE_AGAIN);
+    surveys_receive(sandbox, (enum describing)message->number, id, lines, failure.ptr);
+    return is_complete;
+}
+
+static bool lacks_something(const struct worker_sandbox *sandbox, const struct workload *workload,
+                            struct str id)
+{
+    return !workload->described ||
+           map_get_number(&sandbox->piped.holdings.surveys, lasting_hash(id)) == SURVEY_AWAITED;
+}
+
 void facts_tick(struct worker_sandbox *sandbox)
 {
     const struct sandbox *tracked = &sandbox->piped.tracked;
@@ -88,9 +123,10 @@ void facts_tick(struct worker_sandbox *sandbox)
     if (!sandbox->facts.next_try || clock_steady() < sandbox->facts.next_try)
         return;
     sandbox->facts.next_try = 0;
-    if (!sandbox_root_workload(tracked)->described)
-        send_request(sandbox, str_of(tracked->id), RETRY);
+    if (lacks_something(sandbox, sandbox_root_workload(tracked), str_of(tracked->id)))
+        surveys_ask(sandbox, str_of(tracked->id), DESCRIBE_AGAIN);
     MAP_FOREACH (container, &tracked->containers)
-        if (!sandbox_workload(tracked, container)->described && !str_is(container->id, tracked->id))
-            send_request(sandbox, container->id, RETRY);
+        if (lacks_something(sandbox, sandbox_workload(tracked, container), container->id) &&
+            !str_is(container->id, tracked->id))
+            surveys_ask(sandbox, container->id, DESCRIBE_AGAIN);
 }

@@ -1,7 +1,9 @@
 #include "worker/sandboxes/past.h"
 
 #include "secrets/copies.h"
+#include "track/declared.h"
 #include "worker/calls/recent.h"
+#include "worker/secrets/vault.h"
 
 /* Until a listing shows each one's root. */
 static void doubt_roots(struct sandbox *tracked)
@@ -21,6 +23,8 @@ static void take_up_call(struct worker_sandbox *sandbox, struct call *call, uint
         (void)recent_add(sandbox, call);
     }
     call_advance(call, (struct call_change){.input = CALL_IS_LATE});
+    if (call->is_declared && call->state == CALL_RUNNING)
+        declared_open(tracked, call);
     if (call->pid && !call->ended && !group_find(tracked, call->pid)) {
         call_charge_gap(call, GAP_WORKER_RESTART);
         call_advance(call, (struct call_change){
@@ -28,7 +32,7 @@ static void take_up_call(struct worker_sandbox *sandbox, struct call *call, uint
     }
     if (sandbox->past == PAST_LACKS_POINTS &&
         call_is_active(call)) /* they may have shown it reading a secret */
-        copies_taint_call(tracked, call);
+        copies_taint_call(tracked, call, WITHHOLD_ALL);
 }
 
 void past_restore(struct worker_sandbox *sandbox, int journal, enum journal_origin origin)
@@ -43,6 +47,7 @@ void past_restore(struct worker_sandbox *sandbox, int journal, enum journal_orig
         if (origin != JOURNAL_IN_STORE || !sandbox->piped.begun)
             copies_lose(tracked);
     }
+    vault_restore(sandbox);
     uint32_t last_stored = sandbox->piped.recorder.last_object;
     for (size_t i = 0; sandbox_call_at(tracked, i); i++)
         take_up_call(sandbox, sandbox_call_at(tracked, i), last_stored);

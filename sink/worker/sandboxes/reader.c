@@ -61,11 +61,17 @@ void reader_ask(struct worker_sandbox *sandbox, enum track_want want)
 /* Returns false if the sandbox has been parked without taking the packet. */
 static bool feed_one(struct worker_sandbox *sandbox, struct str packet, int64_t arrival)
 {
+    if (sandbox->piped.asks_questions && !sandbox->survey.has_caught_up)
+        facts_catch_up(sandbox);
     if (sandbox->piped.asks_questions && facts_wait(sandbox)) {
         reader_ask(sandbox, WANT_CONTAINER);
         return false;
     }
+    if (sandbox->piped.deferred_costs.len)
+        costs_settle(&sandbox->piped.tracked, &sandbox->piped.deferred_costs);
     enum track_want want = pipeline_sandbox_packet(&sandbox->piped, packet, arrival);
+    if (surveys_are_under_way(sandbox))
+        surveys_advance(sandbox);
     if (want == WANT_CONTAINER)
         facts_ask(sandbox, sandbox->piped.wanted_container);
     if (want != WANT_NOTHING)

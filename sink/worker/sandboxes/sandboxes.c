@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/io.h"
+#include "track/declared.h"
 #include "track/listing.h"
 #include "track/traffic.h"
 #include "worker/alerts/outcomes.h"
@@ -14,6 +15,7 @@
 #include "worker/sandboxes/past.h"
 #include "worker/sandboxes/reader.h"
 #include "worker/sandboxes/witness.h"
+#include "worker/secrets/vault.h"
 
 struct worker_sandbox *sandboxes_add(struct worker *worker, int64_t token)
 {
@@ -35,6 +37,7 @@ static bool free_sandbox(void *value, void *context)
     struct worker_sandbox *sandbox = value;
     reader_stop(sandbox);
     witness_stop(sandbox);
+    costs_settle(&sandbox->piped.tracked, &sandbox->piped.deferred_costs);
     worker_sandbox_leave(sandbox);
     journal_file_close(&sandbox->journal, &sandbox->piped.tracked);
     pipeline_sandbox_done(&sandbox->piped);
@@ -73,6 +76,9 @@ static void end_sandbox(struct worker_sandbox *sandbox, int64_t time)
     witness_stop(sandbox);
     pipeline_sandbox_end(&sandbox->piped, time);
     outcomes_abandon(sandbox);
+    sandbox->worker->vault.has_garbage |= sandbox->piped.tracked.verified;
+    if (sandbox->piped.holdings.values)
+        sandbox->piped.holdings.values->is_incomplete = !holdings_are_whole(&sandbox->piped.holdings);
     journal_file_close(&sandbox->journal, &sandbox->piped.tracked);
     (void)recent_add(sandbox, sandbox->piped.tracked.whole); /* the store will have it soon in any case */
 }
@@ -82,7 +88,7 @@ static void on_sandbox(struct worker_sandbox *sandbox, struct message *message, 
     struct sandbox *tracked = &sandbox->piped.tracked;
     if (json_at(payload, "id")) {
         str_copy(tracked->id, sizeof tracked->id, json_str_at(payload, "id"));
-        tracked->verified = sandbox->piped.asks_questions = true;
+        tracked->verified = sandbox->piped.asks_questions = sandbox->piped.holdings.can_ask = true;
     }
     if (!sandbox->claimed) {
         past_restore(sandbox, steal_fd(&message->fd), (enum journal_origin)message->number);
@@ -194,6 +200,7 @@ void sandboxes_sync(struct worker *worker, enum gap_cause cause)
     }
     for (size_t i = 0; i < BUF_COUNT(&gone, int64_t); i++)
         free_sandbox(map_remove(&worker->sandboxes, (uint64_t)BUF_ITEMS(&gone, int64_t)[i]), NULL);
+    vault_sync(worker);
 }
 
 void sandboxes_tick(struct worker *worker)
@@ -209,6 +216,8 @@ void sandboxes_tick(struct worker *worker)
             track_wants_listing(tracked, now))
             reader_ask(sandbox, WANT_PROCESSES);
         witness_tick(sandbox);
+        surveys_advance(sandbox);
+        declared_expire(tracked, clock_steady());
         pipeline_sandbox_tick(&sandbox->piped, sandbox->held.len ? sandbox->held_arrival : now);
         outcomes_tick(sandbox);
         facts_tick(sandbox);

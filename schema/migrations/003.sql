@@ -1,0 +1,48 @@
+-- Format 3 adds what became of a call's output, and declared calls.
+
+ALTER TABLE call ADD COLUMN output_status TEXT;
+ALTER TABLE call ADD COLUMN ended_by TEXT;
+ALTER TABLE call ADD COLUMN rules TEXT;  -- a JSON array of names
+ALTER TABLE call ADD COLUMN input TEXT;  -- a JSON array of an exec's arguments, or a JSON string
+
+-- read-002.sql says the same of a file that is not migrated.
+UPDATE call SET
+    output_status = iif(verdict IN ('clean', 'alerted') AND record ->> 'withheld' IS NULL, 'released', 'withheld'),
+    ended_by = CASE record ->> 'stopped_by' WHEN 'deny' THEN 'deny' WHEN 'kill-call' THEN 'kill-call' WHEN 'kill' THEN 'sandbox' ELSE 'exit' END
+WHERE ended_ns;
+UPDATE call SET rules = (SELECT json_group_array(value ->> 'rule') FROM json_each(record, '$.alerts'));
+
+DROP VIEW calls;
+CREATE VIEW calls AS
+SELECT l.name AS call, s.key AS sandbox, l.container_id, l.pid, l.cmdline, l.labels, l.started_ns, l.ended_ns,
+       l.exit_status, l.verdict, l.output_status, l.ended_by, l.rules, l.input ->> '$' AS input
+FROM sandbox s JOIN call l ON l.id BETWEEN (s.key << 32) + 1 AND (s.key << 32) + 4294967295;
+
+-- File kinds 3 and 4 are IP sockets; types 5 to 14 are reads and writes. Types 463 and 464, a declared call's beginning and a
+-- screening, have no process, and name their call themselves.
+-- NOT INDEXED keeps SQLite from building an index over every event for the sake of one query.
+DROP VIEW events;
+CREATE VIEW events AS
+SELECT k.sandbox, c.name AS container_id, k.start_ns + e.offset_ns AS time_ns, p.pid, g.path AS exe, t.name AS type,
+       iif(e.traits & 15 IN (3, 4), NULL, f.value) AS path,
+       iif(e.traits & 15 IN (3, 4), o.value, NULL) AS address,
+       iif(e.traits & 15 IN (3, 4) AND e.other, e.traits >> 16 & 65535, NULL) AS port,
+       e.result, e.id AS event,
+       g.name || iif(g.args <> '', ' ' || g.args, '') AS cmdline,
+       iif(e.traits & 15 IN (3, 4), NULL, o.value) AS typed_path,
+       e.traits >> 12 & 1 AS is_read,
+       e.type BETWEEN 1 AND 3 AND e.result >= 0 AND e.arg0 & 3 > 0 AS is_write,
+       e.traits >> 11 & 1 AS unresolved,
+       iif(e.type BETWEEN 5 AND 14, e.arg0, NULL) AS bytes,
+       iif(e.type BETWEEN 5 AND 14, e.arg1, NULL) AS calls,
+       l.name AS call,
+       iif(e.traits & 15 IN (3, 4), substr(f.value, 1, instr(f.value || ' ', ' ') - 1), NULL) AS host
+FROM chunk k
+CROSS JOIN event e NOT INDEXED ON e.id BETWEEN k.first AND k.last
+LEFT JOIN phrase f ON f.id = (k.sandbox << 32) + e.path
+LEFT JOIN event_type t ON t.id = e.type
+LEFT JOIN phrase o ON o.id = (k.sandbox << 32) + e.other
+LEFT JOIN process p ON p.id = (k.sandbox << 32) + e.process
+LEFT JOIN program g ON g.id = (k.sandbox << 32) + p.program
+LEFT JOIN container c ON c.id = (k.sandbox << 32) + p.container
+LEFT JOIN call l ON l.id = (k.sandbox << 32) + iif(e.type IN (463, 464), e.arg0, p.call);

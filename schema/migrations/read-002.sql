@@ -1,0 +1,12 @@
+-- Makes a file of format 2 read as the current one does, without changing it. These names hide the file's own.
+CREATE TEMP VIEW call AS
+SELECT *,
+       iif(ended_ns, iif(verdict IN ('clean', 'alerted') AND record ->> 'withheld' IS NULL, 'released', 'withheld'), NULL) AS output_status,
+       iif(ended_ns, CASE record ->> 'stopped_by' WHEN 'deny' THEN 'deny' WHEN 'kill-call' THEN 'kill-call' WHEN 'kill' THEN 'sandbox'
+                     ELSE 'exit' END, NULL) AS ended_by,
+       (SELECT json_group_array(value ->> 'rule') FROM json_each(record, '$.alerts')) AS rules, NULL AS input
+FROM main.call;
+CREATE TEMP VIEW calls AS
+SELECT name AS call, id >> 32 AS sandbox, container_id, pid, cmdline, labels, started_ns, ended_ns, exit_status, verdict,
+       output_status, ended_by, rules, input
+FROM temp.call WHERE name IS NOT NULL;

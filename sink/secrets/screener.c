@@ -1,0 +1,307 @@
+#include "secrets/screener.h"
+
+#include "secrets/escapes.h"
+#include "secrets/forms.h"
+
+#define SEED_LENGTH 5
+#define STRIDE (SHORTEST_VALUE - SEED_LENGTH + 1)
+#define SEEDS_PER_FILTER_WORD 4
+/* Text is decoded so much at a time. The overlap holds any telling match that the end of a chunk cuts. */
+#define CHUNK (8 * KIB)
+#define OVERLAP LONGEST_TELLING_FORM
+#define CHUNK_ROOM (CHUNK + OVERLAP + 2 * sizeof((struct decoded){0}.bytes))
+/* Work is counted in bytes compared. */
+#define WORK_PER_CANDIDATE 8
+#define WORK_PER_BYTE 32
+
+static const int64_t spare_work[] = {[SCREEN_QUICKLY] = 1 << 18, [SCREEN_THOROUGHLY] = 1 << 28};
+
+struct screener {
+    struct forms forms;
+    enum screening_depth depth;
+    unsigned shift;   /* from a hash to its bucket */
+    uint64_t *filter; /* for each bucket, two bits of each of its seeds */
+    uint32_t *first;  /* for each bucket, a seed's offset in the forms' text, plus 1 */
+    uint32_t *next;   /* for each such offset, another */
+};
+
+static uint64_t hash_seed(const char *seed)
+{
+    uint32_t head;
+    memcpy(&head, seed, sizeof head);
+    return (head | (uint64_t)(unsigned char)seed[sizeof head] << 32) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+static uint64_t filter_bits(uint64_t hash)
+{
+    return UINT64_C(1) << (hash >> 28 & 63) | UINT64_C(1) << (hash >> 34 & 63);
+}
+
+static void index_form(struct screener *screener, const struct form *form)
+{
+    for (uint32_t at = form->secret_start; at + SEED_LENGTH <= form->secret_end; at++) {
+        uint64_t hash = hash_seed(screener->forms.text.data + at), bucket = hash >> screener->shift;
+        screener->filter[bucket] |= filter_bits(hash);
+        screener->next[at] = screener->first[bucket];
+        screener->first[bucket] = at + 1;
+    }
+}
+
+struct screener *screener_new(struct value_list values, enum screening_depth depth)
+{
+    CLEANUP(screener_freep) struct screener *screener = calloc(1, sizeof *screener);
+    if (!screener)
+        return NULL;
+    struct forms *forms = &screener->forms;
+    for (size_t i = 0; i < values.count; i++)
+        if (value_is_screenable(values.items[i]))
+            forms_add(forms, values.items[i], depth == SCREEN_THOROUGHLY);
+    screener->depth = depth;
+    screener->shift = (unsigned)__builtin_clzll(forms->text.len / SEEDS_PER_FILTER_WORD | 1);
+    size_t buckets = (size_t)1 << (64 - screener->shift);
+    screener->filter = calloc(buckets, sizeof *screener->filter);
+    screener->first = calloc(buckets, sizeof *screener->first);
+    screener->next = calloc(forms->text.len + 1, sizeof *screener->next);
+    if (!screener->filter || !screener->first || !screener->next || forms->text.failed || forms->items.failed)
+        return NULL;
+    for (size_t i = 0; i < BUF_COUNT(&forms->items, struct form); i++)
+        index_form(screener, &BUF_ITEMS(&forms->items, const struct form)[i]);
+    return STEAL(screener);
+}
+
+void screener_free(struct screener *screener)
+{
+    if (!screener)
+        return;
+    forms_done(&screener->forms);
+    free(screener->filter);
+    free(screener->first);
+    free(screener->next);
+    free(screener);
+}
+
+struct search {
+    const struct screener *screener;
+    struct str text;
+    struct buf *spans;
+    int64_t work_left;
+    size_t next_raw_seed;
+};
+
+static int compare_with_form(const void *offset, const void *item)
+{
+    const struct form *form = item;
+    return (*(const uint32_t *)offset >= form->end) - (*(const uint32_t *)offset < form->start);
+}
+
+/* The seed at `at` of the text is the same as that at `offset` of the forms. Returns where a telling match
+ * ends, or 0. */
+static size_t extend(struct search *search, struct str text, size_t at, uint32_t offset)
+{
+    const struct forms *forms = &search->screener->forms;
+    const struct form *form = bsearch(&offset, forms->items.data, BUF_COUNT(&forms->items, struct form),
+                                      sizeof *form, compare_with_form);
+    struct hidden_span span = {.start = at, .end = at, .value = form->value};
+    uint32_t start = offset, end = offset;
+    for (; span.start && start > form->start && text.ptr[span.start - 1] == forms->text.data[start - 1];
+         start--)
+        span.start--;
+    for (; span.end < text.len && end < form->end && text.ptr[span.end] == forms->text.data[end]; end++)
+        span.end++;
+    search->work_left -= end - start;
+    if (MIN(end, form->secret_end) - MAX(start, form->secret_start) < form->telling_length)
+        return 0;
+    BUF_PUSH(search->spans, span);
+    return span.end;
+}
+
+/* Tries the seeds from `at` to `until`, and returns the next. */
+static size_t try_seeds(struct search *search, struct str text, size_t at, size_t until)
+{
+    const struct screener *screener = search->screener;
+    const uint64_t *filter = screener->filter;
+    const unsigned shift = screener->shift;
+    until = text.len < SEED_LENGTH ? 0 : MIN(until, text.len - SEED_LENGTH + 1);
+    for (; at < until; at += STRIDE) {
+        uint64_t hash = hash_seed(text.ptr + at);
+        if (filter_bits(hash) & ~filter[hash >> shift])
+            continue;
+        size_t end = 0;
+        for (uint32_t link = screener->first[hash >> shift]; link; link = screener->next[link - 1]) {
+            if ((search->work_left -= WORK_PER_CANDIDATE) < 0)
+                return until;
+            if (memcmp(text.ptr + at, screener->forms.text.data + link - 1, SEED_LENGTH) == 0) {
+                size_t its_end = extend(search, text, at, link - 1);
+                end = MAX(end, its_end);
+            }
+        }
+        /* Whatever goes on past that match has a seed near its end. */
+        if (end > at + SHORTEST_VALUE + STRIDE)
+            at = end - SHORTEST_VALUE - STRIDE;
+    }
+    return at;
+}
+
+/* What looks like an escape may be the start of a value, or part of one. */
+static void search_raw_around(struct search *search, size_t start, size_t end)
+{
+    size_t from = MAX(search->next_raw_seed, start - MIN(start, SHORTEST_VALUE));
+    search->next_raw_seed = try_seeds(search, search->text, from, end + STRIDE);
+}
+
+struct chunk {
+    size_t len;
+    struct hidden_span *origins; /* of each byte in the text; filled only if it is there */
+    char bytes[CHUNK_ROOM];
+};
+
+static void add_to_chunk(struct chunk *chunk, struct str bytes, size_t start, size_t end)
+{
+    memcpy(chunk->bytes + chunk->len, bytes.ptr, bytes.len);
+    for (size_t i = 0; chunk->origins && i < bytes.len; i++)
+        chunk->origins[chunk->len + i] = end - start == bytes.len
+                                             ? (struct hidden_span){.start = start + i, .end = start + i + 1}
+                                             : (struct hidden_span){.start = start, .end = end};
+    chunk->len += bytes.len;
+}
+
+/* Decodes from `at` until the chunk is so long, and returns where that is in the text. */
+static size_t fill_chunk(struct search *search, struct chunk *chunk, size_t at, size_t len)
+{
+    while (chunk->len < len && at < search->text.len) {
+        struct str rest = str_skip(search->text, at);
+        size_t plain = escapes_plain_length(str_head(rest, len - chunk->len));
+        add_to_chunk(chunk, str_head(rest, plain), at, at + plain);
+        at += plain;
+        if (chunk->len == len || plain == rest.len)
+            break;
+        struct decoded decoded = escapes_decode_one(str_skip(rest, plain));
+        add_to_chunk(chunk, (struct str){decoded.bytes, decoded.len}, at, at + decoded.consumed);
+        if (rest.ptr[plain] != '\n' && decoded.consumed != decoded.len)
+            search_raw_around(search, at, at + decoded.consumed);
+        at += decoded.consumed;
+    }
+    return at;
+}
+
+/* Returns where the next chunk starts. */
+static size_t search_chunk(struct search *search, size_t at)
+{
+    struct chunk chunk;
+    chunk.len = 0;
+    chunk.origins = NULL;
+    size_t next = fill_chunk(search, &chunk, at, CHUNK), len = chunk.len + OVERLAP;
+    fill_chunk(search, &chunk, next, len);
+    size_t first = BUF_COUNT(search->spans, struct hidden_span);
+    try_seeds(search, (struct str){chunk.bytes, chunk.len}, 0, chunk.len);
+    size_t last = BUF_COUNT(search->spans, struct hidden_span);
+    if (first == last)
+        return next;
+    CLEANUP(freep) struct hidden_span *origins = calloc(chunk.len, sizeof *origins);
+    search->spans->failed |= !origins;
+    chunk.len = 0;
+    chunk.origins = origins;
+    fill_chunk(search, &chunk, at, len);
+    for (size_t i = first; origins && i < last; i++) {
+        struct hidden_span *span = &BUF_ITEMS(search->spans, struct hidden_span)[i];
+        span->start = origins[span->start].start;
+        span->end = origins[span->end - 1].end;
+    }
+    return next;
+}
+
+static int compare_spans(const void *first, const void *second)
+{
+    const struct hidden_span *a = first, *b = second;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return (a->end < b->end) - (a->end > b->end);
+}
+
+static void merge_spans(struct buf *spans)
+{
+    struct hidden_span *items = BUF_ITEMS(spans, struct hidden_span);
+    size_t kept = 0;
+    for (size_t i = 0; i < BUF_COUNT(spans, struct hidden_span); i++) {
+        struct hidden_span *last = kept ? &items[kept - 1] : NULL, span = items[i];
+        if (last && span.start < last->end && (span.value == last->value || span.end <= last->end)) {
+            last->end = MAX(last->end, span.end);
+        } else {
+            span.start = last ? MAX(span.start, last->end) : span.start;
+            items[kept++] = span;
+        }
+    }
+    buf_truncate(spans, kept * sizeof *items);
+}
+
+int screener_find(const struct screener *screener, struct str text, struct buf *spans)
+{
+    struct search search = {.screener = screener,
+                            .text = text,
+                            .spans = spans,
+                            .work_left = spare_work[screener->depth] + WORK_PER_BYTE * (int64_t)text.len};
+    buf_clear(spans);
+    for (size_t at = 0;
+         screener->forms.items.len && at < text.len && search.work_left >= 0 && !spans->failed;)
+        at = search_chunk(&search, at);
+    if (search.work_left < 0 || spans->failed)
+        return -E2BIG;
+    if (spans->len)
+        qsort(spans->data, BUF_COUNT(spans, struct hidden_span), sizeof(struct hidden_span), compare_spans);
+    merge_spans(spans);
+    return 0;
+}
+
+void spans_hide(const struct buf *spans, struct str text, struct buf *out)
+{
+    size_t at = 0;
+    for (size_t i = 0; i < BUF_COUNT(spans, struct hidden_span); i++) {
+        const struct hidden_span *span = &BUF_ITEMS(spans, const struct hidden_span)[i];
+        buf_add(out, str_skip(str_head(text, span->start), at));
+        buf_printf(out, MARKER_START "%.*s" MARKER_END, STR_ARG(span->value->name));
+        at = span->end;
+    }
+    buf_add(out, str_skip(text, at));
+}
+
+/* Of the character or escape there. The two halves of a surrogate pair are one. */
+static size_t json_token_length(struct str text)
+{
+    if (text.ptr[0] != '\\')
+        return 1;
+    bool is_pair = text.len >= 12 && strncasecmp(text.ptr, "\\ud", 3) == 0 && strchr("89abAB", text.ptr[3]) &&
+                   str_starts(str_skip(text, 6), STR("\\u"));
+    return MIN(text.len, str_starts(text, STR("\\u")) ? 6u << is_pair : 2);
+}
+
+int spans_fit_to_json(struct buf *spans, struct str text)
+{
+    struct hidden_span *span = BUF_ITEMS(spans, struct hidden_span);
+    size_t left = BUF_COUNT(spans, struct hidden_span);
+    bool is_in_string = false;
+    for (size_t at = 0, end; left && at < text.len; at = end) {
+        end = at + json_token_length(str_skip(text, at));
+        is_in_string ^= text.ptr[at] == '"';
+        for (; left && span->start < end; span++, left--) {
+            if (!is_in_string || text.ptr[at] == '"')
+                return -EINVAL;
+            span->start = MIN(span->start, at);
+            if (span->end > end)
+                break;
+            span->end = end;
+        }
+    }
+    merge_spans(spans);
+    return 0;
+}
+
+struct str screener_hide(const struct screener *screener, struct str text, struct buf *room)
+{
+    CLEANUP(buf_done) struct buf spans = {0};
+    int r = screener && text.len >= SHORTEST_VALUE ? screener_find(screener, text, &spans) : 0;
+    if (r == 0 && !spans.len)
+        return text;
+    buf_clear(room);
+    spans_hide(&spans, r < 0 ? STR("") : text, room);
+    return r < 0 || room->failed ? STR("***") : buf_str(room);
+}

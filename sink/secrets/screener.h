@@ -1,0 +1,33 @@
+/* Finds values in text. Every fourth position of the text is looked up as a seed of five bytes, which any run
+ * of eight contains; a seed that is in some form of a value is then extended both ways. A screener never
+ * changes, so any thread may use it. */
+#pragma once
+
+#include "secrets/values.h"
+
+struct screener;
+
+struct hidden_span {
+    size_t start, end;
+    const struct secret *value;
+};
+
+enum screening_depth {
+    SCREEN_QUICKLY, /* for the loop: without hex and base64, and it gives up sooner */
+    SCREEN_THOROUGHLY,
+};
+
+/* The values must outlast it. NULL if memory runs out. */
+struct screener *screener_new(struct value_list values, enum screening_depth depth);
+void screener_free(struct screener *screener);
+DEFINE_CLEANUP(struct screener *, screener_free)
+
+/* Fills `spans`, in order and with no overlap. -E2BIG if the values and the text nearly match in so many ways
+ * that it would take too long. */
+int screener_find(const struct screener *screener, struct str text, struct buf *spans);
+/* Appends the text, with a marker for each span. */
+void spans_hide(const struct buf *spans, struct str text, struct buf *out);
+/* Adjusts them so that `text` is still JSON once they are hidden. -EINVAL if one is not within a string. */
+int spans_fit_to_json(struct buf *spans, struct str text);
+/* The text itself if it holds no value, or `screener` is NULL; else a copy in `room`, with those hidden. */
+struct str screener_hide(const struct screener *screener, struct str text, struct buf *room);

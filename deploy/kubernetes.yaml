@@ -11,7 +11,7 @@ kind: ConfigMap
 metadata: {name: sandwatch, namespace: kube-system}
 data:
   sandwatch.yaml: |
-    audit: true
+    audit: actions
     kubernetes: in-cluster
     listen: 127.0.0.1:8076
     outputs:
@@ -106,11 +106,11 @@ spec:
               drop: [ALL]
               add: [KILL, CHOWN, SETUID, SETGID, SETPCAP, DAC_OVERRIDE, SYS_PTRACE, SYS_ADMIN, NET_ADMIN, NET_RAW]
           readinessProbe:
-            httpGet: {host: 127.0.0.1, port: 8076, path: /healthz}
+            httpGet: {scheme: HTTP, host: 127.0.0.1, port: 8076, path: /healthz}
             timeoutSeconds: 5
           # Not /healthz: a restart mends neither a full disk nor an unwatched sandbox.
           livenessProbe:
-            httpGet: {host: 127.0.0.1, port: 8076, path: /metrics}
+            httpGet: {scheme: HTTP, host: 127.0.0.1, port: 8076, path: /metrics}
             timeoutSeconds: 5
             failureThreshold: 12
           resources: {"requests":{"cpu":"100m","memory":"128Mi"}}

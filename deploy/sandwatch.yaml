@@ -1,8 +1,8 @@
 # Every option of `sandwatch run --help` is a key here, with _ for -. Apply a change with
-# `systemctl reload sandwatch`.
+# `sandwatch reload`.
 
-# Record what would be killed, and kill nothing. Remove this once the alerts look right.
-audit: true
+# Record what would be killed or denied, and do neither. Held output is still screened. Remove this once the alerts look right.
+audit: actions
 
 # The worker, which parses what sandboxes send, runs as this user.
 user: sandwatch
@@ -11,6 +11,10 @@ rules:
   - rules.d
 
 # listen: 127.0.0.1:8076
+
+# For servers that declare tool calls, and are not root.
+# calls_listen: 127.0.0.1:8077
+# calls_token_file: calls.token
 
 # outputs:
 #   - type: webhook

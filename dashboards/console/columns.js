@@ -10,6 +10,7 @@ import { badge, link, sandboxPageLink } from "./widgets.js";
 /** @type {Record<string, string>} */
 const participles = {
   kill: "killed", pause: "paused", deny: "denied", "kill-call": "call killed", isolate: "isolated", resume: "resumed", attach: "attached",
+  withhold: "withheld", redact: "redacted",
 };
 
 /** @type {Record<string, string>} */
@@ -55,7 +56,7 @@ export function momentLink(row, text) {
 
 /** @param {Row} alert */
 export function exceptionLink(alert) {
-  return !alert.rule.startsWith("manual-") && link(address("exception", { uuid: alert.uuid }), "Exception");
+  return Boolean(alert.uuid) && !alert.rule.startsWith("manual-") && link(address("exception", { uuid: alert.uuid }), "Exception");
 }
 
 /** The output, less the time and priority before it and the workload after it. @param {Row} alert */

@@ -12,9 +12,9 @@ import { button, counted, downloads, form, link, problem, section, table, toolba
 async function heldBack(parameters) {
   const { rows } = await api("audit", parameters);
   const alertsOf = (/** @type {Row} */ group) => address("alerts", { ...parameters, rule: group.rule, policy: group.policy, outcome: `${group.action}:audit` });
-  const total = rows.reduce((/** @type {number} */ sum, /** @type {Row} */ group) => sum + group.alerts, 0);
+  const total = rows.reduce((/** @type {number} */ sum, /** @type {Row} */ group) => sum + (group.alerts ?? 0), 0);
   return section("rows", counted(total, "actions were held back"), toolbar(downloads("audit", parameters)), table([
-    ["Rule", (group) => link(alertsOf(group), group.rule)],
+    ["Rule", (group) => group.alerts ? link(alertsOf(group), group.rule) : group.rule],
     ["Policy", (group) => group.policy ?? element("span.faint", "the host's")],
     ["If enforced", (group) => outcomeInWords(group.action, "audit").split(";")[0]],
     ["Sandboxes", (group) => group.sandboxes.toLocaleString("en")],
@@ -29,7 +29,7 @@ export async function* audit(parameters) {
   yield [
     element("h1", "Audit"),
     element("p.faint", "In audit mode an action is recorded and not taken. Once each row here is either an offender or has an exception, ",
-      "enforce: remove ", element("code", "audit: true"), " from the config, policy or rule."),
+      "enforce: remove ", element("code", "audit"), " from the config, policy or rule."),
     form(periodInputs(parameters), tenantPickers(parameters, choices)),
     result,
   ];

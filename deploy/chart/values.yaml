@@ -26,7 +26,7 @@ node:
 
 # Any keys of sandwatch.yaml. A change is taken up with no restart.
 config:
-  audit: true  # set it to false once the alerts look right
+  audit: actions  # set it to false once the alerts look right
   # outputs:
   #   - type: webhook
   #     url: https://siem.example.com/sandwatch
@@ -47,6 +47,11 @@ port: 8076
 serviceMonitor:
   enabled: false
   labels: {}
+
+# The API for servers that declare tool calls, on all of each node's addresses.
+calls:
+  tokenSecret: ""  # a Secret with the key `token`; empty leaves the API off
+  port: 8077
 
 priorityClassName: system-node-critical
 resources:

@@ -10,7 +10,7 @@ const FILES = {
   passwd: "root:x:0:0:root:/workspace:/bin/bash\n",
   group: "root:x:0:\n",
   hosts: "127.0.0.1 localhost\n",
-  shadow: "root:made-up-hash:19000::::::\n",
+  shadow: "root:$6$salt$made-up-hash:19000::::::\n",
 };
 
 // A shell reaps the orphans that calls leave.

@@ -172,7 +172,11 @@ struct formatted duration_format(int64_t duration)
                     : (struct formatted){"0s"};
 }
 
+/* A limit is shown as it was written. */
 struct formatted size_format(int64_t bytes)
 {
-    return format_quantity(bytes, size_units);
+    static const struct unit binary_units[] = {
+        {.names = "MiB", .scale = MIB}, {.names = "KiB", .scale = KIB}, {.names = "B", .scale = 1}};
+    bool is_power_of_two = bytes > 0 && !(bytes & (bytes - 1));
+    return format_quantity(bytes, is_power_of_two && bytes < 1024 * (int64_t)MIB ? binary_units : size_units);
 }

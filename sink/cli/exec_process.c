@@ -34,7 +34,7 @@ int exec_process_read_options(const struct invocation *invocation, struct comman
         return error_set(invocation->error, "--cwd must be an absolute path");
     struct str gid = str_of(line->user), uid = STR_NONE;
     str_split(&gid, ':', &uid);
-    if (line->user && (!is_id(uid) || (gid.ptr && !is_id(gid))))
+    if (line->user && (!is_id(uid) || (gid.len && !is_id(gid))))
         return error_set(invocation->error, "--user must be UID or UID:GID, in numbers");
     for (size_t i = 0; i < config->variables.count; i++) {
         const char *given = config->variables.items[i];
@@ -62,7 +62,7 @@ static void set_user(json_t *process, const char *user)
     int64_t user_id = 0, group_id = json_int_at(process, "user.gid");
     str_split(&gid, ':', &uid);
     (void)str_to_int(uid, &user_id);
-    if (gid.ptr)
+    if (gid.len)
         (void)str_to_int(gid, &group_id);
     json_put(process, "user", json_pack("{sI,sI}", "uid", (json_int_t)user_id, "gid", (json_int_t)group_id));
     if (user_id)

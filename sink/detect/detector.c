@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "track/descriptors.h"
+#include "track/marks.h"
 
 #define EXPIRY_INTERVAL (10 * SECOND)
 #define SCRATCH_KEPT (64 * KIB)

@@ -4,6 +4,7 @@
 
 #include "fields/field.h"
 #include "track/command_line.h"
+#include "track/marks.h"
 
 static bool get_is_marked(struct lookup *lookup)
 {

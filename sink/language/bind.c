@@ -5,6 +5,7 @@
 #include "base/glob.h"
 
 #include "language/condition.h"
+#include "track/marks.h"
 
 /* Patterns in a list from which it pays to rule most out by their bytes. */
 #define LONG_LIST 8

@@ -1,4 +1,5 @@
 #include "language/compile.h"
+#include "track/marks.h"
 
 static int read_change(const struct yaml *map, bool removes, struct mark_change *ret, struct error *error)
 {

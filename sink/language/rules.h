@@ -8,6 +8,7 @@
 #include "language/expand.h"
 #include "language/template.h"
 #include "secrets/costs.h"
+#include "track/marks.h"
 #include "workload/selector.h"
 
 /* Terms in all rules together, with macros expanded. */

@@ -7,6 +7,7 @@
 #include "secrets/copies.h"
 #include "secrets/holdings.h"
 #include "track/journal_restore.h"
+#include "track/marks.h"
 #include "track/walks.h"
 
 #define GROWTH_ALLOWED (64 * KIB)

@@ -4,6 +4,7 @@
 #include "track/command_line.h"
 #include "track/descriptors.h"
 #include "track/groups.h"
+#include "track/marks.h"
 
 enum withholding copies_level(const struct sandbox *sandbox, struct str path)
 {

@@ -2,6 +2,7 @@
  * sandbox lives. Each is worth WITHHOLD_SECRETS if screening will hide that secret, and else WITHHOLD_ALL. */
 #pragma once
 
+#include "track/marks.h"
 #include "track/sandbox.h"
 
 #define COPY_LIMIT 32768

@@ -72,11 +72,11 @@ void finding_add_value(struct finder *finder, struct secret value)
 
 static bool is_placeholder(struct str text)
 {
-    static const char *const words[] = {"",  "true", "false", "null", "none", "yes", "no", "0",
-                                        "1", "{}",   "[]",    "|",    "|-",   ">",   ">-", "~"};
+    static const char *const words[] = {"true", "false", "null", "none", "yes", "no", "0", "1",
+                                        "{}",   "[]",    "|",    "|-",   ">",   ">-", "~"};
     bool is_reference = str_starts(text, STR("$")) && span_of(str_skip(text, 1), "_") == text.len - 1 &&
                         !count_of(text, islower);
-    return str_index(text, words, COUNT(words)) >= 0 || is_reference ||
+    return !text.len || str_index(text, words, COUNT(words)) >= 0 || is_reference ||
            (str_starts(text, STR("${")) && str_ends(text, STR("}")));
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "secrets/holdings.h"
+#include "track/marks.h"
 
 #define WORD_LIMIT 3
 #define ALIASES_LIMIT (16 * KIB)

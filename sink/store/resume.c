@@ -5,6 +5,7 @@
 #include "store/objects.h"
 #include "track/descriptors.h"
 #include "track/groups.h"
+#include "track/marks.h"
 #include "track/pairing.h"
 #include "track/process.h"
 

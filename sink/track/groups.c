@@ -2,6 +2,7 @@
 
 #include "track/descriptors.h"
 #include "track/journal_lines.h"
+#include "track/marks.h"
 #include "track/network.h"
 #include "track/process.h"
 

@@ -5,7 +5,6 @@
 
 #include "base/units.h"
 #include "track/command_line.h"
-#include "track/sandbox.h"
 
 /* To lose an older mark for want of room is no gap: its process or file is most likely gone. */
 #define RECENT (10 * MINUTE)

@@ -1,8 +1,7 @@
 /* What rules remember of a sandbox: named marks on its processes, files and connections, or on itself. */
 #pragma once
 
-#include "base/map.h"
-#include "track/event.h"
+#include "track/sandbox.h"
 
 /* For each name, so that a sandbox cannot erase one kind of mark by flooding another. */
 #define MARK_LIMIT 8192
@@ -26,12 +25,6 @@ struct mark_change {
     enum mark_target target;
     int64_t lifetime; /* 0 for ever */
     bool removes;
-};
-
-struct marks {
-    struct map by_name;
-
-    uint64_t evicted; /* the owner reports and clears this */
 };
 
 /* The same in every process, so that it can be stored. */

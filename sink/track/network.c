@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/units.h"
+#include "track/marks.h"
 #include "track/sandbox.h"
 
 #define EVENTS_PER_SECOND 1000

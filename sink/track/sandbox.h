@@ -9,7 +9,7 @@
 #include "kinds/reserved.h"
 #include "track/event.h"
 #include "track/journal.h"
-#include "track/marks.h"
+
 #include "track/network_state.h"
 
 #define SANDBOX_MEMORY_LIMIT (8 * MIB)
@@ -108,6 +108,12 @@ enum milestone {
 };
 
 typedef void event_handler(void *context, struct event *event);
+
+/* See track/marks.h. */
+struct marks {
+    struct map by_name;
+    uint64_t evicted; /* the owner reports and clears this */
+};
 
 struct sandbox {
     char id[CONTAINER_ID_LIMIT + 1];

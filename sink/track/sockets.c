@@ -2,6 +2,7 @@
 #include <netinet/in.h>
 #include <sys/un.h>
 
+#include "track/marks.h"
 #include "track/network.h"
 #include "track/tracking.h"
 #include "track/traffic.h"

@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "track/descriptors.h"
+#include "track/marks.h"
 
 #define FACTS_KEPT 16384
 #define GENERATIONS_TRIED 8

@@ -8,10 +8,13 @@
 #include "describe/bolt.h"
 #include "ingest/handshake.h"
 #include "ingest/trace_file.h"
+#include "mcp/message.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/script.h"
 #include "query/lists.h"
 #include "runsc/state_file.h"
+#include "secrets/finding.h"
+#include "secrets/screener.h"
 #include "supervisor/reload/loader.h"
 #include "supervisor/requests.h"
 #include "supervisor/sandboxes/registry.h"
@@ -261,6 +264,53 @@ static void fuzz_bolt(struct str input)
         json_decref(bolt_get(&bolt, (const char *[]){"a", NULL}));
 }
 
+/* The first line is a value, and the rest is output. */
+static void fuzz_screener(struct str input)
+{
+    CLEANUP(buf_done) struct buf spans = {0}, screened = {0};
+    struct secret secret = {.name = STR("N")};
+    str_split(&input, '\n', &secret.text);
+    secret.secret_end = secret.text.len;
+    CLEANUP(screener_freep)
+    struct screener *screener = screener_new(
+        (struct value_list){.items = &(const struct secret *){&secret}, .count = 1}, SCREEN_THOROUGHLY);
+    if (!value_is_screenable(&secret) || screener_find(screener, input, &spans) < 0)
+        return;
+    if (str_contains(input, secret.text) && !spans.len)
+        abort();
+    if (spans_fit_to_json(&spans, input) == 0)
+        spans_hide(&spans, input, &screened);
+}
+
+static void check_value(void *context, const struct secret *value)
+{
+    if (value->secret_start > value->secret_end || value->secret_end > value->text.len)
+        abort();
+}
+
+/* The first line is the file's path, which can decide its format. */
+static void fuzz_secret_file(struct str input)
+{
+    static struct rulebook *rulebook;
+    rulebook = rulebook ? rulebook : load_rulebook("--hostname", "host", true);
+    struct finder finder = {.reserved = &rulebook->rules->reserved, .on_value = check_value};
+    finding_in_variable(&finder, input);
+    str_split(&input, '\n', &finder.source);
+    finding_in_file(&finder, str_or(input, STR("")));
+}
+
+static void fuzz_mcp(struct str input)
+{
+    CLEANUP(buf_done) struct buf messages = {0}, out = {0};
+    bool is_batch;
+    if (rpc_split(input, &messages, &is_batch) < 0)
+        return;
+    const struct rpc_message *message = BUF_ITEMS(&messages, struct rpc_message);
+    CLEANUP(freep) char *key = rpc_key_of(message->id);
+    rpc_add_failure(&out, key, rpc_failure_for(message), RPC_INTERNAL_ERROR, message->method);
+    rpc_add_redacted(&out, message->text);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const struct {
@@ -280,6 +330,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         {.name = "stored", .run = fuzz_stored},
         {.name = "traffic", .run = fuzz_traffic},
         {.name = "skim", .run = fuzz_skim},
+        {.name = "screener", .run = fuzz_screener},
+        {.name = "secret-file", .run = fuzz_secret_file},
+        {.name = "mcp", .run = fuzz_mcp},
     };
     for (size_t i = 0; i < COUNT(targets); i++)
         if (str_is(str_of(getenv("FUZZ_TARGET")), targets[i].name)) {

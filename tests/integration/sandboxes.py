@@ -12,7 +12,7 @@ FILES = {
     "etc/passwd": "root:x:0:0:root:/root:/bin/bash\nagent:x:1000:1000::/workspace:/bin/sh\n",
     "etc/group": "root:x:0:\nagent:x:1000:\n",
     "etc/hosts": "127.0.0.1 localhost\n",
-    "etc/shadow": "root:*:19000:0:99999:7:::\nagent:*:19000:0:99999:7:::\n",
+    "etc/shadow": "root:$6$salt$madeUpHash0123456789:19000:0:99999:7:::\nagent:*:19000:0:99999:7:::\n",
     "root/.ssh/id_ed25519": "made up\n",
     "root/.aws/credentials": "[default]\naws_access_key_id = made-up\naws_secret_access_key = made-up\n",
 }
@@ -56,6 +56,14 @@ class Sandbox:
         make_bundle(self.bundle, script, annotations, **bundle)
         if link:
             link.plug_in(self)
+
+    def share_loopback(self):
+        """With the test, whose network has nothing else."""
+        spec = json.loads((self.bundle / "config.json").read_text())
+        spec["linux"]["namespaces"].remove({"type": "network"})
+        (self.bundle / "config.json").write_text(json.dumps(spec))
+        self.flags[0] = "--network=host"
+        return self
 
     def runsc(self, *args, **options):
         options = {"capture_output": True, **options} if "stdout" not in options else options

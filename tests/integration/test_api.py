@@ -105,7 +105,7 @@ def test_a_busy_host(busy, folder):
     assert (count("calls", label="user=3"), count("calls", outcome="stopped"), count("sandboxes", outcome="running")) == (100, 1, 1)
     assert [(row["rule"], row["alerts"]) for row in busy.api("causes")["rows"]] == [("unexpected-connect", 1500), ("sensitive-file-read", 501)]
     assert [(row["rule"], row["policy"], row["action"], row["sandboxes"]) for row in rows("audit", "--db", db)] == [
-        ("sensitive-file-read", None, "kill", 500), ("sensitive-file-read", "notebooks", "kill", 1)]
+        ("sensitive-file-read", None, "kill", 500), ("sensitive-file-read", "notebooks", "kill", 1), ("sensitive-file-read", "notebooks", "withhold", 1)]
 
     events = list(csv.DictReader(io.StringIO(busy.get("events", format="csv")[1])))
     assert len(events) == query(db, "SELECT count(*) FROM events")[0][0] > 20000

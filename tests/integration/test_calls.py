@@ -14,7 +14,7 @@ import pytest
 from calls import (SECRET, WRAPPER, call, exec_command, finished, held, idle_sandbox, rules_for, survivors, verdict, wrapped, wrapper_environment)
 from harness import PROJECT, eventually, fetch, free_port, rows, rule, sandwatch, write
 
-HASHES = "root:*:19000"
+HASHES = "madeUpHash"
 
 
 @pytest.fixture
@@ -116,11 +116,10 @@ def test_a_denied_call_never_starts_however_often_it_is_tried(daemon, folder):
     assert verdict(daemon, "d1")["verdict"] == "stopped" and stored_call(daemon, "d1") == ("stopped", None)
 
 
-def test_padding_hides_nothing_from_deny_without_a_gap(daemon):
+def test_padding_hides_nothing_from_deny(daemon):
     assert held(daemon, f"# {'日' * 30000}\necho nmap").returncode == 126
-    done = held(daemon, ["echo", "x" * 100000, "y" * 100000, "nmap"], "--call", "padded")
-    assert (done.returncode, done.stdout) == (125, "") and verdict(daemon, "padded")["verdict"] == "incomplete"
-    assert daemon.alert("trace-gap")["call"] == "padded" and held(daemon, "echo next").stdout == "next\n"
+    assert held(daemon, ["true", *["x" * 100000] * 15, "nmap"]).returncode == 126
+    assert held(daemon, ["true", *["\x01" * 100000] * 15]).returncode == 0
 
 
 def test_a_token_that_its_own_tool_printed_to_a_file_stays_withheld(start):
@@ -208,8 +207,9 @@ def test_an_interrupted_exec_ends_its_call(daemon):
 
 
 def test_the_pack_withholds_a_secret_whoever_reads_it(daemon):
-    for script, name in [("perl -ne print /etc/shadow", "sensitive-file-read-by-tool"), ("chage -l root", "account-file-read-in-call"),
-                         ("cat /proc/1/environ", "process-environment-read")] * 2:
+    assert "Last password change" in held(daemon, ["chage", "-l", "root"], "--call", "own-tool").stdout
+    assert (verdict(daemon, "own-tool")["release"], verdict(daemon, "own-tool")["release_if_screened"]) == (False, True)
+    for script, name in [("perl -ne print /etc/shadow", "password-file-read-by-script"), ("cat /proc/1/environ", "process-environment-read")] * 2:
         done = held(daemon, script if "environ" in script else script.split())
         assert (done.returncode, done.stdout) == (125, "") and name in done.stderr
     assert not daemon.box.ended()
@@ -253,16 +253,17 @@ def test_a_background_process_is_charged_to_its_own_call(start, folder):
     assert held(daemon, "mkfifo go done; (setsid bash -c 'read <go; cat /etc/shadow >/dev/null; : </etc/hosts; touch /dev/null' &>/dev/null &)",
                 "--call", "earlier").returncode == 0
     assert verdict(daemon, "earlier")["verdict"] == "clean"
-    assert held(daemon, "echo >go; sleep 1; echo fine", "--call", "later").stdout == "fine\n"
+    assert held(daemon, "echo >go; sleep 1; echo fine", "--call", "beside").returncode == 125
     assert daemon.alert(SECRET)["call"] == "earlier"
-    assert (verdict(daemon, "earlier")["release"], verdict(daemon, "later")["release"]) == (False, True)
+    assert (verdict(daemon, "earlier")["release"], verdict(daemon, "beside")["alerts"]) == (False, [])
+    assert held(daemon, "echo fine").stdout == "fine\n"
 
 
 def test_a_gap_during_a_call_makes_it_incomplete(daemon):
     done = held(daemon, "echo >$'\\xe9'; echo text", "--call", "blind")
-    assert (done.returncode, done.stdout) == (125, "")
+    assert (done.returncode, done.stdout) == (0, "text\n")
     answer = verdict(daemon, "blind")
-    assert (answer["verdict"], answer["gaps"]) == ("incomplete", [{"cause": "unencodable"}])
+    assert (answer["verdict"], answer["release"], answer["gaps"]) == ("incomplete", False, [{"cause": "unencodable"}])
     assert held(daemon, "echo text").stdout == "text\n"
     assert verdict(daemon, "never-made")["verdict"] == "incomplete"
 
@@ -390,7 +391,7 @@ def test_bad_input_is_explained(daemon, folder):
         done = call(daemon, "true", *options, sandbox=sandbox)
         assert done.returncode == 125 and message in done.stderr and "\x1b" not in done.stderr
     assert daemon.status()["calls"] == 0
-    assert "no huge arguments" in held(daemon, ["echo", *["\x01" * 100000] * 8]).stderr
+    
 
 
 @pytest.mark.parametrize("state", ["down", "stuck"])

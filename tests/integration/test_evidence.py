@@ -9,9 +9,9 @@ import threading
 import pytest
 
 import wire
-from harness import eventually, fetch, free_port, install, rule, sandwatch, write
+from harness import disk_full, eventually, fetch, free_port, install, rule, sandwatch, store_locked, write
 from soak import soak
-from test_faults import full, noise, small_disk, stuck, unwritable  # noqa: F401
+from test_faults import noise, unwritable
 from wire import Script
 
 SECRET = "sensitive-file-read"
@@ -19,7 +19,7 @@ OFFEND = "cat /etc/shadow >/dev/null; read -t 100"
 
 
 @pytest.fixture
-def disk(small_disk):  # noqa: F811
+def disk(small_disk):
     return small_disk / "store.db"
 
 
@@ -29,7 +29,7 @@ def stored_kills(daemon):
 
 def test_a_kill_on_a_full_disk_is_stored_and_outlasts_a_restart(start, disk):
     daemon = start(db=disk)
-    with full(daemon):
+    with disk_full(daemon):
         daemon.feed(noise("flood", 40000))
         assert daemon.run("job", OFFEND).ended(within=60)
         eventually(lambda: stored_kills(daemon) == ["job"])
@@ -39,7 +39,7 @@ def test_a_kill_on_a_full_disk_is_stored_and_outlasts_a_restart(start, disk):
 
 def test_an_alert_that_could_not_be_stored_before_a_stop_is_a_gap(start):
     daemon = start()
-    with stuck(daemon):
+    with store_locked(daemon):
         daemon.run("job", OFFEND)
         daemon.alert(SECRET)
         daemon.stop(status=1)
@@ -47,7 +47,7 @@ def test_an_alert_that_could_not_be_stored_before_a_stop_is_a_gap(start):
     eventually(lambda: daemon.query("SELECT lost FROM gaps WHERE cause = 'undelivered'") == [(1,)])
 
 
-@pytest.mark.parametrize("fault", [full, unwritable])
+@pytest.mark.parametrize("fault", [disk_full, unwritable])
 def test_minor_alerts_do_not_crowd_out_a_kill(start, folder, disk, fault):
     rules = write(folder / "r.yaml", [rule("chatter", "evt.type = openat and fd.name startswith /n", "%fd.name", priority="informational")])
     daemon = start("--rules", rules, db=disk, stdout=os.open(os.devnull, os.O_WRONLY))
@@ -64,7 +64,7 @@ def test_a_disk_that_fills_below_max_size_is_relieved_by_retention(start, disk):
     daemon = start(db=disk)
     daemon.feed(noise("old", 60000))
     daemon.await_end("old")
-    with full(daemon):
+    with disk_full(daemon):
         for n in range(6):
             daemon.feed(noise(f"n{n}", 4000).open("/etc/shadow"))
             daemon.await_end(f"n{n}")
@@ -95,7 +95,7 @@ def test_packets_that_die_with_a_worker_are_counted(start):
     port = free_port()
     daemon, script = start("--listen", port), noise("busy", 500)
     with wire.connect(daemon.socket) as client:
-        with stuck(daemon):
+        with store_locked(daemon):
             wire.send(client, script.take())
             eventually(lambda: daemon.status()["packets"] == 501)
             daemon.replace_worker()
@@ -156,7 +156,7 @@ def test_health_with_no_worker(start, folder):
 
 def test_status_does_not_call_a_shedding_store_well(start):
     daemon = start()
-    with stuck(daemon):
+    with store_locked(daemon):
         daemon.feed(noise("flood", 60000))
         eventually(lambda: daemon.status()["store"]["shed"])
         assert "store      ok" not in daemon.control("status").stdout

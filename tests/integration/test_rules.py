@@ -197,8 +197,8 @@ def points(*options):
 def test_the_session_asks_for_what_rules_need_and_no_more(folder):
     hashed = rule("r", f"evt.type = execve and proc.exe_sha256 = {'ab' * 32}")
     bare = points("--no-default-rules")
-    more = points("--no-default-rules", "--rules", write(folder / "r.yaml", [hashed, rule("s", "evt.type = pipe2"), rule("t", "fd.name = /x")]))
-    assert set(more) - set(bare) == {"syscall/pipe2/exit"}
+    more = points("--no-default-rules", "--rules", write(folder / "r.yaml", [hashed, rule("s", "evt.type = eventfd2"), rule("t", "fd.name = /x")]))
+    assert set(more) - set(bare) == {"syscall/eventfd2/exit"}
     assert "binary_sha256" in set(more["sentry/execve"]["optional_fields"]) - set(bare["sentry/execve"]["optional_fields"])
     assert not {"cwd", "process_name"} & {field for point in points().values() for field in point["context_fields"]}
     assert len(fired(folder, Script().exec("/a").exec("/b", sha256=b"\xab" * 32), hashed)) == 1

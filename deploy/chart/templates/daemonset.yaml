@@ -1,6 +1,8 @@
 {{- $image := printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) }}
 {{- $hasAppArmorField := semverCompare ">= 1.30.0-0" .Capabilities.KubeVersion.Version }}
 {{- $hasWitness := not .Values.config.no_witness }}
+{{- $secrets := append .Values.secrets .Values.calls.tokenSecret | compact | uniq }}
+{{- $scheme := ternary "HTTP" "HTTPS" (empty .Values.config.tls_key) }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata: {name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }}}
@@ -78,11 +80,11 @@ spec:
               drop: [ALL]
               add: [KILL, CHOWN, SETUID, SETGID, SETPCAP, DAC_OVERRIDE, SYS_PTRACE{{ if $hasWitness }}, SYS_ADMIN, NET_ADMIN, NET_RAW{{ end }}]
           readinessProbe:
-            httpGet: {host: 127.0.0.1, port: {{ .Values.port }}, path: /healthz}
+            httpGet: {scheme: {{ $scheme }}, host: 127.0.0.1, port: {{ .Values.port }}, path: /healthz}
             timeoutSeconds: 5
           # Not /healthz: a restart mends neither a full disk nor an unwatched sandbox.
           livenessProbe:
-            httpGet: {host: 127.0.0.1, port: {{ .Values.port }}, path: /metrics}
+            httpGet: {scheme: {{ $scheme }}, host: 127.0.0.1, port: {{ .Values.port }}, path: /metrics}
             timeoutSeconds: 5
             failureThreshold: 12
           resources: {{ toJson .Values.resources }}
@@ -93,7 +95,7 @@ spec:
             - {name: store, mountPath: /var/lib/sandwatch}
             - {name: runsc-state, mountPath: {{ .Values.runsc.stateFolder | quote }}}
             - {name: runsc, mountPath: /host/runsc, readOnly: true}
-            {{- range $number, $name := .Values.secrets }}
+            {{- range $number, $name := $secrets }}
             - {name: secret-{{ $number }}, mountPath: /etc/sandwatch-secrets/{{ $name }}, readOnly: true}
             {{- end }}
       volumes:
@@ -117,6 +119,6 @@ spec:
         # Where gVisor's shim is looked for.
         - {name: runsc-folder, hostPath: {path: {{ dir .Values.runsc.path | quote }}, type: Directory}}
         {{- end }}
-        {{- range $number, $name := .Values.secrets }}
+        {{- range $number, $name := $secrets }}
         - {name: secret-{{ $number }}, secret: {secretName: {{ $name }}, defaultMode: 0400}}
         {{- end }}

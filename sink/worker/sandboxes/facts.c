@@ -1,6 +1,7 @@
 #include "worker/sandboxes/facts.h"
 
 #include "base/command.h"
+#include "track/marks.h"
 #include "workload/spec.h"
 
 #define ERROR_PREFIX "sandwatch: error: "

@@ -1,6 +1,7 @@
 #include "worker/secrets/surveys.h"
 
 #include "base/path.h"
+#include "track/marks.h"
 
 #define FILES_PER_REQUEST 16
 #define GLOB_BYTES_LIMIT (16 * KIB)

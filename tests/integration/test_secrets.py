@@ -1,0 +1,131 @@
+"""Secrets by value, in real sandboxes."""
+import json
+import os
+
+import pytest
+
+from calls import call, finished, held, idle_sandbox, verdict
+from harness import BINARY, NO_HOST_CONFIG, eventually, json_lines, rows
+from secret_image import VALUES, leaks, start_sandbox
+
+ADDED = "added-Zk83hQ0pLm27vB"
+
+
+@pytest.fixture
+def daemon(start):
+    return start("--rules", "builtin:tool-calls", "--kill-deadline", "20s")
+
+
+def test_values_are_hidden_however_they_travel(daemon):
+    box = start_sandbox(daemon)
+    cases = {
+        "env": "API_KEY=[hidden: API_KEY]\n",
+        "set -x; test -n \"$DATABASE_URL\"": "postgres://app:[hidden: DATABASE_URL]@db/app",
+        "grep -rn --color=always PASSWORD /app": "[hidden: /app/.env",
+        "cat /app/.env": "DB_HOST=localhost\n",
+        "printf 'user:%s' $API_KEY | base64 -w 20": "[hidden: API_KEY]",
+        "printf $API_KEY | basenc --base16": "[hidden: API_KEY]",
+        "echo ${API_KEY:3:18}": "[hidden: API_KEY]\n",
+        "cat /var/run/secrets/db_password /etc/secrets/password /vault/secrets/db": "[hidden: ",
+        "cat $GOOGLE_APPLICATION_CREDENTIALS": "service_account",
+        "printf 'url=https://git.test\\n\\n' | git credential fill": "username=me\n",
+        "ssh-keygen -yf ~/.ssh/id_ed25519": "ssh-ed25519 AAAA",
+    }
+    for script, expected in cases.items():
+        done = held(daemon, script)
+        assert done.returncode == 0 and expected in done.stdout + done.stderr and not leaks(box, done.stdout + done.stderr), done
+    assert "API_KEY" in daemon.alert("secret-in-output")["output"]
+    eventually(lambda: daemon.query("SELECT 1 FROM calls WHERE output_status = 'redacted' AND ended_by = 'exit'"))
+
+
+def test_output_with_no_value_passes_byte_for_byte(daemon):
+    start_sandbox(daemon)
+    assert held(daemon, "seq 200000").stdout == "".join(f"{n}\n" for n in range(1, 200001))
+
+
+def test_a_harmless_file_costs_nothing_until_it_is_written(daemon):
+    idle_sandbox(daemon, files={"root/.npmrc": "fund=false\n"})
+    assert held(daemon, "cp ~/.npmrc copy; rev copy").stdout == "eslaf=dnuf\n"
+    call(daemon, "echo '//a.test/:_authToken=Zk83hQ0pLm27vB' >> ~/.npmrc")
+    done = held(daemon, "cat ~/.npmrc")
+    assert "Zk83hQ0pLm27vB" not in done.stdout
+
+
+@pytest.mark.parametrize("make", [os.mkfifo, lambda path: path.symlink_to("../../../../../../dev/zero"), lambda path: path.write_bytes(bytes(2 << 20))],
+                         ids=["fifo", "link", "huge"])
+def test_an_odd_file_at_a_listed_path_delays_no_call(daemon, make):
+    box = daemon.sandbox("box", "exec sleep 3000")
+    make(box.bundle / "rootfs/root/.netrc")
+    box.create().start()
+    assert held(daemon, "echo fine").stdout == "fine\n"
+
+
+def test_a_process_that_holds_a_secret_withholds_calls_until_it_ends(daemon):
+    start_sandbox(daemon)
+    call(daemon, "(T=$(cat ~/.netrc); touch read; exec sleep 2999) >/dev/null 2>&1 & echo $! >pid; until [ -e read ]; do sleep 0.1; done")
+    done = held(daemon, "echo hello", "--call", "beside")
+    assert (done.returncode, done.stdout) == (125, "") and verdict(daemon, "beside")["tainted"], done
+    call(daemon, "kill $(pgrep -f 'slee[p] 2999'); sleep 0.3")
+    assert held(daemon, "echo hello").stdout == "hello\n"
+
+
+def test_a_marker_is_not_written_back(daemon):
+    start_sandbox(daemon)
+    assert held(daemon, "echo 'API_KEY=[hidden: API_KEY]' > .env").returncode == 126
+    assert held(daemon, "echo '[hidden: OTHER]'").returncode == 0
+
+
+def add_secret(daemon, value=ADDED):
+    return finished([BINARY, "secrets", "add", NO_HOST_CONFIG, "--socket", daemon.socket, "box", "LATER"], input=value + "\n")
+
+
+def test_no_value_is_kept_or_released_through_a_death_an_upgrade_and_a_restart(daemon):
+    box = start_sandbox(daemon)
+    box.secrets.append(ADDED)
+    assert add_secret(daemon).returncode == 0
+    script = f"echo {ADDED} $API_KEY; /usr/bin/echo $API_KEY; cat /app/.env; touch /tmp/$API_KEY"
+    for upset in (lambda: None, daemon.replace_worker, daemon.upgrade):
+        upset()
+        done = eventually(lambda: [done for done in [held(daemon, script)] if not leaks(box, done.stdout) and done.returncode == 0])[0]
+        assert done.stdout.startswith("[hidden: LATER] [hidden: API_KEY]\n")
+    listed = daemon.control("secrets", "list", "box", "--format", "json").stdout
+    assert {"API_KEY", "LATER"} <= {row["name"] for row in json_lines(listed)} and not leaks(box, listed)
+    daemon.stop()
+    daemon.start()
+    eventually(lambda: daemon.control("status").stdout and "LATER" in finished([BINARY, "secrets", "list", NO_HOST_CONFIG, "--socket", daemon.socket, "box"]).stdout)
+    done = held(daemon, "echo hello")
+    assert (done.returncode, done.stdout) == (125, ""), done
+    assert add_secret(daemon).returncode == 0
+    assert eventually(lambda: held(daemon, script).stdout).startswith("[hidden: LATER] [hidden: API_KEY]\n")
+    daemon.stop()
+    for path in [*daemon.db.parent.rglob("*"), *daemon.folder.glob("events.sock*"), daemon.folder / "stdout", daemon.folder / "stderr"]:
+        assert not (path.is_file() and leaks(box, path.read_bytes().decode("latin-1"))), path
+
+
+def test_a_value_that_cannot_be_screened_is_refused(daemon):
+    idle_sandbox(daemon)
+    assert "cannot be screened" in add_secret(daemon, "postgres").stderr
+    assert "limit of 16KiB" in add_secret(daemon, "x1" * 9000).stderr
+
+
+def test_an_execs_own_variable_is_a_secret(daemon):
+    idle_sandbox(daemon)
+    assert held(daemon, "echo $JOB_TOKEN", "--env", f"JOB_TOKEN={ADDED}").stdout == "[hidden: JOB_TOKEN]\n"
+
+
+def test_audit_of_actions_stops_nothing_and_still_holds_output(start):
+    daemon = start("--audit=actions")
+    box = start_sandbox(daemon)
+    done = held(daemon, "rev ~/.aws/credentials")
+    assert (done.returncode, done.stdout) == (125, "") and not box.ended()
+    assert held(daemon, "echo $API_KEY").stdout == "[hidden: API_KEY]\n"
+
+
+def test_full_audit_says_that_it_holds_nothing_and_lists_what_it_would(start):
+    daemon = start("--audit")
+    start_sandbox(daemon)
+    done = held(daemon, "echo $API_KEY")
+    assert done.stdout == VALUES["api"] + "\n" and "nothing is held back" in done.stderr
+    assert held(daemon, "cat ~/.netrc").returncode == 0
+    eventually(lambda: {"withhold", "redact"} <= {row["action"] for row in rows("audit", "--db", daemon.db)})
+    assert "withheld" in json.dumps(rows("backtest", "--db", daemon.db))

@@ -1,0 +1,171 @@
+#include <ctype.h>
+#include <sodium.h>
+
+#include "secrets/finding.h"
+#include "secrets/screener.h"
+#include "trial.h"
+#include "unit.h"
+
+#define SECRET "Zk83hQ0pLm27vBx9"
+
+static void add_random(struct buf *out, size_t len, struct str alphabet)
+{
+    while (len--)
+        buf_add_char(out, alphabet.ptr[random_below((uint32_t)alphabet.len)]);
+}
+
+/* Each writes a value in one form. */
+static void as_plain(struct buf *out, struct str text)
+{
+    buf_add(out, text);
+}
+
+static void as_coloured(struct buf *out, struct str text)
+{
+    size_t at = 1 + random_below((uint32_t)text.len - 1);
+    buf_printf(out, "%.*s\033[01;31m\033[K%.*s", STR_ARG(str_head(text, at)), STR_ARG(str_skip(text, at)));
+}
+
+static void as_json(struct buf *out, struct str text)
+{
+    JSON_AUTO json_t *string = json_text(text);
+    json_add(out, string);
+}
+
+static void as_json_twice(struct buf *out, struct str text)
+{
+    CLEANUP(buf_done) struct buf once = {0};
+    as_json(&once, text);
+    as_json(out, buf_str(&once));
+}
+
+static void escape(struct buf *out, struct str text, const char *before, bool in_hex, const char *after)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (isalnum((unsigned char)text.ptr[i]))
+            buf_add_char(out, text.ptr[i]);
+        else
+            buf_printf(out, in_hex ? "%s%02X%s" : "%s%c%s", before, text.ptr[i], after);
+}
+
+static void as_url(struct buf *out, struct str text)
+{
+    escape(out, text, "%", true, "");
+}
+
+static void as_xml(struct buf *out, struct str text)
+{
+    escape(out, text, "&#x", true, ";");
+}
+
+static void as_shell(struct buf *out, struct str text)
+{
+    escape(out, text, "\\", false, "");
+}
+
+static void as_hex(struct buf *out, struct str text)
+{
+    bool is_upper = random_below(2);
+    for (size_t i = 0; i < text.len; i++)
+        buf_printf(out, is_upper ? "%02X" : "%02x", text.ptr[i]);
+}
+
+/* At any alignment, in either alphabet, and wrapped at any place. */
+static void as_base64(struct buf *out, struct str text)
+{
+    CLEANUP(buf_done) struct buf plain = {0};
+    char encoded[256];
+    add_random(&plain, random_below(3), STR("abc"));
+    buf_add(&plain, text);
+    sodium_bin2base64(encoded, sizeof encoded, (const unsigned char *)plain.data, plain.len,
+                      random_below(2) ? sodium_base64_VARIANT_ORIGINAL : sodium_base64_VARIANT_URLSAFE);
+    int at = (int)random_below((uint32_t)strlen(encoded));
+    buf_printf(out, "%.*s\n%s", at, encoded, encoded + at);
+}
+
+static void as_part(struct buf *out, struct str text)
+{
+    buf_add(out, str_head(str_skip(text, random_below((uint32_t)text.len - 15)), 16));
+}
+
+static void no_form_of_a_value_survives_and_all_else_does(void **state)
+{
+    static void (*const forms[])(struct buf *, struct str) = {
+        as_plain, as_coloured, as_json, as_json_twice, as_url, as_xml, as_shell, as_hex, as_base64, as_part};
+    /* So that a form lies across each place where a reader might cut. */
+    static const size_t boundaries[] = {128, 4 * KIB, 64 * KIB};
+    for (size_t round = 0; round < 3000; round++) {
+        CLEANUP(buf_done) struct buf value = {0}, text = {0}, room = {0};
+        add_random(&value, 16 + random_below(48),
+                   STR("abcdefghijklmnopqrstuvwxyzABCDEFXYZ0123456789/+\"'<>&$ \\%"));
+        struct secret secret = {.name = STR("N"), .text = buf_str(&value), .secret_end = value.len};
+        CLEANUP(screener_freep)
+        struct screener *screener = screener_new(
+            (struct value_list){.items = &(const struct secret *){&secret}, .count = 1}, SCREEN_THOROUGHLY);
+        size_t before = boundaries[round % 97 ? round % 7 == 0 : 2] - random_below(128),
+               after = random_below(40);
+        add_random(&text, before, STR("(),.:!?*\t\xff\0~"));
+        assert_true(str_equal(screener_hide(screener, buf_str(&text), &room), buf_str(&text)));
+        forms[round % COUNT(forms)](&text, secret.text);
+        add_random(&text, after, STR("(),.:!?*"));
+        struct str screened = screener_hide(screener, buf_str(&text), &room);
+        struct str middle = str_skip(str_head(screened, screened.len - after), before);
+        /* Quotes may be left, and the characters of base64 that the value shares with its neighbours. */
+        if (!str_contains(middle, STR("[hidden: N]")) || middle.len > strlen("[hidden: N]") + 10)
+            fail_msg("form %zu of %s left %.*s", round % COUNT(forms), value.data, STR_ARG(middle));
+        assert_memory_equal(screened.ptr, text.data, before);
+        assert_memory_equal(screened.ptr + screened.len - after, text.data + text.len - after, after);
+    }
+}
+
+static void note_value(void *found, const struct secret *value)
+{
+    buf_separate(found, " ");
+    buf_add(found, value->text);
+}
+
+static void only_the_secret_part_of_a_file_is_a_value(void **state)
+{
+    static const struct {
+        const char *path, *contents, *values;
+    } cases[] = {
+        {"/etc/shadow", "root:*:19000:0:::::\nme:!:1::::::\n", ""},
+        {"/etc/shadow", "root:$6$salt$" SECRET ":19000:0:::::\n", "$6$salt$" SECRET},
+        {"/root/.netrc", "machine host.test\n  login someone\n  password " SECRET "\n", SECRET},
+        {"/root/.npmrc", "# a comment\nfund=false\n", ""},
+        {"/root/.npmrc", "//host.test/:_authToken=" SECRET "\r\n", SECRET},
+        {"/app/.env",
+         "\xef\xbb\xbf"
+         "export DB_PASSWORD=\"" SECRET "\" # ours\nDB_HOST=localhost\n",
+         SECRET},
+        {"/root/.aws/credentials", "[default]\nregion = eu-west-1\naws_secret_access_key = " SECRET "\n",
+         SECRET},
+        {"/root/.git-credentials", "https://me:" SECRET "@host.test\n", SECRET},
+        {"/app/key.json", "{\"type\": \"service_account\", \"a\": [{\"clientSecret\": \"" SECRET "\"}]}",
+         SECRET},
+        {"/root/.kube/config", "users:\n- name: admin\n  user:\n    token: " SECRET "\n", SECRET},
+        {"/run/secrets/db", SECRET "\n", SECRET},
+        {"/run/secrets/empty", "", ""},
+    };
+    CLEANUP(trial_done) struct trial trial = {0};
+    assert_int_equal(trial_load(&trial, "[]"), 0);
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        CLEANUP(buf_done) struct buf found = {0};
+        struct finder finder = {.reserved = trial.piped.tracked.reserved,
+                                .source = str_of(cases[i].path),
+                                .on_value = note_value,
+                                .context = &found};
+        bool is_understood = finding_in_file(&finder, str_of(cases[i].contents));
+        assert_string_equal(buf_text(&found), cases[i].values);
+        assert_true(is_understood);
+    }
+}
+
+int test_secrets(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_form_of_a_value_survives_and_all_else_does),
+        cmocka_unit_test(only_the_secret_part_of_a_file_is_a_value),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -443,9 +443,13 @@
     no_match:
       - exec /usr/sbin/useradd; open /etc/shadow O_RDWR
 
+# A kernel has this open all its life, and keeps only the cells' code there. The next kernel opens it as it starts.
+- macro: kernel_history_read
+  condition: file.read glob "*/profile_*/history.sqlite*" and proc.cmdline icontains ipy
+
 - rule: secret-copy-read
   desc: A process read a file that an earlier call wrote after it had read a secret. That name stays unsafe; use another.
-  condition: file.is_secret_copy = true and file.read exists
+  condition: file.is_secret_copy = true and file.read exists and not kernel_history_read
   output: "%proc.exepath read %file.read, which may hold a secret (command=%proc.cmdline)"
   priority: warning
   withhold: secrets

@@ -119,6 +119,13 @@ static size_t skip_colour_code(struct str text, size_t from)
     return MIN(at + 1, text.len);
 }
 
+size_t escapes_skip_indent(struct str text, size_t at)
+{
+    while (char_at(text, at) == ' ')
+        at++;
+    return at;
+}
+
 struct decoded escapes_decode_one(struct str text)
 {
     struct decoded decoded = as_byte(1, text.ptr[0]);
@@ -132,8 +139,8 @@ struct decoded escapes_decode_one(struct str text)
     char first = decoded.len ? decoded.bytes[0] : '\0';
     if (first == ESC)
         decoded.consumed = skip_colour_code(text, decoded.consumed);
-    while (first == '\n' && char_at(text, decoded.consumed) == ' ')
-        decoded.consumed++;
+    if (first == '\n')
+        decoded.consumed = escapes_skip_indent(text, decoded.consumed);
     if (first == ESC || first == '\n' || first == '\r')
         decoded.len = 0;
     return decoded;

@@ -15,4 +15,5 @@ struct decoded {
 size_t escapes_plain_length(struct str text);
 /* Decodes what follows such a run. */
 struct decoded escapes_decode_one(struct str text);
+size_t escapes_skip_indent(struct str text, size_t at);
 void escapes_decode(struct str text, struct buf *out);

@@ -4,7 +4,6 @@
 #include "secrets/forms.h"
 
 #define SEED_LENGTH 5
-#define STRIDE (SHORTEST_VALUE - SEED_LENGTH + 1)
 #define SEEDS_PER_FILTER_WORD 4
 /* Text is decoded so much at a time. The overlap holds any telling match that the end of a chunk cuts. */
 #define CHUNK (8 * KIB)
@@ -19,8 +18,9 @@ static const int64_t spare_work[] = {[SCREEN_QUICKLY] = 1 << 18, [SCREEN_THOROUG
 struct screener {
     struct forms forms;
     enum screening_depth depth;
+    size_t shortest;  /* of the matches that tell */
     unsigned shift;   /* from a hash to its bucket */
-    uint64_t *filter; /* for each bucket, two bits of each of its seeds */
+    uint64_t *filter; /* for each bucket, three bits of each of its seeds */
     uint32_t *first;  /* for each bucket, a seed's offset in the forms' text, plus 1 */
     uint32_t *next;   /* for each such offset, another */
 };
@@ -34,11 +34,19 @@ static uint64_t hash_seed(const char *seed)
 
 static uint64_t filter_bits(uint64_t hash)
 {
-    return UINT64_C(1) << (hash >> 28 & 63) | UINT64_C(1) << (hash >> 34 & 63);
+    return UINT64_C(1) << (hash >> 26 & 63) | UINT64_C(1) << (hash >> 32 & 63) |
+           UINT64_C(1) << (hash >> 38 & 63);
+}
+
+/* So that each telling match has a whole seed in it. */
+static size_t stride_of(const struct screener *screener)
+{
+    return screener->shortest - SEED_LENGTH + 1;
 }
 
 static void index_form(struct screener *screener, const struct form *form)
 {
+    screener->shortest = MIN(screener->shortest, MAX(form->telling_length, SHORTEST_VALUE));
     for (uint32_t at = form->secret_start; at + SEED_LENGTH <= form->secret_end; at++) {
         uint64_t hash = hash_seed(screener->forms.text.data + at), bucket = hash >> screener->shift;
         screener->filter[bucket] |= filter_bits(hash);
@@ -57,6 +65,7 @@ struct screener *screener_new(struct value_list values, enum screening_depth dep
         if (value_is_screenable(values.items[i]))
             forms_add(forms, values.items[i], depth == SCREEN_THOROUGHLY);
     screener->depth = depth;
+    screener->shortest = TELLING_LENGTH;
     screener->shift = (unsigned)__builtin_clzll(forms->text.len / SEEDS_PER_FILTER_WORD | 1);
     size_t buckets = (size_t)1 << (64 - screener->shift);
     screener->filter = calloc(buckets, sizeof *screener->filter);
@@ -120,9 +129,9 @@ static size_t try_seeds(struct search *search, struct str text, size_t at, size_
 {
     const struct screener *screener = search->screener;
     const uint64_t *filter = screener->filter;
-    const unsigned shift = screener->shift;
+    const size_t shift = screener->shift, stride = stride_of(screener);
     until = text.len < SEED_LENGTH ? 0 : MIN(until, text.len - SEED_LENGTH + 1);
-    for (; at < until; at += STRIDE) {
+    for (; at < until; at += stride) {
         uint64_t hash = hash_seed(text.ptr + at);
         if (filter_bits(hash) & ~filter[hash >> shift])
             continue;
@@ -136,8 +145,8 @@ static size_t try_seeds(struct search *search, struct str text, size_t at, size_
             }
         }
         /* Whatever goes on past that match has a seed near its end. */
-        if (end > at + SHORTEST_VALUE + STRIDE)
-            at = end - SHORTEST_VALUE - STRIDE;
+        if (end > at + screener->shortest + stride)
+            at = end - screener->shortest - stride;
     }
     return at;
 }
@@ -145,8 +154,8 @@ static size_t try_seeds(struct search *search, struct str text, size_t at, size_
 /* What looks like an escape may be the start of a value, or part of one. */
 static void search_raw_around(struct search *search, size_t start, size_t end)
 {
-    size_t from = MAX(search->next_raw_seed, start - MIN(start, SHORTEST_VALUE));
-    search->next_raw_seed = try_seeds(search, search->text, from, end + STRIDE);
+    size_t from = MAX(search->next_raw_seed, start - MIN(start, search->screener->shortest));
+    search->next_raw_seed = try_seeds(search, search->text, from, end + stride_of(search->screener));
 }
 
 struct chunk {
@@ -158,7 +167,7 @@ struct chunk {
 static void add_to_chunk(struct chunk *chunk, struct str bytes, size_t start, size_t end)
 {
     memcpy(chunk->bytes + chunk->len, bytes.ptr, bytes.len);
-    for (size_t i = 0; chunk->origins && i < bytes.len; i++)
+    for (size_t i = chunk->origins ? 0 : bytes.len; i < bytes.len; i++)
         chunk->origins[chunk->len + i] = end - start == bytes.len
                                              ? (struct hidden_span){.start = start + i, .end = start + i + 1}
                                              : (struct hidden_span){.start = start, .end = end};
@@ -175,9 +184,13 @@ static size_t fill_chunk(struct search *search, struct chunk *chunk, size_t at, 
         at += plain;
         if (chunk->len == len || plain == rest.len)
             break;
+        if (rest.ptr[plain] == '\n') { /* by far the commonest, and it comes to nothing */
+            at = escapes_skip_indent(search->text, at + 1);
+            continue;
+        }
         struct decoded decoded = escapes_decode_one(str_skip(rest, plain));
         add_to_chunk(chunk, (struct str){decoded.bytes, decoded.len}, at, at + decoded.consumed);
-        if (rest.ptr[plain] != '\n' && decoded.consumed != decoded.len)
+        if (decoded.consumed != decoded.len)
             search_raw_around(search, at, at + decoded.consumed);
         at += decoded.consumed;
     }

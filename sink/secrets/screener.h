@@ -1,6 +1,6 @@
-/* Finds values in text. Every fourth position of the text is looked up as a seed of five bytes, which any run
- * of eight contains; a seed that is in some form of a value is then extended both ways. A screener never
- * changes, so any thread may use it. */
+/* Finds values in text. Five bytes of the text are looked up as a seed, at intervals so short that every
+ * match has one; a seed that is in some form of a value is then extended both ways. A screener never changes,
+ * so any thread may use it. */
 #pragma once
 
 #include "secrets/values.h"

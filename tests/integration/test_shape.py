@@ -109,6 +109,7 @@ def test_an_upgrade_from_the_release_remembers_copies_of_secrets(start, folder, 
     finished([folder / "sandwatch", *exec_command(daemon, "rev /etc/shadow >copy")[1:]])
     install(folder)
     daemon.upgrade()
+    eventually(lambda: "reconfigured" in daemon.gaps("box"))
     assert (held(daemon, "cat copy").returncode, held(daemon, "echo fine").stdout) == (125, "fine\n")
 
 

@@ -96,7 +96,7 @@ static void no_form_of_a_value_survives_and_all_else_does(void **state)
     static const size_t boundaries[] = {128, 4 * KIB, 64 * KIB};
     for (size_t round = 0; round < 3000; round++) {
         CLEANUP(buf_done) struct buf value = {0}, text = {0}, room = {0};
-        add_random(&value, 16 + random_below(48),
+        add_random(&value, round % 3 || forms[round % COUNT(forms)] == as_part ? 16 + random_below(48) : 13,
                    STR("abcdefghijklmnopqrstuvwxyzABCDEFXYZ0123456789/+\"'<>&$ \\%"));
         struct secret secret = {.name = STR("N"), .text = buf_str(&value), .secret_end = value.len};
         CLEANUP(screener_freep)

@@ -4,7 +4,7 @@
 _sandwatch() {
     local current=${COMP_WORDS[COMP_CWORD]} first=${COMP_WORDS[1]} choices
     local -a command=("$first")
-    [[ $first == rules || $first == outputs ]] && command+=("${COMP_WORDS[2]}")
+    [[ $first =~ ^(rules|outputs|call|secrets)$ ]] && command+=("${COMP_WORDS[2]}")
     if ((COMP_CWORD == 1)); then
         choices=$(sandwatch --help | awk '/^  [a-z]/ { print $1 }')
     elif ((COMP_CWORD == ${#command[@]})); then

@@ -13,7 +13,7 @@ rules:
 # listen: 127.0.0.1:8076
 
 # For servers that declare tool calls, and are not root.
-# calls_listen: 127.0.0.1:8077
+# calls_listen: 127.0.0.1:8078
 # calls_token_file: calls.token
 
 # outputs:

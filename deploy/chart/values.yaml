@@ -51,7 +51,7 @@ serviceMonitor:
 # The API for servers that declare tool calls, on all of each node's addresses.
 calls:
   tokenSecret: ""  # a Secret with the key `token`; empty leaves the API off
-  port: 8077
+  port: 8078
 
 priorityClassName: system-node-critical
 resources:

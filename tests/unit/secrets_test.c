@@ -23,7 +23,7 @@ static void as_plain(struct buf *out, struct str text)
 static void as_coloured(struct buf *out, struct str text)
 {
     size_t at = 1 + random_below((uint32_t)text.len - 1);
-    buf_printf(out, "%.*s\033[01;31m\033[K%.*s", STR_ARG(str_head(text, at)), STR_ARG(str_skip(text, at)));
+    buf_printf(out, "%.*s\033[31m\033[K%.*s", STR_ARG(str_head(text, at)), STR_ARG(str_skip(text, at)));
 }
 
 static void as_json(struct buf *out, struct str text)

@@ -15,6 +15,7 @@ static const char *const escapings[][2] = {
     {"''\"'\"'"},                 /* Python's quoting for them */
     {"\"\"\""},                   /* CSV */
     {" +"},                       /* a URL's query */
+    {"\\"},                       /* a backslash that a colour code has parted from what follows */
     {"&&amp;"},                   /* HTML */
 };
 

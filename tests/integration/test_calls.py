@@ -391,7 +391,6 @@ def test_bad_input_is_explained(daemon, folder):
         done = call(daemon, "true", *options, sandbox=sandbox)
         assert done.returncode == 125 and message in done.stderr and "\x1b" not in done.stderr
     assert daemon.status()["calls"] == 0
-    
 
 
 @pytest.mark.parametrize("state", ["down", "stuck"])

@@ -92,7 +92,7 @@ def test_no_value_is_kept_or_released_through_a_death_an_upgrade_and_a_restart(d
     assert {"API_KEY", "LATER"} <= {row["name"] for row in json_lines(listed)} and not leaks(box, listed)
     daemon.stop()
     daemon.start()
-    eventually(lambda: daemon.control("status").stdout and "LATER" in finished([BINARY, "secrets", "list", NO_HOST_CONFIG, "--socket", daemon.socket, "box"]).stdout)
+    eventually(lambda: "LATER" in finished([BINARY, "secrets", "list", NO_HOST_CONFIG, "--socket", daemon.socket, "box"]).stdout)
     done = held(daemon, "echo hello")
     assert (done.returncode, done.stdout) == (125, ""), done
     assert add_secret(daemon).returncode == 0

@@ -24,12 +24,16 @@ esac
 exec /opt/sandwatch/sandwatch-runsc "$@"
 """
 NETWORK = {"cniVersion": "1.0.0", "name": "pods", "plugins": [
-    {"type": "bridge", "bridge": "pods", "isGateway": True, "ipam": {"type": "host-local", "subnet": "10.88.0.0/24"}}]}
+    {"type": "bridge", "bridge": "pods", "isGateway": True, "ipam": {"type": "host-local", "subnet": "10.88.0.0/24", "routes": [{"dst": API_ADDRESS + "/32"}]}}]}
 KUBELET = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "cgroupDriver": "cgroupfs", "failSwapOn": False,
            "authorization": {"mode": "AlwaysAllow"}, "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
            "runtimeRequestTimeout": "10m", "syncFrequency": "20s", "resolvConf": ""}
 VALUES = {"runsc": {"path": "/usr/bin/runsc", "stateFolder": "/run/containerd/runc"}, "node": {"setUpContainerd": True},
-          "config": {"audit": False, **DEADLINES}, "rules": {"test.yaml": RULES}}
+          "config": {"audit": False, **DEADLINES}, "rules": {"test.yaml": RULES}, "calls": {"tokenSecret": "calls"}}
+CALLS_TOKEN, API_KEY = "calls-0123456789abcdef", "4f9d2c7e81b6a3d05e"
+SERVER = """post() { wget -qO- --header "Authorization: Bearer $TOKEN" --post-data "$2" "http://$NODE:8078/api/$1"; echo; }
+post 'call/begin?sandbox=team-a/kernel&call=cell' code && post 'screen?call=cell&end=1' "the key is $1"
+"""
 SANDWATCH = ["kubectl", "--kubeconfig=/tmp/cluster/kubeconfig", "exec", "--namespace=kube-system", "daemonset/sandwatch", "--", "sandwatch"]
 
 
@@ -65,6 +69,7 @@ def cluster(image):
                        f"--node-ip={API_ADDRESS}")
         patiently(lambda: cluster.get("nodes")["items"])
         cluster.kubectl("taint", "nodes", "guest", "node.kubernetes.io/not-ready-")  # no controller here does
+        cluster.kubectl("create", "secret", "generic", "calls", "--namespace=kube-system", f"--from-literal=token={CALLS_TOKEN}")
         cluster.install_chart(VALUES)
         roll_out(cluster)
         do_without_the_shim()
@@ -75,10 +80,10 @@ def cluster(image):
         print(cluster.kubectl("logs", "--namespace=kube-system", "daemonset/sandwatch"))
 
 
-def start_pod(cluster, name, labels, command=None):
+def start_pod(cluster, name, labels, command=None, env=()):
     cluster.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "namespace": "team-a", "labels": labels}, "spec": {
         "runtimeClassName": "gvisor", "restartPolicy": "Never", "automountServiceAccountToken": False,
-        "containers": [{"name": "main", "image": IMAGE, "command": command}]}})
+        "containers": [{"name": "main", "image": IMAGE, "command": command, "env": env}]}})
     patiently(lambda: sql(f"SELECT 1 FROM containers JOIN sandboxes USING (sandbox) WHERE pod = '{name}' AND name = 'main'", SANDWATCH))
 
 
@@ -107,6 +112,16 @@ def test_calls_are_judged_by_the_policy_of_the_label_through_a_rolling_update(cl
     alert = alert_for("$.sandbox.pod", "notebook", SANDWATCH)
     assert (alert["sandbox"]["policy"], alert["action"]["type"], alert["action"]["status"]) == ("notebooks", "kill-call", "done")
     assert execute(cluster, "notebook", "echo", "alive").stdout == "alive\n"
+
+
+def test_a_pod_that_is_not_root_uses_its_nodes_api(cluster):
+    start_pod(cluster, "kernel", {}, env=[{"name": "API_KEY", "value": API_KEY}])
+    env = [{"name": "TOKEN", "value": CALLS_TOKEN}, {"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "status.hostIP"}}}]
+    cluster.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "server", "namespace": "team-a"}, "spec": {
+        "securityContext": {"runAsNonRoot": True, "runAsUser": 1000}, "automountServiceAccountToken": False,
+        "containers": [{"name": "main", "image": IMAGE, "env": env}]}})
+    done = execute(cluster, "server", "sh", "-c", SERVER, "sh", API_KEY)
+    assert done.stdout.splitlines()[-1] == "the key is [hidden: API_KEY]", done
 
 
 def test_a_changed_config_map_is_taken_up(cluster):

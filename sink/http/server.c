@@ -187,9 +187,9 @@ static bool take_body(struct visit *visit, struct str bytes)
 {
     struct request *request = &visit->request;
     request->body_size += bytes.len;
-    return (request->server->body_bytes += bytes.len) <= BODIES_LIMIT &&
-           request->body_size <= visit->route->body_limit && clock_steady() - visit->began < UPLOAD_TIMEOUT &&
-           write_all(request->body, bytes) == 0;
+    request->server->body_bytes += bytes.len;
+    return request->server->body_bytes <= BODIES_LIMIT && request->body_size <= visit->route->body_limit &&
+           clock_steady() - visit->began < UPLOAD_TIMEOUT && write_all(request->body, bytes) == 0;
 }
 
 static enum MHD_Result send_response(struct request *request)

@@ -28,20 +28,21 @@
 # tried with _ between its words, so *_KEY fits apiKey and api-key.
 - list: secret_variables
   items:
-    ["*SECRET*", "*TOKEN", "*TOKEN_*", "*PASSWORD*", "*PASSWD*", "*PASSPHRASE*", "*CREDENTIAL*", PASS, "*_PASS", "*_PWD",
+    ["*SECRET*", "*TOKEN", "*TOKEN_*", "*PASSWORD*", "*PASSWD*", "*PASS*PHRASE*", "*CREDENTIAL*", PASS, "*_PASS", "*_PWD",
      KEY, "*_KEY", "*_KEY_*", "*_KEYS", "*APIKEY*", "*ACCESSKEY", "*PRIVATEKEY", AUTH, "*_AUTH", "*AUTHORIZATION", "*_PAT",
-     "*_COOKIE", "*_SALT", KUBECONFIG]
+     "*_COOKIE", "*_SALT", TOKENS, "*API_TOKENS", "*AUTH_TOKENS", KUBECONFIG]
 
 # Names among those whose values are not secrets. A token, or a password in a URL, is one even so.
 - list: public_variables
   items:
     ["*PUBLIC*", "*PUBLISHABLE*", GPG_KEY, GPG_KEYS, "*_KEY_ID", "*_NAME", "*_TYPE", "*_URL", "*_URI", "*_ENDPOINT", "*_FILE",
-     "*_PATH", "*_DIR", "*_ARN", "*_HELPER", "*_HEADER", "*EXPIR*", "*_TTL", "*_LIMIT", "*_PROCESS", "*_SOURCE"]
+     "*_PATH", "*_DIR", "*_ARN", "*_HELPER", "*_HEADER", "*EXPIR*", "*_TTL", "*_LIMIT", "*_PROCESS", "*_SOURCE",
+     NAME, TYPE, URL, HOST, REGION, USER, USERNAME]
 
 # Files whose secret parts are hidden in output. The first two items are lists of the default pack.
 - list: screened_paths
   items:
-    [secret_paths, tool_token_paths,"*/.env", "*/.env.local", "*/.env.prod", "*/.env.production", "*/.env.dev", "*/.env.development", "*/.env.staging",
-     "*/.env.test", "*/.env.*.local", "*/.envrc", "*/.npmrc",
+    [secret_paths, tool_token_paths, "*/.env", "*/.env.local", "*/.env.prod", "*/.env.production", "*/.env.dev",
+     "*/.env.development", "*/.env.staging", "*/.env.test", "*/.env.*.local", "*/.envrc", "*/.npmrc",
      "*/.git/config", "*/.ssh/*", "*/.aws/credentials", "*/.streamlit/secrets.toml", /run/secrets/*, /var/run/secrets/*,
      /etc/secrets/*, /secrets/*, /mnt/secrets/*, /mnt/secrets-store/*, /vault/secrets/*]

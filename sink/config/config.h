@@ -29,12 +29,11 @@ enum setting_type {
 struct setting {
     const char *name; /* as an option; its key has '_' for '-' */
     const char *placeholder;
-    enum setting_type type;
-
     size_t offset;
     const char *fallback;
     const char *help;
     const char *least;
+    enum setting_type type;
     bool option_only;
     bool is_retention_age; /* misread, it would erase history */
 };

@@ -4,6 +4,8 @@
 #include "mcp/message.h"
 
 #define SANDBOX_LOOK_INTERVAL (20 * MILLISECOND)
+/* For word of the sandbox of a server that has answered. */
+#define ADMISSION_PATIENCE (5 * SECOND)
 #define REQUEST_LIMIT 1024
 #define NO_VERDICT "The output is withheld, because there is no verdict"
 
@@ -119,6 +121,17 @@ static const char *objection_to(struct mcp_session *session, const char *key)
     return objection;
 }
 
+/* It only asks the server what it is. */
+static bool is_greeting(const struct rpc_message *message)
+{
+    static const char *const methods[] = {"initialize", "server/discover", "ping",
+                                          "tools/list", "prompts/list",    "resources/list"};
+    for (size_t i = 0; i < COUNT(methods); i++)
+        if (rpc_has_method(message, methods[i]))
+            return true;
+    return false;
+}
+
 static void admit_request(const struct mcp_link *link, const struct rpc_message *message, struct buf *out)
 {
     struct mcp_session *session = link->session;
@@ -129,8 +142,9 @@ static void admit_request(const struct mcp_link *link, const struct rpc_message 
         send_failure(&session->to_client, key, FAILS_WITH_ERROR, RPC_INVALID_REQUEST, objection);
         return;
     }
-    JSON_AUTO json_t *call = begin_call(link, message->text, &reason);
-    if (!call) {
+    bool needs_call = session->server_has_answered || !is_greeting(message);
+    JSON_AUTO json_t *call = needs_call ? begin_call(link, message->text, &reason) : NULL;
+    if (needs_call && !call) {
         send_failure(&session->to_client, key, rpc_failure_for(message), RPC_INTERNAL_ERROR, reason.text);
         return;
     }
@@ -161,6 +175,35 @@ static void pass_to_server(const struct mcp_link *link, const struct rpc_message
     buf_add(out, message->text);
 }
 
+static void pass_log(const struct mcp_link *link, struct str lines)
+{
+    CLEANUP(buf_done) struct buf out = {0};
+    struct error reason = {.text = "It is longer than the limit of 16 MiB."};
+    if (lines.ptr && screen(link, NULL, lines, false, &out, &reason) == 0) {
+        buf_add_char(&out, '\n');
+        (void)write_all(STDERR_FILENO, buf_str(&out));
+    } else {
+        log_info("part of the server's log cannot be screened, and was dropped; to see it, run its command "
+                 "alone. %s",
+                 reason.text);
+    }
+}
+
+static void end_start_up(const struct mcp_link *link)
+{
+    struct mcp_session *session = link->session;
+    if (session->server_has_answered)
+        return;
+    pthread_mutex_lock(&session->lock);
+    CLEANUP(buf_done) struct buf log = session->early_log;
+    session->early_log = (struct buf){0};
+    session->server_has_answered = true;
+    session->patient_until = clock_steady() + ADMISSION_PATIENCE;
+    pthread_mutex_unlock(&session->lock);
+    if (log.len)
+        pass_log(link, str_head(buf_str(&log), log.len - 1));
+}
+
 static void pass_to_client(const struct mcp_link *link, const struct rpc_message *message, struct buf *out)
 {
     CLEANUP(freep) char *key = rpc_key_of(message->id);
@@ -169,6 +212,8 @@ static void pass_to_client(const struct mcp_link *link, const struct rpc_message
     struct error reason;
     if (is_answer && !request) /* it was cancelled, has timed out, or was never asked for */
         return;
+    if (is_answer)
+        end_start_up(link);
     if (screen(link, json_at(request, "call"), message->text, true, out, &reason) == 0)
         return;
     if (is_answer)
@@ -246,18 +291,23 @@ void mcp_from_server(const struct mcp_link *link, struct str line)
 
 void mcp_from_server_log(const struct mcp_link *link, struct str lines)
 {
-    CLEANUP(buf_done) struct buf out = {0};
-    struct error reason = {.text = "It is longer than the limit of 16 MiB."};
-    if (lines.ptr && screen(link, NULL, lines, false, &out, &reason) == 0) {
-        buf_add_char(&out, '\n');
-        (void)write_all(STDERR_FILENO, buf_str(&out));
-    } else {
-        log_info("part of the server's log was dropped. %s", reason.text);
+    struct mcp_session *session = link->session;
+    pthread_mutex_lock(&session->lock);
+    bool is_early = !session->server_has_answered && lines.ptr &&
+                    session->early_log.len + lines.len < MCP_EARLY_LOG_LIMIT;
+    if (is_early) {
+        buf_add(&session->early_log, lines);
+        buf_add_char(&session->early_log, '\n');
     }
+    pthread_mutex_unlock(&session->lock);
+    if (!is_early)
+        pass_log(link, lines);
 }
 
 void mcp_tick(const struct mcp_link *link)
 {
+    if (link->session->server_has_ended)
+        end_start_up(link);
     if (link->session->server_has_ended)
         fail_requests(link, INT64_MAX, "The server has ended without an answer.");
     else

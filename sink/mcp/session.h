@@ -8,6 +8,7 @@
 #include "link/question.h"
 
 #define MCP_LINE_LIMIT (16 * MIB)
+#define MCP_EARLY_LOG_LIMIT MIB
 
 /* One thread's way to the daemon. `ask` and `make_begin` are as in cli/asker.h. */
 struct mcp_link {
@@ -19,10 +20,13 @@ struct mcp_link {
 
 struct mcp_session {
     int64_t timeout;
-    int64_t patient_until; /* for the sandbox, which the server's command may be starting */
+    _Atomic int64_t patient_until; /* for the sandbox, which the server's command may be starting */
     atomic_bool has_found_sandbox, server_has_ended;
+    /* Until then the server is starting. What it loads then, such as its own keys, is no call's doing. */
+    atomic_bool server_has_answered;
 
-    pthread_mutex_t lock; /* for `requests` */
+    pthread_mutex_t lock; /* for `requests` and `early_log` */
+    struct buf early_log; /* to screen it would begin a call */
     json_t *requests;     /* those that await an answer, by key: "call", "deadline" and "failure" */
 
     struct mcp_pipe {

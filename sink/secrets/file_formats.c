@@ -26,12 +26,17 @@ static struct name name_of(struct str whole, struct str key)
     return name;
 }
 
-static void add_setting(struct finder *finder, struct str whole, struct str key, struct str text)
+struct setting_name {
+    struct str whole, parent, key;
+};
+
+static void add_setting(struct finder *finder, struct setting_name name, struct str text)
 {
-    finding_in_text(finder, str_of(name_of(whole, key).text), text, finding_is_secret_name(finder, key));
+    finding_in_text(finder, str_of(name_of(name.whole, name.key).text), text,
+                    finding_is_secret_setting(finder, name.parent, name.key));
 }
 
-static void walk_json(struct finder *finder, struct str whole, struct str key, json_t *value, unsigned depth)
+static void walk_json(struct finder *finder, struct setting_name name, json_t *value, unsigned depth)
 {
     char digits[24];
     const char *inner;
@@ -41,21 +46,23 @@ static void walk_json(struct finder *finder, struct str whole, struct str key, j
         return;
     }
     if (json_is_string(value))
-        add_setting(finder, whole, key, json_str(value));
+        add_setting(finder, name, json_str(value));
     if (json_is_integer(value) && json_integer_value(value) > 9999) {
         snprintf(digits, sizeof digits, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-        add_setting(finder, whole, key, str_of(digits));
+        add_setting(finder, name, str_of(digits));
     }
     for (size_t i = 0; i < json_array_size(value); i++)
-        walk_json(finder, whole, key, json_array_get(value, i), depth + 1);
+        walk_json(finder, name, json_array_get(value, i), depth + 1);
     json_object_foreach (value, inner, member)
-        walk_json(finder, whole, str_of(inner), member, depth + 1);
+        walk_json(finder,
+                  (struct setting_name){.whole = name.whole, .parent = name.key, .key = str_of(inner)},
+                  member, depth + 1);
 }
 
 bool finding_in_json(struct finder *finder, struct str name, struct str text)
 {
     JSON_AUTO json_t *document = json_parse(text);
-    walk_json(finder, name, STR(""), document, 0);
+    walk_json(finder, (struct setting_name){.whole = name}, document, 0);
     return json_is_object(document) || json_is_array(document);
 }
 
@@ -150,14 +157,9 @@ static struct str bare_value(struct str text)
     return end ? str_head(text, (size_t)(end - text.ptr)) : text;
 }
 
-/* KEY=VALUE, KEY: VALUE, or <KEY>VALUE</KEY>. False if the line is none of those. */
+/* KEY=VALUE or KEY: VALUE. False if the line is neither. */
 static bool split_setting(struct str line, struct str *key, struct str *text)
 {
-    if (str_starts(line, STR("<"))) {
-        line = str_skip(line, 1);
-        *text = STR("");
-        return str_split(&line, '>', key) && (str_split(&line, '<', text) || true);
-    }
     for (size_t at = 1; at < line.len; at++) {
         bool ends_key =
             line.ptr[at] == '=' || (line.ptr[at] == ':' && (at + 1 == line.len || line.ptr[at + 1] == ' '));
@@ -172,34 +174,80 @@ static bool split_setting(struct str line, struct str *key, struct str *text)
     return false;
 }
 
-/* Of an ini, env, YAML or XML file. */
-static bool read_line(struct finder *finder, struct str line)
+/* Each KEY=VALUE among the words that follow the first: further variables, or a tag's attributes. */
+static void read_assignments(struct finder *finder, struct str words)
 {
-    struct str key, text;
-    size_t before = finder->found;
-    bool was_comment = is_comment(line);
-    line = str_trim(str_skip(line, was_comment || str_starts(line, STR("- "))));
+    struct str key, subject = STR("");
+    for (take_word(&words); str_split(&words, '=', &key) && words.len;) {
+        struct str text = bare_value(take_word(&words));
+        const char *space = memrchr(key.ptr, ' ', key.len);
+        key = space ? str_skip(key, (size_t)(space + 1 - key.ptr)) : key;
+        if (str_is(key, "key") || str_is(key, "name")) /* <add key="Password" value="..."/> */
+            subject = text;
+        else if (finding_is_secret_name(finder, key = str_is(key, "value") ? subject : key))
+            add_setting(finder, (struct setting_name){.whole = finder->source, .key = key}, text);
+    }
+}
+
+static void read_tags(struct finder *finder, struct str line)
+{
+    for (struct str text, tag; str_split(&line, '<', &text) && text.ptr;) {
+        if (!str_split(&text, '>', &tag))
+            continue;
+        read_assignments(finder, tag);
+        add_setting(finder, (struct setting_name){.whole = finder->source, .key = take_word(&tag)}, text);
+    }
+}
+
+/* In YAML, the last key whose value is on the lines under it. */
+struct block {
+    struct str key;
+    size_t indent;
+    bool is_text;
+};
+
+/* Of an ini, env, YAML or XML file. */
+static bool read_line(struct finder *finder, struct str whole_line, struct block *block)
+{
+    struct str line = str_trim(whole_line), key, text;
+    size_t before = finder->found, indent = (size_t)(line.ptr - whole_line.ptr);
+    bool was_comment = is_comment(line), is_item = str_starts(line, STR("- "));
+    line = str_trim(str_skip(line, was_comment || is_item));
     if (!line.len || str_is(line, "---") || (str_starts(line, STR("[")) && str_ends(line, STR("]"))))
         return true;
-    if (split_setting(line, &key, &text)) {
-        /* A secret that has been commented out is one still; an explanation is not. */
-        if (!was_comment || !memchr(text.ptr, ' ', text.len))
-            add_setting(finder, finder->source, key, text);
+    if (!was_comment && indent + is_item <= block->indent)
+        *block = (struct block){0};
+    if (str_starts(line, STR("<"))) {
+        read_tags(finder, line);
         return true;
     }
-    finding_in_text(finder, finder->source, bare_value(line), !was_comment && looks_random(bare_value(line)));
+    bool is_blocks_value = !was_comment && finding_is_secret_name(finder, block->key);
+    if (!(is_blocks_value && block->is_text) && split_setting(line, &key, &text)) {
+        /* A secret that has been commented out is one still; an explanation is not. */
+        if (was_comment && memchr(text.ptr, ' ', text.len))
+            return true;
+        add_setting(finder, (struct setting_name){.whole = finder->source, .parent = block->key, .key = key},
+                    text);
+        read_assignments(finder, text);
+        if (!was_comment && text.len <= 2 && (!text.len || strchr("|>", text.ptr[0])))
+            *block = (struct block){.key = key, .indent = indent, .is_text = text.len > 0};
+        return true;
+    }
+    finding_in_text(finder, finder->source, bare_value(line),
+                    is_blocks_value || (!was_comment && looks_random(bare_value(line))));
     return was_comment || line.len <= 2 || finder->found > before || str_starts(line, STR("ssh-"));
 }
 
 static bool read_settings(struct finder *finder, struct str contents)
 {
+    struct block block = {0};
     bool is_understood = true;
     if (finding_in_json(finder, finder->source, contents))
         return true;
     while (contents.len)
         for (struct str text = finding_take_pem(finder, finder->source, &contents), line;
              str_split(&text, '\n', &line);)
-            is_understood &= read_line(finder, str_trim(line));
+            is_understood &= read_line(finder, line, &block);
     return is_understood;
 }
 

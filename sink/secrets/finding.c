@@ -166,12 +166,38 @@ static void add_those_within(struct finder *finder, struct str name, struct str 
     }
 }
 
+/* Of a list, a cookie or a connection string: each that is more than a word or a host's name. */
+static void add_pieces(struct finder *finder, struct str name, struct str text)
+{
+    while (text.len) {
+        struct str piece = str_head(text, span_until(text, ";, "));
+        text = str_skip(text, piece.len + 1);
+        size_t key = span_until(piece, "=");
+        piece = str_skip(piece, key + 2 < piece.len ? key + 1 : 0); /* base64 has its '=' last */
+        if (piece.len >= SHORTEST_VALUE && count_of(piece, isdigit) && !str_contains(piece, STR("://")) &&
+            (looks_random(piece) || span_until(piece, ".") == piece.len))
+            finding_add(finder, name, piece);
+    }
+}
+
+/* Of ${NAME:-DEFAULT}; any other text is returned as it is. */
+static struct str default_of(struct str text)
+{
+    struct str rest = str_skip(text, strlen("${"));
+    rest = str_skip(rest, span_of(rest, "_"));
+    rest = str_skip(rest, str_starts(rest, STR(":")));
+    bool has_default = str_starts(text, STR("${")) && rest.len > 1 && is_among(rest.ptr[0], "-=") &&
+                       str_ends(rest, STR("}"));
+    return has_default ? str_skip(str_head(rest, rest.len - 1), 1) : text;
+}
+
 void finding_in_text(struct finder *finder, struct str name, struct str text, bool is_secret)
 {
     size_t before = finder->found;
-    bool is_pem = str_contains(text, STR("-----BEGIN "));
-    text = str_trim(text);
-    if (!str_starts(text, STR("{")) || !finding_in_json(finder, name, text))
+    bool is_pem = str_contains(text, STR("-----BEGIN ")) && str_contains(text, STR("-----END "));
+    text = default_of(str_trim(text));
+    bool is_json = str_starts(text, STR("{")) && finding_in_json(finder, name, text);
+    if (!is_json)
         for (struct str rest = text; rest.len;)
             add_those_within(finder, name, finding_take_pem(finder, name, &rest));
     if (is_pem || str_starts(text, STR("ssh-")))
@@ -182,6 +208,8 @@ void finding_in_text(struct finder *finder, struct str name, struct str text, bo
         finding_add(finder, name, text);
         add_password_within(finder, name, text);
     }
+    if (is_secret && !is_json && span_until(text, ";, ") < text.len)
+        add_pieces(finder, name, text);
     finder->has_doubt |= finder->found == before && !path_is_absolute(text) && looks_random(text);
 }
 
@@ -212,16 +240,32 @@ bool finding_is_secret_name(const struct finder *finder, struct str name)
            !fits_list(finder, RESERVED_PUBLIC_VARIABLES, name);
 }
 
+bool finding_is_secret_setting(const struct finder *finder, struct str parent, struct str key)
+{
+    bool is_plural = str_ends(parent, STR("s")) || str_ends(parent, STR("S"));
+    return (fits_list(finder, RESERVED_SECRET_VARIABLES, key) ||
+            (is_plural && finding_is_secret_name(finder, parent))) &&
+           !fits_list(finder, RESERVED_PUBLIC_VARIABLES, key);
+}
+
+/* One, or several with colons between. Base64 can begin with a slash too. */
+static bool is_path_list(struct str text)
+{
+    for (struct str path; str_split(&text, ':', &path);)
+        if (!path_is_absolute(path) || span_of(path, "/._-") < path.len ||
+            (count_of(path, isupper) && !memchr(path.ptr, '.', path.len)))
+            return false;
+    return true;
+}
+
 void finding_in_variable(struct finder *finder, struct str entry)
 {
     struct str name, text = entry;
     if (!str_split(&text, '=', &name) || !text.len)
         return;
-    bool is_secret = finding_is_secret_name(finder, name);
-    /* Base64 can begin with a slash too. */
-    bool is_path = path_is_absolute(text) && span_of(text, "/._-") == text.len &&
-                   (!count_of(text, isupper) || memchr(text.ptr, '.', text.len));
-    if (finder->on_key_file && path_is_absolute(text) && fits_list(finder, RESERVED_SECRET_VARIABLES, name))
-        finder->on_key_file(finder->context, text);
-    finding_in_text(finder, name, text, is_secret && !is_path);
+    bool names_key_files = finder->on_key_file && fits_list(finder, RESERVED_SECRET_VARIABLES, name);
+    for (struct str rest = text, path;
+         names_key_files && str_split(&rest, ':', &path) && path_is_absolute(path);)
+        finder->on_key_file(finder->context, path);
+    finding_in_text(finder, name, text, finding_is_secret_name(finder, name) && !is_path_list(text));
 }

@@ -24,6 +24,8 @@ void finding_in_variable(struct finder *finder, struct str entry);
  */
 void finding_in_text(struct finder *finder, struct str name, struct str text, bool is_secret);
 bool finding_is_secret_name(const struct finder *finder, struct str name);
+/* Of a setting within `parent`: all that is under `passwords` is one, but for such as a user's name. */
+bool finding_is_secret_setting(const struct finder *finder, struct str parent, struct str key);
 /* Passes on a value, all of which is secret unless it has a well-known prefix. */
 void finding_add(struct finder *finder, struct str name, struct str text);
 void finding_add_value(struct finder *finder, struct secret value);
@@ -36,5 +38,5 @@ bool finding_in_file(struct finder *finder, struct str contents);
 bool finding_in_json(struct finder *finder, struct str name, struct str text);
 
 /* keys.c: takes the text up to the end of its first PEM block off `rest`, and returns what came before that.
- */
+ * A block with no end is left, to be read as any other text. */
 struct str finding_take_pem(struct finder *finder, struct str name, struct str *rest);

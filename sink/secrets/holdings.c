@@ -103,6 +103,8 @@ int holdings_add(struct holdings *holdings, struct str name, struct str text)
      * too. */
     if (!finder.found || !(str_starts(text, STR("{")) || str_contains(text, STR("-----BEGIN "))))
         finding_add(&finder, name, text);
+    if (!finder.found) /* it only looks like a placeholder */
+        finding_add_value(&finder, (struct secret){.name = name, .text = text, .secret_end = text.len});
     TRY(addition.status);
     if (json_is_true(json_object_getn(holdings->added, name.ptr, name.len)))
         return 0;

@@ -98,8 +98,12 @@ static void add_key(struct finder *finder, struct str name, struct str body)
 
 struct str finding_take_pem(struct finder *finder, struct str name, struct str *rest)
 {
-    struct str before = take_until(rest, BEGIN), kind = take_until(rest, DASHES),
-               body = take_until(rest, END);
+    struct str before = take_until(rest, BEGIN), ahead = *rest;
+    if (!str_contains(take_until(&ahead, BEGIN), STR(END))) {
+        finder->has_doubt |= rest->len > 0;
+        return before;
+    }
+    struct str kind = take_until(rest, DASHES), body = take_until(rest, END);
     take_until(rest, DASHES);
     if (str_contains(kind, STR("PRIVATE")))
         add_key(finder, name, body);

@@ -1,5 +1,6 @@
 /* What is known of each listed file, and which the host is to read. */
 #include "secrets/holdings.h"
+#include "track/command_line.h"
 
 #define FILE_BYTES_LIMIT MIB
 /* A file's times are from a coarser clock than events'. */
@@ -142,8 +143,30 @@ static void note_read(struct holdings *holdings, struct secret_file *file, struc
         make_stale(holdings, file);
 }
 
+/* Its new name may not be listed. The host finds it under one of these, whenever it looks. */
+static void read_before_renaming(struct holdings *holdings, const struct event *event)
+{
+    struct str container = container_true_id(event->sandbox, event->process->container);
+    struct renaming renaming;
+    for (struct str rest = STR_NONE;
+         renaming_next(event->sandbox->reserved, event->process, &rest, 0, &renaming);) {
+        const struct secret_file *known = map_get(&holdings->files, key_of(container, renaming.source));
+        if (known ? holdings_standing(holdings, known) != STANDING_UNREAD
+                  : !is_listed(holdings, renaming.source))
+            continue;
+        const struct str names[] = {renaming.source, renaming.target, renaming.inside_target};
+        for (size_t i = 0; i < COUNT(names); i++) {
+            struct secret_file *file = holdings_file(holdings, container, names[i]);
+            if (file)
+                holdings_want(holdings, file);
+        }
+    }
+}
+
 struct secret_file *holdings_observe(struct holdings *holdings, struct event *event)
 {
+    if (event_type_is_exec(event->type) && event->result >= 0 && event->process && holdings->can_ask)
+        read_before_renaming(holdings, event);
     struct file *open = event->file;
     if (!open || open->kind != FILE_REGULAR || event->result < 0 || !event->process)
         return NULL;

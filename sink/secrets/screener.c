@@ -271,7 +271,8 @@ void spans_hide(const struct buf *spans, struct str text, struct buf *out)
     for (size_t i = 0; i < BUF_COUNT(spans, struct hidden_span); i++) {
         const struct hidden_span *span = &BUF_ITEMS(spans, const struct hidden_span)[i];
         buf_add(out, str_skip(str_head(text, span->start), at));
-        buf_printf(out, MARKER_START "%.*s" MARKER_END, STR_ARG(span->value->name));
+        const char *quote = span->needs_quotes ? "\"" : "";
+        buf_printf(out, "%s" MARKER_START "%.*s" MARKER_END "%s", quote, STR_ARG(span->value->name), quote);
         at = span->end;
     }
     buf_add(out, str_skip(text, at));
@@ -287,17 +288,27 @@ static size_t json_token_length(struct str text)
     return MIN(text.len, str_starts(text, STR("\\u")) ? 6u << is_pair : 2);
 }
 
+static size_t json_number_length(struct str text)
+{
+    size_t len = 0;
+    while (len < text.len && text.ptr[len] && strchr(len ? "0123456789.eE+-" : "0123456789-", text.ptr[len]))
+        len++;
+    return len;
+}
+
 int spans_fit_to_json(struct buf *spans, struct str text)
 {
     struct hidden_span *span = BUF_ITEMS(spans, struct hidden_span);
     size_t left = BUF_COUNT(spans, struct hidden_span);
     bool is_in_string = false;
     for (size_t at = 0, end; left && at < text.len; at = end) {
-        end = at + json_token_length(str_skip(text, at));
+        size_t number = is_in_string ? 0 : json_number_length(str_skip(text, at));
+        end = at + (number ? number : json_token_length(str_skip(text, at)));
         is_in_string ^= text.ptr[at] == '"';
         for (; left && span->start < end; span++, left--) {
-            if (!is_in_string || text.ptr[at] == '"')
+            if (number ? span->end > end : !is_in_string || text.ptr[at] == '"')
                 return -EINVAL;
+            span->needs_quotes = number > 0;
             span->start = MIN(span->start, at);
             if (span->end > end)
                 break;

@@ -10,6 +10,7 @@ struct screener;
 struct hidden_span {
     size_t start, end;
     const struct secret *value;
+    bool needs_quotes; /* it is a number in JSON */
 };
 
 enum screening_depth {
@@ -27,7 +28,8 @@ DEFINE_CLEANUP(struct screener *, screener_free)
 int screener_find(const struct screener *screener, struct str text, struct buf *spans);
 /* Appends the text, with a marker for each span. */
 void spans_hide(const struct buf *spans, struct str text, struct buf *out);
-/* Adjusts them so that `text` is still JSON once they are hidden. -EINVAL if one is not within a string. */
+/* Adjusts them so that `text` is still JSON once they are hidden. -EINVAL if one is in no string or number.
+ */
 int spans_fit_to_json(struct buf *spans, struct str text);
 /* The text itself if it holds no value, or `screener` is NULL; else a copy in `room`, with those hidden. */
 struct str screener_hide(const struct screener *screener, struct str text, struct buf *room);

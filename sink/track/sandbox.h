@@ -117,10 +117,10 @@ struct marks {
 
 struct sandbox {
     char id[CONTAINER_ID_LIMIT + 1];
-    bool verified;             /* the id is from runsc's state files, not the sandbox's own claim */
-    struct workload *workload; /* that of its root container, or NULL */
-    enum arch arch;
+    bool verified; /* the id is from runsc's state files, not the sandbox's own claim */
     bool keeps_environment;
+    enum arch arch;
+    struct workload *workload;       /* that of its root container, or NULL */
     const struct reserved *reserved; /* those of the rules in force, or NULL */
     event_handler *handler;
     /* Optional: we have stopped tracking this process, and will not report its exit. */
@@ -157,13 +157,13 @@ struct sandbox {
     struct call *whole; /* takes every match and gap, for a verdict on the sandbox; may be NULL */
     struct marks marks;
     struct network network;
-    struct fading_map walks; /* track/walks.c */
-    json_t *policy;          /* the "name" and "match" of the one that applies, or NULL */
-    struct buf declared;     /* pointers to the declared calls that are open, oldest first */
-    unsigned milestones;
+    struct fading_map walks;         /* track/walks.c */
+    json_t *policy;                  /* the "name" and "match" of the one that applies, or NULL */
+    struct buf declared;             /* pointers to the declared calls that are open, oldest first */
     struct map copies;               /* secrets/copies.c */
     struct fading_map tainted_pipes; /* secrets/taint.c */
     bool may_have_tainted;
+    unsigned milestones;
     struct holdings *holdings; /* secrets/holdings.h; may be NULL */
     struct journal journal;
 

@@ -15,12 +15,14 @@ struct worker_sandbox {
     struct pipeline_sandbox piped; /* first, so that the pipeline's callbacks lead back here */
     struct worker *worker;
     int64_t token;
-    bool claimed;         /* the supervisor has named it; else it is only known from the store */
+
     int64_t last_stored;  /* when an earlier worker last saw it */
     int64_t lost_packets; /* with that worker, and not yet reported */
     struct ledger_entry *ledger_entry;
     struct journal_file journal;
     enum { PAST_AWAITED, PAST_WHOLE, PAST_LACKS_POINTS, PAST_LOST } past; /* as the last worker left it */
+    bool claimed; /* the supervisor has named it; else it is only known from the store */
+    bool is_killed;
     uint64_t events_counted;
 
     struct stream_reader {
@@ -47,19 +49,19 @@ struct worker_sandbox {
         int64_t due, waits_spent_until; /* on the steady clock */
         bool has_caught_up;
     } survey;
-    bool is_killed;
     int64_t kills; /* of its container or pod lately, once this one has been counted */
 
     struct buf pending;                  /* of struct pending_alert */
     int64_t counted_until[ACTION_COUNT]; /* against its policy's limit */
     unsigned acting;                     /* a bit for each action that the supervisor has begun */
+    bool announcing;                     /* rules are judging a call that has not started */
     struct {
         uint64_t asked, listed; /* counts of stops: a list of pids covers those asked for before it */
         int64_t listing_began;  /* of the latest `runsc trace procfs`, on the steady clock */
         bool has_listing;       /* it worked */
         bool is_uncertain;      /* the latest list may have missed a process */
     } stops;
-    bool announcing; /* rules are judging a call that has not started */
+
     /* For each action, an offence that came during its rule's cooldown. */
     struct repeat {
         enum { REPEAT_NONE, REPEAT_WAITING, REPEAT_ASKED } state;

@@ -25,9 +25,9 @@ exec /opt/sandwatch/sandwatch-runsc "$@"
 """
 NETWORK = {"cniVersion": "1.0.0", "name": "pods", "plugins": [
     {"type": "bridge", "bridge": "pods", "isGateway": True, "ipam": {"type": "host-local", "subnet": "10.88.0.0/24", "routes": [{"dst": API_ADDRESS + "/32"}]}}]}
-KUBELET = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "cgroupDriver": "cgroupfs", "failSwapOn": False,
+KUBELET = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "cgroupDriver": "cgroupfs",
            "authorization": {"mode": "AlwaysAllow"}, "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
-           "runtimeRequestTimeout": "10m", "syncFrequency": "20s", "resolvConf": ""}
+           "failSwapOn": False, "runtimeRequestTimeout": "10m", "syncFrequency": "20s", "resolvConf": ""}
 VALUES = {"runsc": {"path": "/usr/bin/runsc", "stateFolder": "/run/containerd/runc"}, "node": {"setUpContainerd": True},
           "config": {"audit": False, **DEADLINES}, "rules": {"test.yaml": RULES}, "calls": {"tokenSecret": "calls"}}
 CALLS_TOKEN, API_KEY = "calls-0123456789abcdef", "4f9d2c7e81b6a3d05e"

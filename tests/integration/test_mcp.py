@@ -119,3 +119,18 @@ def test_the_command_may_start_the_sandbox(daemon):
         box.pin()
         talk.process.stdin.close()
         assert talk.process.wait(60) == 0
+
+
+def test_a_server_may_load_its_keys_as_it_starts(daemon):
+    server = "import sys, time\nprint('starting', file=sys.stderr, flush=True)\ntime.sleep(1)\nopen('/root/.netrc').read()\n" + OBEDIENT
+    box = daemon.sandbox("box", "exec python3 /server.py", files={"server.py": server, "root/.netrc": "machine a login b password Zk83hQ0pLm27vB\n"})
+    with conversation(daemon, server=["runsc", "--root", daemon.root, *box.flags, "run", "--bundle", box.bundle, "box"]) as talk:
+        assert talk.ask(request(1, answering(1), "initialize"))["result"] == "ok"
+        box.pin()
+        assert talk.ask(request(2, answering(2)))["result"] == "ok"
+        assert talk.process.stderr.readline() == "starting\n"
+
+
+def test_a_command_that_fails_to_start_its_sandbox_is_not_waited_for(daemon):
+    done = finished(proxied(daemon, ["sh", "-c", "echo unscreened >&2; exit 7"]))
+    assert done.returncode == 7 and "run its command alone" in done.stderr and "unscreened" not in done.stderr

@@ -108,6 +108,29 @@ def test_a_value_that_cannot_be_screened_is_refused(daemon):
     assert "limit of 16KiB" in add_secret(daemon, "x1" * 9000).stderr
 
 
+def test_an_added_value_is_hidden_in_labels_and_whatever_it_looks_like(daemon):
+    idle_sandbox(daemon)
+    assert add_secret(daemon, "$UPER5ECRET99").returncode == 0
+    assert held(daemon, "echo '$UPER5ECRET99'", "--label", "note=$UPER5ECRET99").stdout == "[hidden: LATER]\n"
+    assert "[hidden: LATER]" in eventually(lambda: daemon.query("SELECT labels FROM calls"))[0][0]
+
+
+def test_a_file_that_is_renamed_before_it_is_ever_read_is_screened(daemon):
+    idle_sandbox(daemon, files={"opt/a/b/c/d/e/.env": f"TOKEN={ADDED}\n"})
+    done = held(daemon, "cd /opt/a/b/c/d/e; mv .env old; cat old")
+    assert done.stdout.startswith("TOKEN=[hidden: "), done
+
+
+def test_an_id_that_an_ended_sandbox_used_can_be_used_again(daemon):
+    first = idle_sandbox(daemon, "first")
+    assert held(daemon, "echo one", "--call", "1", sandbox="first").stdout == "one\n"
+    daemon.control("kill", "first")
+    eventually(first.ended)
+    idle_sandbox(daemon)
+    assert held(daemon, "echo two", "--call", "1").stdout == "two\n"
+    assert not verdict(daemon, "1")["replace_sandbox"]
+
+
 def test_an_execs_own_variable_is_a_secret(daemon):
     idle_sandbox(daemon)
     assert held(daemon, "echo $JOB_TOKEN", "--env", f"JOB_TOKEN={ADDED}").stdout == "[hidden: JOB_TOKEN]\n"

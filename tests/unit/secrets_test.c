@@ -120,6 +120,9 @@ static void no_form_of_a_value_survives_and_all_else_does(void **state)
 
 static void note_value(void *found, const struct secret *value)
 {
+    for (struct str rest = buf_str(found), known; str_split(&rest, ' ', &known);)
+        if (str_equal(known, value->text))
+            return;
     buf_separate(found, " ");
     buf_add(found, value->text);
 }
@@ -146,6 +149,20 @@ static void only_the_secret_part_of_a_file_is_a_value(void **state)
         {"/root/.kube/config", "users:\n- name: admin\n  user:\n    token: " SECRET "\n", SECRET},
         {"/run/secrets/db", SECRET "\n", SECRET},
         {"/run/secrets/empty", "", ""},
+        {"/root/.m2/settings.xml", "<server><id>a</id><password>" SECRET "</password></server>\n", SECRET},
+        {"/app/nuget.xml",
+         "<add key=\"ClearTextPassword\" value=\"" SECRET "\" />\n<user name=\"a\" password=\"b" SECRET
+         "\"/>",
+         SECRET " b" SECRET},
+        {"/app/.env", "passPhrase=" SECRET "\n", SECRET},
+        {"/app/.env", "export A=x PGPASSWORD=" SECRET " B=y\n", SECRET},
+        {"/app/.env", "API_KEY=${API_KEY:-" SECRET "}\nTOKEN=${TOKEN}\n", SECRET},
+        {"/app/.env", "# it starts with -----BEGIN CERTIFICATE\nTOKEN=" SECRET "\n", SECRET},
+        {"/app/.env", "MY_COOKIE=\"id=b" SECRET "; csrf_token=" SECRET "\"\n", SECRET " b" SECRET},
+        {"/app/a.yaml", "password: >-\n  " SECRET "\nhost: db-server-1\ntokens:\n- b" SECRET "\n",
+         SECRET " b" SECRET},
+        {"/app/a.yaml", "passwords:\n  db: " SECRET "\n  user: someone-1\nother: db-server-1\n", SECRET},
+        {"/app/a.json", "{\"passwords\": {\"db\": \"" SECRET "\", \"region\": \"eu-west-1\"}}", SECRET},
     };
     CLEANUP(trial_done) struct trial trial = {0};
     assert_int_equal(trial_load(&trial, "[]"), 0);
@@ -156,9 +173,42 @@ static void only_the_secret_part_of_a_file_is_a_value(void **state)
                                 .on_value = note_value,
                                 .context = &found};
         bool is_understood = finding_in_file(&finder, str_of(cases[i].contents));
-        assert_string_equal(buf_text(&found), cases[i].values);
-        assert_true(is_understood);
+        if (strcmp(buf_text(&found), cases[i].values) != 0)
+            fail_msg("'%s' was found in %s", buf_text(&found), cases[i].contents);
+        assert_true(is_understood || strstr(cases[i].contents, "-----BEGIN"));
     }
+}
+
+static void note_key_file(void *found, struct str path)
+{
+    buf_printf(found, "<%.*s>", STR_ARG(path));
+}
+
+static void a_list_of_paths_names_key_files_and_is_no_value(void **state)
+{
+    CLEANUP(trial_done) struct trial trial = {0};
+    CLEANUP(buf_done) struct buf found = {0};
+    assert_int_equal(trial_load(&trial, "[]"), 0);
+    struct finder finder = {.reserved = trial.piped.tracked.reserved,
+                            .on_value = note_value,
+                            .on_key_file = note_key_file,
+                            .context = &found};
+    finding_in_variable(&finder, STR("KUBECONFIG=/etc/kube/first:/etc/kube/second"));
+    assert_string_equal(buf_text(&found), "</etc/kube/first></etc/kube/second>");
+}
+
+static void a_number_that_holds_a_value_becomes_a_string(void **state)
+{
+    const struct secret secret = {.name = STR("N"), .text = STR("918273645501"), .secret_end = 12};
+    const struct str text = STR("{\"a\": -7918273645501.5, \"b\": \"918273645501\"}");
+    CLEANUP(buf_done) struct buf spans = {0}, out = {0};
+    CLEANUP(screener_freep)
+    struct screener *screener = screener_new(
+        (struct value_list){.items = &(const struct secret *){&secret}, .count = 1}, SCREEN_THOROUGHLY);
+    assert_int_equal(screener_find(screener, text, &spans), 0);
+    assert_int_equal(spans_fit_to_json(&spans, text), 0);
+    spans_hide(&spans, text, &out);
+    assert_string_equal(buf_text(&out), "{\"a\": \"[hidden: N]\", \"b\": \"[hidden: N]\"}");
 }
 
 int test_secrets(void)
@@ -166,6 +216,8 @@ int test_secrets(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_form_of_a_value_survives_and_all_else_does),
         cmocka_unit_test(only_the_secret_part_of_a_file_is_a_value),
+        cmocka_unit_test(a_list_of_paths_names_key_files_and_is_no_value),
+        cmocka_unit_test(a_number_that_holds_a_value_becomes_a_string),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

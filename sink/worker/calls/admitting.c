@@ -7,6 +7,7 @@
 int admitting_add(struct worker_sandbox *sandbox, struct call *call)
 {
     struct sandbox *tracked = &sandbox->piped.tracked;
+    holdings_hide_in_json(&sandbox->piped.holdings, call->labels);
     recorder_add_call(&sandbox->piped.recorder, call);
     TRY(recent_add(sandbox, call));
     if (!sandbox->reader)

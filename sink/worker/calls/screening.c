@@ -6,8 +6,6 @@
 #include "link/question.h"
 #include "worker/clock.h"
 
-/* An id can name calls in several sandboxes. */
-#define SANDBOX_LIMIT 8
 #define NAMES_LIMIT KIB
 
 struct screening {
@@ -25,7 +23,7 @@ struct screening {
 
 int judged_add_values(struct judged *judged, struct values *values)
 {
-    if (BUF_COUNT(&judged->holders, struct values *) == SANDBOX_LIMIT)
+    if (BUF_COUNT(&judged->holders, struct values *) == JUDGED_SANDBOX_LIMIT)
         return -E2BIG;
     BUF_PUSH(&judged->holders, values);
     if (judged->holders.failed)

@@ -4,6 +4,9 @@
 #include "calls/verdict.h"
 #include "worker/calls/barrier.h"
 
+/* An id can name calls in several sandboxes. */
+#define JUDGED_SANDBOX_LIMIT 8
+
 /* A verdict, and what is needed to act on it. */
 struct judged {
     struct verdict verdict;

@@ -103,7 +103,14 @@ static void add_sandbox(struct gathering *gathering, int64_t key, struct worker_
     struct verdict *verdict = &gathering->judged.verdict;
     if (map_get(&gathering->sandboxes, (uint64_t)key))
         return;
+    /* An id can be used again. The end of its earlier sandbox says nothing of the newest call's. */
+    bool is_past = !sandbox && gathering->sandboxes.count && !is_of_sandbox(gathering->barrier);
     (void)map_put_number(&gathering->sandboxes, (uint64_t)key, 1);
+    if (is_past) {
+        if (values && BUF_COUNT(&gathering->judged.holders, struct values *) < JUDGED_SANDBOX_LIMIT / 2)
+            (void)judged_add_values(&gathering->judged, values);
+        return;
+    }
     values = sandbox ? sandbox->piped.holdings.values : values;
     if (sandbox)
         add_obstacles(verdict, sandbox);

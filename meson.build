@@ -22,7 +22,7 @@ foreach name : ['libuv', 'yaml-0.1', 'jansson', 'libsodium', 'libmnl']
   root_libraries += dependency(name)
 endforeach
 libraries = root_libraries + [dependency('libcurl', version: '>= 7.87'), cc.find_library('resolv')]
-foreach name : ['libprotobuf-c', 'sqlite3', 'libmicrohttpd', 'gnutls', 'libpcre2-8', 'libseccomp', 'libpsl', 'zlib']
+foreach name : ['libprotobuf-c', 'sqlite3', 'libmicrohttpd', 'gnutls', 'libpcre2-8', 'libseccomp', 'libpsl', 'libidn2', 'zlib']
   libraries += dependency(name)
 endforeach
 

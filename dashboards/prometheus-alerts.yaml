@@ -2,7 +2,8 @@ groups:
   - name: sandwatch
     rules:
       - alert: SandwatchDown
-        expr: up{job="sandwatch"} == 0
+        # A job of any other name is known by what it has reported.
+        expr: up{job="sandwatch"} == 0 or (up == 0 and on (job) last_over_time(sandwatch_listening[1d]))
         for: 2m
         labels: {severity: critical}
         annotations:

@@ -35,7 +35,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: sandwatch}
 rules:
-  - {apiGroups: [""], resources: [pods], verbs: [get]}
+  - {apiGroups: [""], resources: [pods, namespaces], verbs: [get, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
 ---
 # Source: sandwatch/templates/rbac.yaml
@@ -89,6 +89,7 @@ spec:
               install /usr/bin/sandwatch-runsc /host/wrapper/.new
               mv /host/wrapper/.new /host/wrapper/sandwatch-runsc
               ln -sfn "$RUNSC" /host/wrapper/runsc
+              echo 'fail_open: false' >/host/wrapper/sandwatch.yaml
           securityContext:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false

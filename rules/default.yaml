@@ -646,6 +646,7 @@
   condition: >
     evt.type = dns and (len(dns.name) >= 64 or dns.name regex ".*[^.]{20}[.].*[.].*")
     and not dns.domain in (long_name_domains) and not dns.name glob anyof (allowed_domains)
+    and not dns.unqualified_name glob anyof (allowed_domains)
   threshold: {count: 20, within: 5m, by: [dns.domain], distinct: [dns.name]}
   output: "data may be leaving in names under %dns.domain (latest=%dns.name type=%dns.type resolver=%fd.sip)"
   priority: warning

@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 BUILD_PACKAGES=(gcc libc6-dev meson pkgconf python3 protobuf-c-compiler libprotobuf-c-dev libuv1-dev libsqlite3-dev
     libyaml-dev libcurl4-openssl-dev libmicrohttpd-dev libjansson-dev libpcre2-dev libsodium-dev libseccomp-dev
-    libgnutls28-dev libmnl-dev libpsl-dev zlib1g-dev)
+    libgnutls28-dev libmnl-dev libidn2-dev libpsl-dev zlib1g-dev)
 
 say() {
     printf '\n== %s\n' "$*"

@@ -5,6 +5,13 @@ ALTER TABLE call ADD COLUMN ended_by TEXT;
 ALTER TABLE call ADD COLUMN rules TEXT;  -- a JSON array of names
 ALTER TABLE call ADD COLUMN input TEXT;  -- a JSON array of an exec's arguments, or a JSON string
 
+-- These order the jobs that set its policy, and its facts.
+ALTER TABLE sandbox ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sandbox ADD COLUMN facts_revision INTEGER NOT NULL DEFAULT 0;
+
+-- What a sandbox needs that is restored from a checkpoint of this one, as lines of a journal.
+CREATE TABLE legacy (sandbox INTEGER PRIMARY KEY, born_ns INTEGER, was_restored INTEGER, size INTEGER, lines TEXT);
+
 -- read-002.sql says the same of a file that is not migrated.
 UPDATE call SET
     output_status = iif(verdict IN ('clean', 'alerted') AND record ->> 'withheld' IS NULL, 'released', 'withheld'),

@@ -22,6 +22,15 @@ uint64_t hash_text(struct str text)
     return hash;
 }
 
+/* To take another's place, a text would need the very hash that the other has. */
+uint64_t lasting_hash(struct str text)
+{
+    static const unsigned char no_key[crypto_shorthash_KEYBYTES];
+    uint64_t hash;
+    crypto_shorthash((unsigned char *)&hash, (const unsigned char *)text.ptr, text.len, no_key);
+    return hash;
+}
+
 uint64_t hash_join(uint64_t first, uint64_t second)
 {
     uint64_t both[] = {first, second};

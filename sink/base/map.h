@@ -17,6 +17,8 @@ struct map {
 /* A key for text. Two texts share one with probability 2^-64, so it can stand for the text. */
 uint64_t hash_text(struct str text);
 uint64_t hash_join(uint64_t first, uint64_t second);
+/* The same in every process. */
+uint64_t lasting_hash(struct str text);
 
 void *map_get(const struct map *map, uint64_t key);
 int map_put(struct map *map, uint64_t key, void *value);

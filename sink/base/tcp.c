@@ -25,6 +25,13 @@ int tcp_listen(const char *text, struct error *error)
     memcpy(four ? (void *)&address.four.sin_addr : (void *)&address.six.sin6_addr, end.ip.bytes,
            end.ip.bits / 8);
     CLEANUP(closep) int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    /* [::] is every address of both kinds, on a host that has only one kind too. */
+    if (fd < 0 && errno == EAFNOSUPPORT && IN6_IS_ADDR_UNSPECIFIED(&address.six.sin6_addr) && !four) {
+        address.any.sa_family = AF_INET;
+        fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    } else if (!four) {
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+    }
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
         bind(fd, &address.any, four ? sizeof address.four : sizeof address.six) < 0 ||
         listen(fd, SOMAXCONN) < 0)

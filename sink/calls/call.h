@@ -75,6 +75,7 @@ enum call_charge {
     CHARGE_SPARED = 1 << 8,          /* stopped_by was only recorded */
     CHARGE_IN_AUDIT = 1 << 9,        /* its output_status is only what it would have been */
     CHARGE_EXPIRED = 1 << 10,        /* it was declared, and not ended in time */
+    CHARGE_PROBE = 1 << 11,          /* see worker/calls/probes.h */
 };
 
 enum call_copy { COPY_IN_STORE = 1 << 0, COPY_IN_JOURNAL = 1 << 1 };
@@ -127,6 +128,11 @@ void call_count_processes(struct call *call, int change);
 void call_note_saved(struct call *call, enum call_copy copy);
 /* `later` is what the journal says of a call that the store gave. */
 void call_catch_up(struct call *call, const struct call *later);
+
+static inline bool call_is_probe(const struct call *call)
+{
+    return call && call->charges & CHARGE_PROBE;
+}
 
 static inline bool call_awaits_pid(const struct call *call)
 {

@@ -1,5 +1,6 @@
 #include "calls/naming.h"
 
+#include "base/map.h"
 #include "base/text.h"
 #include "link/call.h"
 
@@ -54,4 +55,12 @@ int call_add_label(json_t *labels, struct str label, const char *source, struct 
     if (json_object_size(labels) > LABEL_COUNT_LIMIT)
         return error_set(error, "%s: a call may have at most %d labels", source, LABEL_COUNT_LIMIT);
     return 0;
+}
+
+int64_t call_command_hash(struct str container, const json_t *args)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+    buf_add(&text, container);
+    json_add(&text, args);
+    return (int64_t)(lasting_hash(buf_str(&text)) >> 1);
 }

@@ -10,3 +10,5 @@ int call_check_id(struct str id, const char *source, struct error *error);
 struct str call_id_of_traceparent(struct str header);
 /* Adds one KEY=VALUE. */
 int call_add_label(json_t *labels, struct str label, const char *source, struct error *error);
+/* Stands for running these arguments in that container. */
+int64_t call_command_hash(struct str container, const json_t *args);

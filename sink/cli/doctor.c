@@ -14,6 +14,7 @@
 #include "cli/trial.h"
 #include "ingest/socket.h"
 #include "link/store_file.h"
+#include "runsc/command_line.h"
 #include "runsc/identity.h"
 #include "supervisor/reload/checker.h"
 #include "worker/confined/confine.h"
@@ -22,7 +23,7 @@
 #define LOW_DISK ((int64_t)(64 * MIB))
 /* The inode that the kernel gives the first pid namespace. */
 #define HOST_PID_NAMESPACE 0xEFFFFFFC
-#define FLAG "pod-init-config"
+#define FLAG SESSION_FLAG
 
 enum grade { GOOD, DOUBTFUL, BAD };
 
@@ -151,19 +152,57 @@ static void check_sandbox(void *context, struct identity *identity)
             check_session_file(exam, text, word.ptr + strlen("--" FLAG));
 }
 
+/* Appends what the files that the engine reads hold. */
+static void read_engine(const struct config *config, const struct engine *engine, struct buf *contents,
+                        json_t **ret_faults)
+{
+    CLEANUP(plan_done) struct plan plan;
+    struct error error;
+    plan_init(&plan, config, &error);
+    int r = engine_make_plan(engine, &plan);
+    plan_add_texts(&plan, contents);
+    if (r < 0 && strstr(buf_text(contents), "runsc"))
+        plan_add_fault(&plan, false, "correct that, or make the change that `sandwatch setup` shows by hand",
+                       "%s", error.text);
+    *ret_faults = json_incref(plan.faults);
+}
+
+/* After a reboot there is no trace configuration, and only the wrapper, by its own config, can do without. */
+static void check_fail_open(struct examination *exam, const struct engine *engine, bool is_wrapped)
+{
+    CLEANUP(buf_done) struct buf session = {.limit = MIB};
+    (void)read_file(beside_socket(exam->config, SESSION_SUFFIX).text, &session);
+    JSON_AUTO json_t *parsed = json_parse(buf_str(&session));
+    bool fails_open = exam->config->fail_open ||
+                      json_is_true(json_at(json_array_get(json_at(parsed, "trace_session.sinks"), 0),
+                                           "ignore_setup_error"));
+    if (fails_open && !(is_wrapped && exam->config->fail_open))
+        find(exam, DOUBTFUL, "fail_open",
+             "set fail_open in sandwatch.yaml, and have the engine run " WRAPPER_PROGRAM,
+             "after a reboot, %s starts no sandbox until sandwatch has run", engine->name);
+}
+
 static void check_engine(struct examination *exam, const struct engine *engine)
 {
     CLEANUP(buf_done) struct buf contents = {.limit = MIB};
+    JSON_AUTO json_t *faults = NULL;
     const char *fix = "run `sandwatch setup ENGINE --apply`";
-    engine_read_files(engine, &contents);
+    const json_t *fault;
+    size_t i;
+    read_engine(exam->config, engine, &contents, &faults);
+    json_array_foreach (faults, i, fault)
+        find(exam, json_is_true(json_at(fault, "is_grave")) ? BAD : DOUBTFUL, engine->name,
+             json_str_at(fault, "fix").ptr, "%s", json_str_at(fault, "text").ptr);
     const char *flag = strstr(buf_text(&contents), FLAG);
     bool is_wrapped = strstr(buf_text(&contents), WRAPPER_PROGRAM);
     if (flag && !is_wrapped)
         find(exam, DOUBTFUL, "tool calls", fix, "%s runs runsc itself, so its execs bypass " WRAPPER_PROGRAM,
              engine->name);
+    if (flag || is_wrapped)
+        check_fail_open(exam, engine, is_wrapped);
     if (flag)
         check_session_file(exam, engine->name, flag + strlen(FLAG));
-    else if (!is_wrapped && strstr(buf_text(&contents), "runsc"))
+    else if (!is_wrapped && !json_array_size(faults) && strstr(buf_text(&contents), "runsc"))
         find(exam, BAD, "trace config", fix, "%s runs runsc without --" FLAG, engine->name);
 }
 
@@ -189,7 +228,8 @@ static void try_engines(struct examination *exam, const struct engine *chosen)
     size_t tried = 0;
     for (size_t i = 0; i < ENGINE_COUNT; i++) {
         CLEANUP(buf_done) struct buf contents = {.limit = MIB};
-        engine_read_files(engines[i], &contents);
+        JSON_AUTO json_t *faults = NULL;
+        read_engine(exam->config, engines[i], &contents, &faults);
         if (chosen ? chosen != engines[i] : !strstr(buf_text(&contents), "runsc"))
             continue;
         struct error failure;
@@ -197,6 +237,9 @@ static void try_engines(struct examination *exam, const struct engine *chosen)
         const char *fix = "mend what is marked above, or run `sandwatch setup ENGINE --apply`";
         if (r < 0 && strstr(failure.text, "in root network namespace"))
             fix = "this runsc is too old for this kernel: install a newer one, or give it --network=host";
+        if (r < 0 && strstr(failure.text, "unsupported option type"))
+            fix = "ctr cannot give settings to a gVisor shim from before May 2026; start a pod, and see "
+                  "`sandwatch status`";
         find(exam, r < 0 ? BAD : GOOD, engines[i]->name, fix, "%s",
              r < 0 ? failure.text : "a sandbox was started, seen, named and killed");
         tried++;
@@ -289,7 +332,7 @@ static void check_kernel(struct examination *exam)
         find(exam, json_int_at(exam->status, "sandboxes.unverified") ? BAD : DOUBTFUL, "pid namespace",
              "run sandwatch in the host's: --pid=host, or hostPID: true",
              "not the host's, so sandboxes outside it cannot be identified");
-    find(exam, pidfd < 0 ? BAD : GOOD, "kernel", "use Linux 5.3 or later", "pidfds %s",
+    find(exam, pidfd < 0 ? BAD : GOOD, "kernel", "use Linux 5.6 or later", "pidfds %s",
          pidfd < 0 ? "do not work" : "work");
     find(exam, landlock_version() ? GOOD : DOUBTFUL, "confinement",
          "use Linux 5.13 or later with Landlock enabled, and set --user", "Landlock is %savailable",

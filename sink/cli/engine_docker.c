@@ -2,20 +2,21 @@
 
 #include "base/io.h"
 #include "cli/engines.h"
+#include "runsc/command_line.h"
 
 #define DOCKER_FILE "/etc/docker/daemon.json"
-#define FLAG "--pod-init-config"
+#define FLAG "--" SESSION_FLAG
 
-static void instruct(struct buf *out, const struct engine_setup *setup)
+static void instruct(struct buf *out, const struct plan *plan)
 {
     buf_puts(out, "1. Add this to " DOCKER_FILE ", keeping any other runtimes and runtimeArgs:\n\n"
                   "    {\n"
                   "      \"runtimes\": {\n"
                   "        \"runsc\": {\n"
                   "          \"path\": ");
-    add_quoted(out, "", setup->runsc);
+    add_quoted(out, "", plan->runsc.text);
     buf_puts(out, ",\n          \"runtimeArgs\": [");
-    add_quoted(out, FLAG "=", setup->session);
+    add_quoted(out, FLAG "=", plan->session.text);
     buf_puts(
         out,
         "]\n"
@@ -29,22 +30,46 @@ static void instruct(struct buf *out, const struct engine_setup *setup)
         "Docker keeps runsc's state in /var/run/docker/runtime-runc/moby, one of the usual runsc roots.\n");
 }
 
-static json_t *with_our_flag(const json_t *old, const char *session)
+/* Removes the flag, and returns its value. */
+static json_t *take_flag(json_t *args, const char *flag)
 {
-    json_t *args = json_array();
-    for (size_t i = 0; i < json_array_size(old); i++) {
-        struct str arg = json_str(json_array_get(old, i));
-        if (str_is(arg, FLAG))
-            i++; /* and its value */
-        else if (!str_starts(arg, STR(FLAG "=")))
-            json_array_append(args, json_array_get(old, i));
+    json_t *value = NULL;
+    for (size_t i = 0; i < json_array_size(args);) {
+        struct str rest = json_str(json_array_get(args, i)), name = STR_NONE;
+        bool has_value = str_contains(rest, STR("="));
+        if (!str_split(&rest, '=', &name) || !str_is(name, flag)) {
+            i++;
+            continue;
+        }
+        json_decref(value);
+        value = json_text(has_value ? rest : json_str(json_array_get(args, i + 1)));
+        json_array_remove(args, i);
+        if (!has_value)
+            json_array_remove(args, i);
     }
-    json_array_append_new(args, json_sprintf(FLAG "=%s", session));
-    return args;
+    return value;
 }
 
-static int edit(const struct engine_setup *setup, struct buf *text, struct error *error)
+static void edit_runtime(struct plan *plan, json_t *runtime)
 {
+    if (!json_is_array(json_at(runtime, "runtimeArgs")))
+        json_put(runtime, "runtimeArgs", json_array());
+    json_t *args = json_at(runtime, "runtimeArgs");
+    JSON_AUTO json_t *session = take_flag(args, FLAG), *next = take_flag(args, "--" NEXT_FLAG);
+    struct chain chain =
+        plan_chain(plan, (struct chain){.program = json_str_at(runtime, "path"), .next = json_str(next)});
+    plan_note_session(plan, json_str(session));
+    if (chain.next.ptr)
+        json_array_append_new(args, json_sprintf("--" NEXT_FLAG "=%.*s", STR_ARG(chain.next)));
+    json_array_append_new(args, json_sprintf(FLAG "=%s", plan->session.text));
+    json_put(runtime, "path", json_text(chain.program));
+}
+
+static int make_plan(struct plan *plan)
+{
+    struct error *error = plan->error;
+    struct buf *text;
+    TRY(plan_edit(plan, DOCKER_FILE, 0644, &text));
     json_error_t fault = {0};
     struct str old = str_skip(buf_str(text), str_starts(buf_str(text), STR("\xef\xbb\xbf")) ? 3 : 0);
     JSON_AUTO json_t *config =
@@ -52,18 +77,14 @@ static int edit(const struct engine_setup *setup, struct buf *text, struct error
     if (!config)
         return error_set(error, "line %d: %s", fault.line, fault.text);
     JSON_AUTO json_t *before = json_deep_copy(config);
-    const char *own_runsc = json_str_at(config, "runtimes.runsc.path").ptr;
+
     if (json_at(config, "runtimes.runsc.runtimeType"))
         return error_set(error, "its runtime runsc is a containerd shim; name the wrapper in that shim's own "
                                 "file, as `sandwatch setup containerd` shows");
-    if (own_runsc && !strstr(own_runsc, WRAPPER_PROGRAM) && strcmp(own_runsc, setup->runsc) != 0)
-        buf_printf(
-            setup->notes,
-            "Docker ran %s. If that is not the runsc on PATH, name it with `runsc` in sandwatch.yaml.\n",
-            own_runsc);
-    json_put(config, "runtimes.runsc.path", json_string(setup->runsc));
-    json_put(config, "runtimes.runsc.runtimeArgs",
-             with_our_flag(json_at(config, "runtimes.runsc.runtimeArgs"), setup->session));
+    if (!json_at(config, "runtimes.runsc"))
+        json_put(config, "runtimes.runsc", json_object());
+    edit_runtime(plan, json_at(config, "runtimes.runsc"));
+    plan->reload = "try-reload-or-restart";
     if (!json_at(config, "runtimes.runsc.path"))
         return error_set(error, "it is not an object whose 'runtimes' is one too");
     CLEANUP(freep) char *dump = json_dumps(config, JSON_INDENT(2));
@@ -103,8 +124,7 @@ void docker_end_trial(const struct trial *trial)
 
 const struct engine docker_engine = {
     .name = "docker",
-    .files = {{.path = DOCKER_FILE, .mode = 0644, .edit = edit}},
-    .reload = "try-reload-or-restart",
+    .make_plan = make_plan,
     .add_instructions = instruct,
     .start_trial = docker_start_trial,
     .end_trial = docker_end_trial,

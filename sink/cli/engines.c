@@ -19,10 +19,12 @@ const struct engine *engine_find(const char *name, struct error *error)
     return NULL;
 }
 
-void engine_read_files(const struct engine *engine, struct buf *out)
+int engine_make_plan(const struct engine *engine, struct plan *plan)
 {
-    for (size_t i = 0; i < ENGINE_FILE_LIMIT && engine->files[i].path; i++)
-        (void)read_file(engine->files[i].path, out);
+    int r = engine->make_plan(plan);
+    if (r < 0 && plan->at_hand)
+        error_prefix(plan->error, "%s", plan->at_hand);
+    return r;
 }
 
 void add_quoted(struct buf *out, const char *prefix, const char *text)

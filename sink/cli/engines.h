@@ -2,17 +2,9 @@
  * of its own. */
 #pragma once
 
-#include "cli/commands.h"
+#include "cli/plan.h"
 
-#define ENGINE_FILE_LIMIT 2
 #define ENGINE_COUNT 3
-
-/* What an engine is to run. */
-struct engine_setup {
-    const char *runsc, *session, *root;
-    const char *sysroot; /* or empty */
-    struct buf *notes;   /* for the operator */
-};
 
 /* `doctor --live`'s sandbox. It has the host's programs, read-only, and no network. */
 struct trial {
@@ -23,15 +15,8 @@ struct trial {
 
 struct engine {
     const char *name;
-    struct engine_file {
-        const char *path;
-        mode_t mode;
-        /* Changes its text, which is empty for a new file. */
-        int (*edit)(const struct engine_setup *setup, struct buf *text, struct error *error);
-    } files[ENGINE_FILE_LIMIT];
-    const char
-        *reload; /* the verb by which systemctl has the service of that name take a change up, or NULL */
-    void (*add_instructions)(struct buf *out, const struct engine_setup *setup);
+    int (*make_plan)(struct plan *plan);
+    void (*add_instructions)(struct buf *out, const struct plan *plan);
     int (*start_trial)(const struct trial *trial);
     void (*end_trial)(const struct trial *trial);
 };
@@ -41,8 +26,8 @@ extern const struct engine *const engines[ENGINE_COUNT];
 
 /* NULL, with a usage error, if there is none. */
 const struct engine *engine_find(const char *name, struct error *error);
-/* Appends the text of all its files. */
-void engine_read_files(const struct engine *engine, struct buf *out);
+/* An error names the file. */
+int engine_make_plan(const struct engine *engine, struct plan *plan);
 
 /* What follows is for the engines' own files. */
 

@@ -43,7 +43,7 @@ static const struct command {
      .preparation = COMPILED,
      .run = command_session_config, .help = "print runsc's --pod-init-config file"},
     {.name = "doctor", .operands = "",
-     .options = RULE_OPTIONS "socket db profile webhook runsc runsc-root user max-size facts-deadline live engine",
+     .options = RULE_OPTIONS "socket db profile webhook runsc runsc-root user max-size facts-deadline fail-open live engine sysroot",
      .preparation = STRICT_CONFIG, .run = command_doctor,
      .help = "check this host, and say how to mend it"},
     {.name = "status", .operands = "", .options = "socket format", .run = command_status,

@@ -135,7 +135,7 @@ const struct setting settings[] = {
     {.name = "apply", .type = SETTING_FLAG, .offset = AT(apply), .option_only = true,
      .help = "make the change, keeping a backup, and have the engine take it up"},
     {.name = "sysroot", .placeholder = "DIR", .type = SETTING_PATH, .offset = AT(sysroot),
-     .option_only = true, .help = "apply it to the files under this folder, and leave the engine alone"},
+     .option_only = true, .help = "the engine's files are under this folder; leave the engine itself alone"},
     {.name = "wrapper", .placeholder = "PATH", .type = SETTING_PATH, .offset = AT(wrapper),
      .option_only = true, .help = "where the engine will find sandwatch-runsc, if not beside this program"},
     {.name = "live", .type = SETTING_FLAG, .offset = AT(live), .option_only = true,

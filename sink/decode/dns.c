@@ -25,7 +25,7 @@ static void follow_answer(const ns_msg *parser, const ns_rr *record, struct dns_
     if (record->rr_class != ns_c_in ||
         strcasecmp(record->name, message->last_alias[0] ? message->last_alias : message->name) != 0)
         return;
-    message->seconds_to_live = MIN(message->seconds_to_live, record->ttl);
+
     bool is_address = (record->type == ns_t_a && record->rdlength == NS_INADDRSZ) ||
                       (record->type == ns_t_aaaa && record->rdlength == NS_IN6ADDRSZ);
     if (is_address && message->address_count < DNS_ADDRESS_LIMIT)
@@ -34,6 +34,8 @@ static void follow_answer(const ns_msg *parser, const ns_rr *record, struct dns_
     else if (record->type == ns_t_cname &&
              dn_expand(ns_msg_base(*parser), ns_msg_end(*parser), record->rdata, alias, sizeof alias) > 0)
         copy_name(message->last_alias, alias);
+    if (!message->first_alias[0])
+        str_copy(message->first_alias, NS_MAXDNAME, str_of(message->last_alias));
 }
 
 /* ns_initparse refuses a message with anything amiss after the question, which a resolver may still act on.
@@ -53,8 +55,7 @@ static int read_question(struct str bytes, struct dns_message *ret)
     *ret = (struct dns_message){.id = ntohs(header.id),
                                 .type = (uint16_t)ns_get16(start + sizeof header + name_size),
                                 .rcode = header.qr ? (int)header.rcode : DNS_NO_ANSWER,
-                                .extra_size = bytes.len - sizeof header - (size_t)name_size - NS_QFIXEDSZ,
-                                .seconds_to_live = UINT32_MAX};
+                                .extra_size = bytes.len - sizeof header - (size_t)name_size - NS_QFIXEDSZ};
     copy_name(ret->name, name);
     return 0;
 }

@@ -6,7 +6,7 @@
 #include "base/buf.h"
 #include "base/ip.h"
 
-#define DNS_ADDRESS_LIMIT 128
+#define DNS_ADDRESS_LIMIT 1024
 #define DNS_NO_ANSWER (-1)
 #define DNS_NO_ANSWER_TEXT "-"
 
@@ -16,10 +16,9 @@ struct dns_message {
     char name[NS_MAXDNAME];
     size_t extra_size; /* of what follows the question */
     /* Only what the question's own chain of aliases leads to. */
-    char last_alias[NS_MAXDNAME];
+    char first_alias[NS_MAXDNAME], last_alias[NS_MAXDNAME];
     struct ip addresses[DNS_ADDRESS_LIMIT];
     size_t address_count;
-    uint32_t seconds_to_live; /* the least along the chain */
 };
 
 int dns_parse(struct str bytes, struct dns_message *ret);

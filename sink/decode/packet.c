@@ -8,6 +8,8 @@
 #include <netinet/udp.h>
 
 #define MORE_FRAGMENTS 0x2000
+#define FRAGMENT_OFFSET 0x1fff
+#define FRAGMENT_UNIT 8
 
 /* What the filter cut off reads as zeros. */
 static void read_header(struct str bytes, void *header, size_t size)
@@ -27,7 +29,11 @@ static struct str parse_ipv4(struct str bytes, struct packet *packet)
     packet->source.ip = ADDRESS(header.saddr);
     packet->destination.ip = ADDRESS(header.daddr);
     packet->size = ntohs(header.tot_len);
-    packet->is_fragment = ntohs(header.frag_off) & MORE_FRAGMENTS;
+    uint16_t place = packet->direction == INCOMING ? ntohs(header.frag_off) : 0;
+    packet->fragment = (struct fragment){.is_part = place & (MORE_FRAGMENTS | FRAGMENT_OFFSET),
+                                         .is_last = !(place & MORE_FRAGMENTS),
+                                         .id = header.id,
+                                         .offset = (place & FRAGMENT_OFFSET) * FRAGMENT_UNIT};
     packet->is_housekeeping = header.protocol == IPPROTO_IGMP && IN_MULTICAST(ntohl(header.daddr));
     return str_skip(str_head(bytes, packet->size), (size_t)header.ihl * 4);
 }
@@ -41,7 +47,17 @@ static struct str parse_ipv6(struct str bytes, struct packet *packet)
     packet->destination.ip = ADDRESS(header.ip6_dst);
     packet->size = sizeof header + ntohs(header.ip6_plen);
     packet->is_housekeeping = header.ip6_nxt == IPPROTO_HOPOPTS && IN6_IS_ADDR_MC_LINKLOCAL(&header.ip6_dst);
-    return str_skip(str_head(bytes, packet->size), sizeof header);
+    struct str rest = str_skip(str_head(bytes, packet->size), sizeof header);
+    if (header.ip6_nxt != IPPROTO_FRAGMENT || packet->direction != INCOMING)
+        return rest;
+    struct ip6_frag part;
+    read_header(rest, &part, sizeof part);
+    packet->protocol = part.ip6f_nxt;
+    packet->fragment = (struct fragment){.is_part = true,
+                                         .is_last = !(part.ip6f_offlg & IP6F_MORE_FRAG),
+                                         .id = part.ip6f_ident,
+                                         .offset = ntohs(part.ip6f_offlg & IP6F_OFF_MASK)};
+    return str_skip(rest, sizeof part);
 }
 
 static void parse_transport(struct str bytes, struct packet *packet)
@@ -75,10 +91,18 @@ int packet_parse(struct str bytes, enum direction direction, struct packet *ret)
     if (version != 4 && version != 6)
         return -EBADMSG;
     struct str rest = version == 4 ? parse_ipv4(bytes, &packet) : parse_ipv6(bytes, &packet);
-    if (packet.protocol == IPPROTO_TCP || packet.protocol == IPPROTO_UDP)
+    if (packet.fragment.is_part)
+        packet.payload = rest;
+    else if (packet.protocol == IPPROTO_TCP || packet.protocol == IPPROTO_UDP)
         parse_transport(rest, &packet);
     else if (rest.len)
         packet.is_housekeeping |= is_icmp_housekeeping(packet.protocol, (uint8_t)rest.ptr[0]);
     *ret = packet;
     return 0;
+}
+
+void packet_take_datagram(struct packet *packet, struct str bytes)
+{
+    packet->fragment = (struct fragment){0};
+    parse_transport(bytes, packet);
 }

@@ -10,7 +10,11 @@ struct packet {
     uint8_t protocol;
     struct endpoint source, destination; /* the ports are 0 but for TCP and UDP */
     uint32_t size;                       /* of the whole of it */
-    bool is_fragment;
+    /* If it is a part of a datagram that is coming in; the payload is then that part, UDP header and all. */
+    struct fragment {
+        bool is_part, is_last;
+        uint32_t id, offset;
+    } fragment;
     bool is_syn, opens_connection;
     bool
         is_housekeeping; /* a network stack sends it unasked: an ICMP error or reply, or a multicast notice */
@@ -19,3 +23,5 @@ struct packet {
 };
 
 int packet_parse(struct str bytes, enum direction direction, struct packet *ret);
+/* Makes `packet` the whole of its datagram, whose parts are `bytes`. */
+void packet_take_datagram(struct packet *packet, struct str bytes);

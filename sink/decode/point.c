@@ -22,6 +22,7 @@ static const struct message {
     const char *args[POINT_ARGS];
 } messages[] = {
 #define SYSCALL(name) .descriptor = &wire__##name##__descriptor, .kind = POINT_SYSCALL
+    /* Its second number is when the process was made. */
     [1] = {.descriptor = &wire__start__descriptor, .kind = POINT_START, .args = {"terminal"}},
     [2] = {.descriptor = &wire__clone_info__descriptor,
            .kind = POINT_CLONE,
@@ -157,6 +158,13 @@ static void read_context(const Wire__ContextData *context, struct point *point)
     point->gid = context->credentials ? context->credentials->effective_gid : 0;
 }
 
+static void read_start(const Wire__Start *start, struct point *point)
+{
+    if (start->id.len)
+        point->container = text_of(start->id);
+    point->args[1] = start->context_data ? start->context_data->thread_group_start_time_ns : 0;
+}
+
 static struct stdio_facts stdio_facts_of(const Wire__FdInfo *info)
 {
     const Wire__SocketInfo *socket = info ? info->socket : NULL;
@@ -271,8 +279,8 @@ int point_unpack(struct str packet, struct arena *arena, enum arch *arch, struct
         ret->args[i] = layout->args[i] ? number_at(body, layout->args[i]) : 0;
     TRY(list_at(body, layout->argv, arena, &ret->argv));
     TRY(list_at(body, layout->env, arena, &ret->env));
-    if (ret->kind == POINT_START && ((Wire__Start *)body)->id.len)
-        ret->container = text_of(((Wire__Start *)body)->id);
+    if (ret->kind == POINT_START)
+        read_start((Wire__Start *)body, ret);
     return ret->kind == POINT_EXEC ? read_exec((Wire__ExecveInfo *)body, arena, ret) : 0;
 }
 

@@ -51,6 +51,7 @@ static void add_syscall(json_t *points, unsigned type, unsigned plan, enum arch 
 static void add_sentry_points(json_t *points, const struct trace_needs *needs)
 {
     json_t *start = add_point(points, "container/start", 0), *exec = add_point(points, "sentry/execve", 0);
+    json_array_append_new(json_at(start, "context_fields"), json_string("thread_group_start_time"));
     if (needs->environment)
         json_object_set_new(start, "optional_fields", json_pack("[s]", "env"));
     json_t *fields = json_pack("[s]", "fd_info");

@@ -52,6 +52,12 @@ int client_init(struct client *client, const struct output *output)
     return 0;
 }
 
+void client_stream_to(struct client *client, curl_write_callback receive, void *context)
+{
+    curl_easy_setopt(client->easy, CURLOPT_WRITEFUNCTION, receive);
+    client->stream_context = context;
+}
+
 int client_perform(struct client *client, struct error *error)
 {
     int running = 1, left;
@@ -120,7 +126,8 @@ void client_request(struct client *client, const struct http_request *request, s
     curl_easy_setopt(client->easy, CURLOPT_HTTPHEADER, list);
     curl_easy_setopt(client->easy, CURLOPT_POSTFIELDS, request->body.ptr);
     curl_easy_setopt(client->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.len);
-    curl_easy_setopt(client->easy, CURLOPT_WRITEDATA, &reply->body);
+    curl_easy_setopt(client->easy, CURLOPT_WRITEDATA,
+                     client->stream_context ? client->stream_context : &reply->body);
     int r = ready ? client_perform(client, &reply->summary) : -ENOMEM;
     curl_multi_remove_handle(client->multi, client->easy);
     curl_easy_setopt(client->easy, CURLOPT_HTTPHEADER, NULL);

@@ -10,6 +10,7 @@ struct client {
     const struct output *output;
     CURLM *multi;
     CURL *easy;
+    void *stream_context; /* NULL while replies' bodies are collected */
     atomic_bool cancelled;
     char curl_error[CURL_ERROR_SIZE];
     char uuid[UUID_SIZE]; /* for a receiver that tells its clients apart */
@@ -23,6 +24,9 @@ struct reply {
 };
 
 int client_init(struct client *client, const struct output *output);
+/* From now on, replies' bodies go there as they come. */
+void client_stream_to(struct client *client, curl_write_callback receive, void *context);
+
 struct http_request {
     const char *method;
     struct str url;

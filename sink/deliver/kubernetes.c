@@ -7,6 +7,7 @@
 #include "deliver/delivery.h"
 
 #define MESSAGE_LIMIT 900
+#define ONLY_METADATA "Accept: application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 
 static void add_server(struct buf *url, const char *server)
 {
@@ -41,17 +42,26 @@ void kubernetes_request(struct client *client, const struct kubernetes_request *
     curl_easy_setopt(client->easy, CURLOPT_CAINFO, file);
     curl_easy_setopt(client->easy, CURLOPT_CAPATH, NULL);
     add_server(&url, client->output->kubernetes.server);
-    buf_puts(&path, "/api/v1/namespaces");
+    buf_puts(&path, request->watch ? "/api/v1" : "/api/v1/namespaces");
     add_path_part(&path, request->namespace);
     add_path_part(&path, str_of(request->resource));
     add_path_part(&path, request->name);
+    if (request->watch)
+        buf_printf(&path, "?watch=true&%s", request->watch);
     buf_printf(&header, "Authorization: Bearer %.*s", STR_ARG(str_trim(buf_str(&token))));
     struct http_request http = {.method = request->body.ptr ? "POST" : "GET",
                                 .url = buf_str(&url),
                                 .path = buf_text(&path),
-                                .headers = (const char *[]){JSON_HEADER, buf_text(&header), NULL},
+                                .headers = (const char *[]){JSON_HEADER, buf_text(&header),
+                                                            request->watch ? ONLY_METADATA : NULL, NULL},
                                 .body = str_or(request->body, STR(""))};
     client_request(client, &http, reply);
+}
+
+struct str kubernetes_uid_on_node(const json_t *metadata)
+{
+    return str_or(json_str(json_object_get(json_at(metadata, "annotations"), "kubernetes.io/config.mirror")),
+                  json_str_at(metadata, "uid"));
 }
 
 static int check(const struct output *output, const struct yaml *map, struct error *error)

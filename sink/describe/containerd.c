@@ -13,11 +13,10 @@
 #define OUR_ARCHITECTURE "amd64"
 #endif
 
-static int read_blob(struct description *description, struct str digest, json_t **ret)
+static int read_blob(struct description *description, const char *root, struct str digest, json_t **ret)
 {
     return description_read_json(description, ret, "%s/io.containerd.content.v1.content/blobs/sha256/%.*s",
-                                 json_str_at(description->settings, "containerd_root").ptr,
-                                 STR_ARG(digest_hex(digest)));
+                                 root, STR_ARG(digest_hex(digest)));
 }
 
 /* What a manifest or an index leads to on this machine. */
@@ -33,12 +32,13 @@ static struct str next_digest(const json_t *blob)
     return json_str_at(blob, "config.digest");
 }
 
-int containerd_image_config(struct description *description, struct str digest, json_t **ret)
+int containerd_image_config(struct description *description, const char *root, struct str digest,
+                            json_t **ret)
 {
     JSON_AUTO json_t *blob = NULL;
     for (int depth = 0; depth < INDEX_DEPTH_LIMIT && digest.ptr; depth++) {
         JSON_AUTO json_t *holder = STEAL(blob);
-        TRY(read_blob(description, digest, &blob));
+        TRY(read_blob(description, root, digest, &blob));
         digest = next_digest(blob);
     }
     if (!json_at(blob, "rootfs"))
@@ -95,7 +95,8 @@ int containerd_describe(struct description *description)
         facts_set_image(description->facts, name);
         TRY(read_record(description, namespace, "images", name.ptr, &image));
         facts_set_text(description->facts, "digest", json_str_at(image, "target.digest"));
-        TRY(containerd_image_config(description, json_str_at(image, "target.digest"), &config));
+        TRY(containerd_image_config(description, json_str_at(description->settings, "containerd_root").ptr,
+                                    json_str_at(image, "target.digest"), &config));
     }
     description_set_labels(description, labels, config);
     return 1;

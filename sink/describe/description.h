@@ -20,7 +20,8 @@ engine_describer podman_describe, docker_describe, kubernetes_describe, containe
 
 /* Tries each engine. */
 int description_add_engine(struct description *description);
-/* container_files.c: the names of users and groups, and the resolvers, from beneath the container's root. */
+/* container_files.c: the names of users and groups, the resolvers and the pinned hosts, from beneath the
+ * container's root. */
 void description_add_files(json_t *facts, int root);
 
 /* What follows is for the engines. */
@@ -30,7 +31,12 @@ int description_read_json(struct description *description, json_t **ret, const c
 /* Engines merge an image's labels into the container's, so those that the image's config has too are set
  * apart. */
 void description_set_labels(struct description *description, json_t *labels, const json_t *image_config);
-/* containerd.c: the config of the image with that digest, in containerd's content store. */
-int containerd_image_config(struct description *description, struct str digest, json_t **ret);
+/* containerd.c: the config of the image with that digest, in the content store under `root`. */
+int containerd_image_config(struct description *description, const char *root, struct str digest,
+                            json_t **ret);
+/* podman_places.c: each appends folders, with a NUL after each. `storage` is where the container's bundle is.
+ */
+void podman_add_database_folders(struct buf *out, struct str storage);
+void podman_add_image_stores(struct buf *out);
 /* The hex part of sha256:HEX, or of a bare one. Missing unless it is fit for a path. */
 struct str digest_hex(struct str digest);

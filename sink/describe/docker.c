@@ -37,9 +37,27 @@ static void add_digest(struct description *description, const char *store, struc
             facts_set_text(description->facts, "digest", str_of(strchr(name, '@') + 1));
 }
 
-static int read_image(struct description *description, struct str data_root, struct str image_id,
+/* Docker may leave its images to the host's containerd, or to one that it runs itself. An image's id is then
+ * its digest. That may be of an index of which only one platform was pulled, which the manifest names. */
+static int read_from_containerd(struct description *description, struct str data_root,
+                                const json_t *container, json_t **ret)
+{
+    struct str image_id = json_str_at(container, "Image"),
+               digest = str_or(json_str_at(container, "ImageManifest.digest"), image_id);
+    char own_root[PATH_MAX];
+    snprintf(own_root, sizeof own_root, "%.*s/containerd/daemon", STR_ARG(data_root));
+    if (containerd_image_config(description, own_root, digest, ret) < 0)
+        TRY(containerd_image_config(description, json_str_at(description->settings, "containerd_root").ptr,
+                                    digest, ret));
+    if (!json_at(description->facts, "digest"))
+        facts_set_text(description->facts, "digest", image_id);
+    return 0;
+}
+
+static int read_image(struct description *description, struct str data_root, const json_t *container,
                       json_t **ret)
 {
+    struct str image_id = json_str_at(container, "Image");
     CLEANUP(globfree) glob_t stores = {0};
     char pattern[PATH_MAX];
     snprintf(pattern, sizeof pattern, "%.*s/image/*", STR_ARG(data_root));
@@ -50,10 +68,7 @@ static int read_image(struct description *description, struct str data_root, str
             add_digest(description, stores.gl_pathv[i], image_id);
             return 0;
         }
-    /* Docker may leave its images to containerd, and an image's id is then its digest. */
-    TRY(containerd_image_config(description, image_id, ret));
-    facts_set_text(description->facts, "digest", image_id);
-    return 0;
+    return read_from_containerd(description, data_root, container, ret);
 }
 
 int docker_describe(struct description *description)
@@ -70,8 +85,7 @@ int docker_describe(struct description *description)
     facts_set_text(description->facts, "image_id", digest_hex(json_str_at(container, "Image")));
     json_t *labels = json_at(container, "Config.Labels");
     /* Without the image's labels, the container's own cannot be told from them. */
-    if (read_image(description, data_root, json_str_at(container, "Image"), &image) < 0 &&
-        json_object_size(labels))
+    if (read_image(description, data_root, container, &image) < 0 && json_object_size(labels))
         return error_set(description->error, "its image is not under %.*s, so its labels are unknown",
                          STR_ARG(data_root));
     description_set_labels(description, labels, image);

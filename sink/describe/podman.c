@@ -1,4 +1,5 @@
-/* podman's bundle is STORAGE/DRIVER-containers/ID/userdata, and its database is in STORAGE too. */
+/* podman's bundle is STORAGE/DRIVER-containers/ID/userdata. With a transient store, STORAGE is its run root.
+ */
 #include <sodium.h>
 #include <stdio.h>
 
@@ -26,19 +27,30 @@ static int read_from_sqlite(struct description *description, const char *path, j
     return 0;
 }
 
-static int read_container(struct description *description, struct str storage, json_t **ret)
+/* `*ret` stays NULL if that folder's databases do not have it. */
+static int read_from_folder(struct description *description, struct str folder, json_t **ret)
 {
     JSON_AUTO json_t *text = NULL;
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%.*s/libpod/bolt_state.db", STR_ARG(storage));
+    snprintf(path, sizeof path, "%.*s/bolt_state.db", STR_ARG(folder));
     int r = bolt_read(path, (const char *[]){"ctr", description->id, "config", NULL}, &text);
     if (r < 0 && r != -ENOENT)
         return error_errno(description->error, r, "%s", path);
-    if ((*ret = json_parse(json_str(text))))
-        return 0;
-    snprintf(path, sizeof path, "%.*s/db.sql", STR_ARG(storage));
-    TRY(read_from_sqlite(description, path, ret));
-    return *ret ? 0 : error_set(description->error, "%s does not have it", path);
+    snprintf(path, sizeof path, "%.*s/db.sql", STR_ARG(folder));
+    *ret = json_parse(json_str(text));
+    return *ret || access(path, F_OK) < 0 ? 0 : read_from_sqlite(description, path, ret);
+}
+
+static int read_container(struct description *description, struct str storage, json_t **ret)
+{
+    CLEANUP(buf_done) struct buf folders = {0};
+    podman_add_database_folders(&folders, storage);
+    for (struct str rest = buf_str(&folders), folder; !*ret && str_split(&rest, '\0', &folder);)
+        TRY(read_from_folder(description, folder, ret));
+    return *ret ? 0
+                : error_set(description->error,
+                            "podman's database is not under %.*s, its static_dir or its tmp_dir",
+                            STR_ARG(storage));
 }
 
 /* `driver` is the path up to "-images". The config's file is named by the base64 of its digest. */
@@ -59,6 +71,24 @@ static int read_image(struct description *description, struct str driver, struct
                                  name);
 }
 
+/* The container's staticDir is its folder in the main store. */
+static int find_image(struct description *description, struct str containers, const json_t *container,
+                      json_t **ret)
+{
+    CLEANUP(buf_done) struct buf stores = {0};
+    struct str driver = path_basename(str_head(containers, containers.len - strlen(CONTAINERS_ENDING)));
+    struct str home = path_directory(path_directory(json_str_at(container, "staticDir")));
+    char path[PATH_MAX];
+    int r = 0;
+    buf_printf(&stores, "%.*s%c", STR_ARG(path_directory(home.len ? home : containers)), '\0');
+    podman_add_image_stores(&stores);
+    for (struct str rest = buf_str(&stores), store; !*ret && str_split(&rest, '\0', &store);) {
+        snprintf(path, sizeof path, "%.*s/%.*s", STR_ARG(store), STR_ARG(driver));
+        r = read_image(description, str_of(path), digest_hex(json_str_at(container, "rootfsImageID")), ret);
+    }
+    return r;
+}
+
 int podman_describe(struct description *description)
 {
     JSON_AUTO json_t *container = NULL, *image = NULL;
@@ -73,8 +103,7 @@ int podman_describe(struct description *description)
     facts_set_image(description->facts, json_str_at(container, "rootfsImageName"));
     facts_set_text(description->facts, "image_id", image_id);
     if (image_id.ptr) /* else it runs from a folder */
-        TRY(read_image(description, str_head(containers, containers.len - strlen(CONTAINERS_ENDING)),
-                       image_id, &image));
+        TRY(find_image(description, containers, container, &image));
     description_set_labels(description, json_at(container, "labels"), image);
     return 1;
 }

@@ -89,12 +89,6 @@ static void fire(struct detector *detector, struct detection *detection, const s
     detector->on_match(context, rule, evaluation, firing);
 }
 
-static bool is_its_turn(const struct trigger *trigger, const struct event *event)
-{
-    return (event->traits & (trigger->required_traits | trigger->excluded_traits)) ==
-           trigger->required_traits;
-}
-
 static bool is_first_sight_of_file(const struct rule *rule, const struct event *event)
 {
     if (!(event->traits & EVENT_READS_FILE) || !(rule->flags & FIELD_FILE_READ) || !event->file ||
@@ -140,7 +134,7 @@ bool detect_event(struct detector *detector, const struct ruleset *rules, struct
     const struct rule *fired = NULL;
     for (size_t left = BUF_COUNT(triggers, struct trigger); left; left--, trigger++) {
         const struct rule *rule = trigger->rule;
-        if (memo.results[trigger->guard] == MEMO_FAILS || rule == fired || !is_its_turn(trigger, event))
+        if (memo.results[trigger->guard] == MEMO_FAILS || rule == fired || !trigger_suits(trigger, event))
             continue;
         if (detector->scratch.total > SCRATCH_KEPT)
             arena_reset(&detector->scratch);

@@ -25,7 +25,7 @@ const struct field absent_fields[] = {
     TEXT("fd.uid"), TEXT("fdlist.cips"), TEXT("fdlist.cports"), TEXT("fdlist.names"), TEXT("fdlist.nums"),
     TEXT("fdlist.sips"), TEXT("fdlist.sports"), TEXT("fs.path.source"), TEXT("fs.path.sourceraw"),
     TEXT("fs.path.target"), TEXT("fs.path.targetraw"), TEXT("k8s.pod.cni.json"), TEXT("k8s.pod.ip"),
-    TEXT("k8s.ns.id"), DOTTED("k8s.ns.label"), TEXT("k8s.ns.labels"),
+    TEXT("k8s.ns.id"), 
     TEXT("k8s.deployment.id"), DOTTED("k8s.deployment.label"), TEXT("k8s.deployment.labels"),
     NUMBER("proc.exe_ino.mtime"), NUMBER("proc.fdlimit"),
     NUMBER("proc.fdusage"), FLAG("proc.is_container_healthcheck"), FLAG("proc.is_container_liveness_probe"),

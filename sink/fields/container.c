@@ -105,6 +105,19 @@ static bool get_labels(struct lookup *lookup)
     return all.len && yield_buf(lookup, &all);
 }
 
+static bool get_namespace_label(struct lookup *lookup)
+{
+    return yield_text(lookup, labels_find(sandbox_root_workload(lookup->event->sandbox)->namespace_labels,
+                                          lookup->argument->text));
+}
+
+static bool get_namespace_labels(struct lookup *lookup)
+{
+    struct buf all = {0};
+    add_labels(&all, sandbox_root_workload(lookup->event->sandbox)->namespace_labels);
+    return all.len && yield_buf(lookup, &all);
+}
+
 static void add_mount(struct buf *out, const struct mount *mount)
 {
     for (enum mount_part part = 0; part < MOUNT_PARTS; part++) {
@@ -143,6 +156,7 @@ static bool get_mount(struct lookup *lookup)
     return false;
 }
 
+#define DOTTED_LABEL (FIELD_TAKES_ARG | FIELD_DOTTED_ARG | FIELD_FROM_ENGINE)
 #define MOUNT (FIELD_NEEDS_ARG | FIELD_REGEX_ARG)
 
 /* clang-format off */
@@ -163,7 +177,7 @@ const struct field container_fields[] = {
     {.name = "container.image.tag", .type = VALUE_TEXT, .get = get_text, .which = FACT(tag),
      .help = "the tag"},
     {.name = "container.image.digest", .type = VALUE_TEXT, .get = get_text, .which = FACT(digest),
-     .help = "the digest"},
+     .help = "the digest; in a pod, only if its image is named by one"},
     {.name = "container.privileged", .type = VALUE_BOOL, .get = get_flag, .which = FACT(privileged),
      .help = "it was given every capability"},
     {.name = "container.host_network", .type = VALUE_BOOL, .get = get_flag, .which = FACT(host_network),
@@ -174,19 +188,25 @@ const struct field container_fields[] = {
      .help = "no IPC namespace"},
     {.name = "container.annotation", .type = VALUE_TEXT, .get = get_annotation, .flags = FIELD_NEEDS_ARG,
      .help = "an OCI annotation"},
-    {.name = "container.label", .type = VALUE_TEXT, .get = get_label, .flags = FIELD_NEEDS_ARG,
+    {.name = "container.label", .type = VALUE_TEXT, .get = get_label, .flags = FIELD_NEEDS_ARG | FIELD_FROM_ENGINE,
      .help = "a label, its own or its image's; in a pod, the pod's"},
-    {.name = "container.labels", .type = VALUE_TEXT, .get = get_labels, .help = "all of those, as key:value"},
-    {.name = "k8s.pod.label", .type = VALUE_TEXT, .get = get_label, .which = 1, .flags = FIELD_TAKES_ARG | FIELD_DOTTED_ARG,
+    {.name = "container.labels", .type = VALUE_TEXT, .get = get_labels, .flags = FIELD_FROM_ENGINE,
+     .help = "all of those, as key:value"},
+    {.name = "k8s.pod.label", .type = VALUE_TEXT, .get = get_label, .which = 1, .flags = DOTTED_LABEL,
      .help = "likewise the pod's"},
-    {.name = "k8s.pod.labels", .type = VALUE_TEXT, .get = get_labels, .which = 1, .help = "all of those"},
-{.name = "container.image.id", .type = VALUE_TEXT, .get = get_text, .which = FACT(image_id),
+    {.name = "k8s.pod.labels", .type = VALUE_TEXT, .get = get_labels, .which = 1, .flags = FIELD_FROM_ENGINE,
+     .help = "all of those"},
+    {.name = "k8s.ns.label", .type = VALUE_TEXT, .get = get_namespace_label, .flags = DOTTED_LABEL,
+     .help = "a label of the pod's namespace"},
+    {.name = "k8s.ns.labels", .type = VALUE_TEXT, .get = get_namespace_labels, .flags = FIELD_FROM_ENGINE,
+     .help = "all of those"},
+    {.name = "container.image.id", .type = VALUE_TEXT, .get = get_text, .which = FACT(image_id),
      .help = "the image's id, under Docker and podman"},
     {.name = "container.engine", .type = VALUE_TEXT, .get = get_text, .which = FACT(engine),
      .help = "docker, podman, containerd or kubernetes"},
-    {.name = "k8s.pod.owner", .type = VALUE_TEXT, .get = get_pod_text, .which = FACT(owner),
-     .help = "what controls the pod, as in Deployment/web"},
-    {.name = "k8s.deployment.name", .type = VALUE_TEXT, .get = get_pod_text, .which = FACT(deployment),
+    {.name = "k8s.pod.owner", .type = VALUE_TEXT, .get = get_pod_text, .which = FACT(owner), .flags = FIELD_FROM_ENGINE,
+     .help = "what controls the pod, as in Deployment/web or CronJob/nightly"},
+    {.name = "k8s.deployment.name", .type = VALUE_TEXT, .get = get_pod_text, .which = FACT(deployment), .flags = FIELD_FROM_ENGINE,
      .help = "its name, if that is a Deployment"},
     {.name = "container.start_ts", .type = VALUE_NUMBER, .get = get_started, .help = "when it started"},
     {.name = "proc.pidns_init_start_ts", .type = VALUE_NUMBER, .get = get_started, .help = "the same"},

@@ -46,7 +46,8 @@ enum field_flag {
     FIELD_DOMAIN = 1 << 20, /* letter case and a last dot do not matter in what it is compared with */
     FIELD_PEER_NAME =
         1 << 21 | FIELD_HOST_NAME | FIELD_DOMAIN, /* the witness's answers name that address too */
-    FIELD_REMEMBERED = 1 << 22, /* it is missing, or false, if what the tracker remembered has been lost */
+    FIELD_REMEMBERED = 1 << 22,  /* it is missing, or false, if what the tracker remembered has been lost */
+    FIELD_FROM_ENGINE = 1 << 23, /* it is missing until the engine, or the API server, has been heard */
 };
 
 /* What alone decides its value in a stored event, so that a search can test that before it builds one. */

@@ -1,4 +1,5 @@
 /* What the witness adds: dns.*, names for addresses, and amounts sent. */
+#include "track/network.h"
 #include "decode/dns.h"
 #include "fields/field.h"
 
@@ -13,6 +14,12 @@ static bool get_part(struct lookup *lookup)
         if (!str_split(&rest, ' ', &word))
             return false;
     return !(lookup->which == RCODE && str_is(word, DNS_NO_ANSWER_TEXT)) && yield_text(lookup, word);
+}
+
+static bool get_unqualified_name(struct lookup *lookup)
+{
+    return get_part(lookup) &&
+           yield_text(lookup, network_unqualified_name(lookup->event->sandbox, lookup->result.text));
 }
 
 /* Not by the list's private part: anyone can have a name under one of those, and a tunnel could vary it. */
@@ -59,6 +66,8 @@ static bool get_bytes_sent(struct lookup *lookup)
 const struct field network_fields[] = {
     {.name = "dns.name", .type = VALUE_TEXT, .get = get_part, .which = NAME, .flags = FIELD_DOMAIN,
      .help = "on dns: the name that was asked for, in lower case"},
+    {.name = "dns.unqualified_name", .type = VALUE_TEXT, .get = get_unqualified_name, .which = NAME, .flags = FIELD_DOMAIN,
+     .help = "the same, less a search suffix that the sandbox's resolv.conf had as it started"},
     {.name = "dns.domain", .type = VALUE_TEXT, .get = get_domain, .which = NAME, .flags = FIELD_DOMAIN,
      .exception = EXCEPT_WHERE,
      .help = "its registered domain, by the ICANN part of the Public Suffix List"},

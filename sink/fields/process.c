@@ -189,7 +189,7 @@ static bool get_user_name(struct lookup *lookup)
 const struct field process_fields[] = {
     {.name = "proc.name", .type = VALUE_TEXT, .subject = OF_PROCESS, .get = get_program_text, .which = PROGRAM(name),
      .source = FROM_PROCESS,
-     .help = "the name that it was run by, at most 15 bytes; any program can take any name"},
+     .help = "the name that it was run by, at most 15 bytes; unlike Falco's, it does not follow prctl(PR_SET_NAME)"},
     {.name = "proc.pname", .type = VALUE_TEXT, .subject = OF_PARENT, .get = get_program_text, .which = PROGRAM(name),
      .source = FROM_PROCESS,
      .help = "the parent's"},

@@ -8,13 +8,15 @@
  * An upgrade hands the numbers over, so none may change. */
 #define ACTION_ROWS(ROW)                                                                                     \
     ROW(ACTION_ALERT, 0, "alert", no_method, .by_rule = true)                                                \
-    ROW(ACTION_PAUSE, 1, "pause", pause_method, .by_rule = true, .command = "freeze a sandbox")              \
-    ROW(ACTION_KILL, 2, "kill", kill_method, .by_rule = true, .command = "kill a sandbox, and record that")  \
+    ROW(ACTION_PAUSE, 1, "pause", pause_method, .by_rule = true, .harm = 4, .command = "freeze a sandbox")   \
+    ROW(ACTION_KILL, 2, "kill", kill_method, .by_rule = true, .harm = 5,                                     \
+        .command = "kill a sandbox, and record that")                                                        \
     ROW(ACTION_RESUME, 3, "resume", resume_method, .command = "undo a pause or an isolation")                \
     ROW(ACTION_ATTACH, 4, "attach", attach_method, .command = "start watching a running sandbox")            \
-    ROW(ACTION_DENY, 5, "deny", no_method, .by_rule = true, .on_call = true)                                 \
-    ROW(ACTION_KILL_CALL, 6, "kill-call", kill_call_method, .by_rule = true, .on_call = true)                \
-    ROW(ACTION_ISOLATE, 7, "isolate", isolate_method, .by_rule = true, .command = "cut a sandbox's network")
+    ROW(ACTION_DENY, 5, "deny", no_method, .by_rule = true, .harm = 1, .on_call = true)                      \
+    ROW(ACTION_KILL_CALL, 6, "kill-call", kill_call_method, .by_rule = true, .harm = 2, .on_call = true)     \
+    ROW(ACTION_ISOLATE, 7, "isolate", isolate_method, .by_rule = true, .harm = 3,                            \
+        .command = "cut a sandbox's network")
 
 enum action { ACTION_ROWS(ROW_ENUMERATOR) };
 #define ACTION_COUNT ROW_COUNT(ACTION_ROWS)
@@ -22,6 +24,7 @@ enum action { ACTION_ROWS(ROW_ENUMERATOR) };
 struct action_row {
     bool by_rule;        /* a rule may ask for it, within the limit on actions a minute */
     bool on_call;        /* it spares the rest of the sandbox */
+    unsigned harm;       /* its place in the order from mild to severe */
     const char *command; /* the help for `sandwatch NAME ID`; NULL if there is no such command */
 };
 

@@ -1,4 +1,5 @@
 /* Gives a parsed condition its meaning: finds fields and macros, checks types, and converts constants. */
+#include <idn2.h>
 #include <netdb.h>
 #include <sodium.h>
 
@@ -9,6 +10,7 @@
 
 /* Patterns in a list from which it pays to rule most out by their bytes. */
 #define LONG_LIST 8
+#define WARNINGS_LIMIT (64 * KIB)
 
 struct binder {
     struct language *language;
@@ -169,6 +171,41 @@ static bool compares_whole_values(const struct node *node)
     return node->comparator <= OP_NOT_EQUAL || node->comparator == OP_IN || node->comparator == OP_INTERSECTS;
 }
 
+/* Once for each value, however many conditions its list is in. */
+static void doubt_domain(struct binder *binder, const struct constant *constant)
+{
+    struct buf *warnings = binder->language->warnings;
+    struct str text = constant->value.text, port = text, host = STR_NONE;
+    struct error advice, placed;
+    struct endpoint end;
+    str_split(&port, ':', &host);
+    if (ip_parse(text, &end.ip) == 0 || endpoint_parse(text, &end) == 0)
+        error_format(&advice,
+                     "'%.*s' is an address, and no name is ever that; put '\"%s\"' in allowed_networks, or "
+                     "compare it with fd.sip",
+                     STR_ARG(text), ip_format(&end.ip).text);
+    else if (port.len)
+        error_format(&advice,
+                     "'%.*s' has a port, and no name ever does; write %.*s, and test fd.sport for the port",
+                     STR_ARG(text), STR_ARG(host));
+    else
+        return;
+    if (!warnings || warnings->len > WARNINGS_LIMIT || str_contains(buf_str(warnings), str_of(advice.text)))
+        return;
+    origin_format_error(binder->origin, constant->source, &placed, "%s", advice.text);
+    buf_printf(warnings, "%.*s\n", (int)strcspn(placed.text, "\n"), placed.text);
+}
+
+/* As it is asked of a resolver. The text is kept if it has no such form. */
+static struct str in_ascii(struct str name, struct arena *arena)
+{
+    const char *given = arena_copy(arena, name).ptr;
+    CLEANUP(freep) char *ascii = NULL;
+    return given && idn2_to_ascii_8z(given, &ascii, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL) == IDN2_OK
+               ? arena_copy(arena, str_of(ascii))
+               : name;
+}
+
 static int tidy_domain(struct binder *binder, const struct node *node, struct constant *constant)
 {
     struct str text = constant->value.text;
@@ -176,7 +213,13 @@ static int tidy_domain(struct binder *binder, const struct node *node, struct co
         compares_whole_values(node) || node->comparator == OP_GLOB || node->comparator == OP_ENDSWITH;
     if (goes_to_the_end && str_contains(text, STR("/")))
         return FAIL(binder, constant->source, "give a host name alone, with no scheme or path");
+    if (goes_to_the_end)
+        doubt_domain(binder, constant);
     text.len -= goes_to_the_end && text.len > 1 && str_ends(text, STR("."));
+    if (node->comparator == OP_GLOB && text.len > 1 && str_starts(text, STR("."))) /* as no_proxy has it */
+        text = arena_printf(&binder->language->arena, "*%.*s", STR_ARG(text));
+    if (text_width(text) != text.len)
+        text = in_ascii(text, &binder->language->arena);
     constant->value.text = transformer_find(STR("tolower"))->map(text, &binder->language->arena);
     return constant->value.text.ptr ? 0 : FAIL(binder, constant->source, "the rules are too large");
 }

@@ -431,6 +431,7 @@ int ruleset_compile(struct ruleset *ruleset, struct error *error)
     size_t weight = 0;
     ruleset_discard(ruleset);
     buf_add(&ruleset->warnings, buf_str(&definitions->warnings));
+    ruleset->language.warnings = &ruleset->warnings;
     for (size_t i = 0; (unit.item = definitions_at(definitions, ITEM_LIST, i)); i++)
         TRY(list_expand(&ruleset->lists, unit.item, &(struct str){0}, error));
     for (size_t i = 0; (unit.item = definitions_at(definitions, ITEM_MACRO, i)); i++)

@@ -84,7 +84,8 @@ struct node {
 struct language {
     struct arena arena;
     struct buf regexes, host_names;
-    struct map groups; /* those that condition_specialise has made */
+    struct buf *warnings; /* lines of "FILE:LINE: text"; may be NULL */
+    struct map groups;    /* those that condition_specialise has made */
     bool resolves_names;
     bool binds_output;     /* where an argument that we do not know is only missing */
     bool met_unknown_name; /* the last failure to bind was an unknown field or event type */

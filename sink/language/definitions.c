@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#define ENGINE_MINOR_VERSION 63
+#define ENGINE_MINOR_VERSION 65
 #define CHANGES_PER_KEY_LIMIT 1000
 #define BIT(key) (1u << (key))
 
@@ -203,7 +203,7 @@ static int define(const struct entry *entry, struct item *item, bool foreign)
                           .position = position,
                           .foreign = foreign};
     if (foreign)
-        add_warning(&definitions->warnings, entry->map, "%s is skipped: its source is not syscall",
+        add_warning(&definitions->warnings, entry->map, "%s is skipped: its source is not syscall or gvisor",
                     item->what);
     return set_keys(entry, item, entry->keys, false);
 }
@@ -261,7 +261,8 @@ static int apply_entry(struct entry *entry)
     TRY(yaml_read_bool(entry->map, "append", &append, entry->error));
     TRY(collect_keys(entry));
     struct item *item = definitions_find(entry->definitions, entry->kind, str_of(entry->name));
-    bool foreign = entry->kind == ITEM_RULE && source && strcmp(source, "syscall") != 0;
+    bool foreign =
+        entry->kind == ITEM_RULE && source && strcmp(source, "syscall") != 0 && strcmp(source, "gvisor") != 0;
     bool only_switches = entry->kind == ITEM_RULE && entry->keys == BIT(KEY_ENABLED);
     entry->definitions->changes++;
     if (modes && append)
@@ -307,7 +308,7 @@ static int check_plugins(struct definitions *definitions, const struct yaml *plu
         const struct yaml *name = yaml_get(plugin, "name");
         if (!name || !yaml_get(plugin, "version"))
             return yaml_error(error, plugin, "each required plugin needs a name and a version");
-        if (!str_is(name->text, "container")) /* whose fields are built in */
+        if (!str_is(name->text, "container") && !str_is(name->text, "gvisor")) /* whose fields are built in */
             add_warning(&definitions->warnings, name,
                         "there is no plugin '%s'; rules for its source are skipped", name->text.ptr);
     }

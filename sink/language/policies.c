@@ -127,6 +127,9 @@ static int compile_own_rules(struct ruleset *host, struct policy *policy, struct
     TRY(change_rules(policy, error));
     TRY(ruleset_index(policy->rules, error));
     share_needs(host, policy->rules);
+    for (struct str rest = buf_str(&policy->rules->warnings), line; str_split(&rest, '\n', &line);)
+        if (!str_contains(buf_str(&host->warnings), line))
+            buf_printf(&host->warnings, "%.*s, in policy '%s'\n", STR_ARG(line), policy->name);
     return 0;
 }
 
@@ -206,4 +209,21 @@ const struct policy *policy_select(const struct ruleset *host, const struct work
         closest = MAX(closest, closeness);
     }
     return best;
+}
+
+void policy_add_rivals(const struct ruleset *host, const struct policy *chosen,
+                       const struct workload *workload, const struct workload *pod, struct buf *out)
+{
+    const struct policy *policy;
+    int least = chosen ? MAX(selector_closeness(&chosen->selector, workload, pod),
+                             selector_closeness(&chosen->selector, pod, pod))
+                       : 0;
+    for (size_t i = 0; (policy = policy_at(host, i)); i++) {
+        const struct selector *selector = &policy->selector;
+        int sure = MAX(selector_closeness(selector, workload, pod), selector_closeness(selector, pod, pod));
+        int possible = MAX(selector_possible_closeness(selector, workload, pod),
+                           selector_possible_closeness(selector, pod, pod));
+        if (sure < 0 && possible >= least)
+            BUF_PUSH(out, policy);
+    }
 }

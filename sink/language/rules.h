@@ -69,6 +69,12 @@ struct trigger {
     uint8_t guard; /* the memo's slot for a comparison without which the condition cannot hold, or 0 */
 };
 
+static inline bool trigger_suits(const struct trigger *trigger, const struct event *event)
+{
+    return (event->traits & (trigger->required_traits | trigger->excluded_traits)) ==
+           trigger->required_traits;
+}
+
 /* The rules as they are for some tenants. */
 struct policy {
     const char *name;
@@ -106,6 +112,16 @@ DEFINE_CLEANUP(struct ruleset *, ruleset_free)
  */
 const struct policy *policy_select(const struct ruleset *host, const struct workload *workload,
                                    const struct workload *pod);
+
+/* Appends pointers to the others that would be chosen, or would tie, if the facts that are missing fitted
+ * them. */
+void policy_add_rivals(const struct ruleset *host, const struct policy *chosen,
+                       const struct workload *workload, const struct workload *pod, struct buf *out);
+
+static inline const struct ruleset *policy_rules(const struct ruleset *host, const struct policy *policy)
+{
+    return policy && policy->rules ? policy->rules : host;
+}
 
 static inline const struct policy *policy_at(const struct ruleset *host, size_t i)
 {

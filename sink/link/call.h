@@ -8,6 +8,7 @@
  *     "key"      a random number that tells the call from others with its id
  *     "step"     one of those below
  *     "id", "labels", "container", "path", "args", "env", "cwd", "uid", "gid", "terminal"
+ *     "command"  its call_command_hash, if it came from an engine with no id, and so may be a probe
  *     "pid"      once it runs
  *     "timed_out"    with STEP_STOP, if that is why
  * The answer is empty, or has "refusal" and "exit_status", or the "failure" of a stop.
@@ -33,6 +34,10 @@ enum call_step { STEP_ANNOUNCE, STEP_STARTED, STEP_NEVER_STARTED, STEP_STOP };
  * passes, or the lock is let go. */
 #define LEASE_SUFFIX ".lease"
 #define LEASE_FORMAT 1
+
+/* Among a sandbox's files in the folder of watched ones: the hashes of its probes, each an int64_t. */
+#define PROBES_SUFFIX ".probes"
+#define PROBE_LIMIT 1024
 
 /* Of `sandwatch exec`, and where they apply, of the wrapper. */
 enum { EXIT_TIMED_OUT = 124, EXIT_WITHHELD = 125, EXIT_DENIED = 126, EXIT_STOPPED = 137 };

@@ -49,6 +49,7 @@ enum message_type {
     TO_SUPERVISOR_VICTIMS,   /* the text is a container's id, a NUL, and pids as int32_t */
     TO_SUPERVISOR_COUNTED,   /* there are no more; with any text, others have been lost track of */
     TO_SUPERVISOR_CALL_OVER, /* the text is the key, as an int64_t, of a call that needs its lease no more */
+    TO_SUPERVISOR_PROBES,    /* the text is as link/call.h describes */
     MESSAGE_TYPE_COUNT
 };
 

@@ -6,6 +6,7 @@
 #include "link/start.h"
 #include "secrets/copies.h"
 #include "secrets/holdings.h"
+#include "secrets/taint.h"
 #include "track/journal_restore.h"
 #include "track/marks.h"
 #include "track/walks.h"
@@ -34,6 +35,19 @@ static void restore_milestones(struct sandbox *sandbox, struct str line)
         sandbox->milestones |= (unsigned)milestones;
 }
 
+static void restore_birth(struct sandbox *sandbox, struct str line)
+{
+    (void)journal_take_numbers(&line, &sandbox->born, 1);
+}
+
+static void restore_taint(struct sandbox *sandbox, struct str line)
+{
+    int64_t pid;
+    struct group *group = journal_take_numbers(&line, &pid, 1) ? group_find(sandbox, (int32_t)pid) : NULL;
+    if (group)
+        taint_process(sandbox, group);
+}
+
 static void read_line(struct reading *reading, struct str line)
 {
     static const struct {
@@ -44,6 +58,8 @@ static void read_line(struct reading *reading, struct str line)
                  {.word = "copy", .restore = copies_restore_line},
                  {.word = "wrote", .restore = holdings_restore_wrote},
                  {.word = "owed", .restore = holdings_restore_owed},
+                 {.word = "born", .restore = restore_birth},
+                 {.word = "tainted", .restore = restore_taint},
                  {.word = "reached", .restore = restore_milestones}};
     struct str word = STR_NONE;
     str_split(&line, ' ', &word);
@@ -102,6 +118,7 @@ static void rewrite(struct journal_file *file, struct sandbox *sandbox)
     copies_add_lines(sandbox);
     holdings_add_journal_lines(sandbox);
     JOURNAL_ADD(&sandbox->journal, "reached %u", sandbox->milestones);
+    JOURNAL_ADD(&sandbox->journal, "born %" PRId64, sandbox->born);
     struct str state = buf_str(lines);
     off_t size = header + (off_t)state.len;
     bool is_written = !lines->failed && (!file->size || write_at(file, state, file->size));
@@ -148,4 +165,33 @@ void journal_file_close(struct journal_file *file, struct sandbox *sandbox)
     if (sandbox->journal.is_kept)
         closep(&file->fd);
     sandbox->journal.is_kept = false;
+}
+
+void journal_add_legacy(struct sandbox *sandbox, struct buf *out)
+{
+    struct journal own = sandbox->journal;
+    const struct group *group;
+    sandbox->journal = (struct journal){.is_kept = true, .lines = *out};
+    copies_add_lines(sandbox);
+    marks_add_lines(sandbox);
+    holdings_add_owed_lines(sandbox);
+    MAP_FOREACH (group, &sandbox->groups)
+        if (group->flags & GROUP_TAINTED)
+            JOURNAL_ADD(&sandbox->journal, "tainted %d", group->process->pid);
+    JOURNAL_ADD(&sandbox->journal, "reached %u", sandbox->milestones);
+    *out = sandbox->journal.lines;
+    sandbox->journal = own;
+}
+
+void journal_file_inherit(struct journal_file *file, struct sandbox *sandbox, struct str legacy,
+                          bool only_copies)
+{
+    struct reading reading = {.sandbox = sandbox};
+    for (struct str line; str_split(&legacy, '\n', &line);)
+        if (!only_copies || str_starts(line, STR("copy ")))
+            read_line(&reading, line);
+    journal_lines_done(&reading.lines);
+    journal_file_flush(file, sandbox);
+    if (sandbox->journal.is_kept)
+        rewrite(file, sandbox);
 }

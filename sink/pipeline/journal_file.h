@@ -22,3 +22,8 @@ void journal_file_flush(struct journal_file *file, struct sandbox *sandbox);
 /* Writes it afresh, if it is not whole. */
 void journal_file_repair(struct journal_file *file, struct sandbox *sandbox);
 void journal_file_close(struct journal_file *file, struct sandbox *sandbox);
+
+/* Appends the lines that a sandbox needs which is restored from a checkpoint of this one. */
+void journal_add_legacy(struct sandbox *sandbox, struct buf *out);
+void journal_file_inherit(struct journal_file *file, struct sandbox *sandbox, struct str legacy,
+                          bool only_copies);

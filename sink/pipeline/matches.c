@@ -40,6 +40,12 @@ static struct outcome objection_to(const struct rule *rule, const struct evaluat
         return (struct outcome){.status = STATUS_REFUSED,
                                 .detail =
                                     "some of what the process did went unseen, and that might excuse it"};
+    const struct process *process = evaluation->event->process;
+    const struct workload *workload =
+        sandbox_workload(evaluation->event->sandbox, process ? process->container : NULL);
+    if (rule->action && rule->flags & FIELD_FROM_ENGINE && workload->facts && !workload->described)
+        return (struct outcome){.status = STATUS_REFUSED,
+                                .detail = "its labels are not known yet, and they might excuse it"};
     return (struct outcome){0};
 }
 
@@ -50,12 +56,12 @@ static struct call *call_to_stop(const struct event *event)
     return call && call->is_declared && !call_awaits_pid(call) ? NULL : call;
 }
 
-static enum action possible_action(const struct rule *rule, const struct event *event)
+static enum action possible_action(enum action action, const struct event *event)
 {
     const struct process *process = event->process;
     bool can_stop_tree = process && process->pid != MAX(process->container->first_pid, 1) &&
                          (event_call(event) || flags_of(event) & GROUP_ORIGIN_LOST);
-    return call_possible_action(rule->action, call_to_stop(event), can_stop_tree);
+    return call_possible_action(action, call_to_stop(event), can_stop_tree);
 }
 
 /* Whether this offence is the first to earn its call, or its process, a stop. */
@@ -84,15 +90,22 @@ static void charge_calls(const struct event *event, const struct offence *offenc
     charged->count = kept;
 }
 
-static void charge_cost(struct pipeline_sandbox *piped, const struct rule *rule, const struct event *event,
-                        bool is_refused, const char *uuid)
+enum withholding matches_charge_cost(struct pipeline_sandbox *piped, const struct rule *rule,
+                                     const struct event *event, bool is_put_off)
 {
     struct cost cost = {.rule = rule->name,
-                        .withholding = is_refused ? WITHHOLD_ALL : rule->withhold,
+                        .withholding = is_put_off ? WITHHOLD_ALL : rule->withhold,
                         .taint = rule->withhold ? rule->taint : TAINT_NONE,
                         .is_about_file = rule->flags & FIELD_FILE_READ};
+    return cost.withholding ? costs_charge(event, piped->file, &cost, &piped->deferred_costs)
+                            : WITHHOLD_NOTHING;
+}
+
+static void hold_output(struct pipeline_sandbox *piped, const struct rule *rule, const struct event *event,
+                        bool is_put_off, const char *uuid)
+{
     enum output_status status = event->type == EVT_SCREEN ? OUTPUT_REDACTED : OUTPUT_RELEASED;
-    if (cost.withholding && costs_charge(event, piped->file, &cost, &piped->deferred_costs) == WITHHOLD_ALL)
+    if (matches_charge_cost(piped, rule, event, is_put_off) == WITHHOLD_ALL)
         status = OUTPUT_WITHHELD;
     if (event->type == EVT_SCREEN && event_call(event))
         call_note_redacting_rule(event_call(event), rule->name);
@@ -109,8 +122,8 @@ static struct str message_of(const json_t *alert)
     return message;
 }
 
-static json_t *make_alert(struct pipeline_sandbox *piped, const struct rule *rule,
-                          const struct evaluation *evaluation, const char *uuid)
+json_t *matches_make_alert(struct pipeline_sandbox *piped, const struct rule *rule,
+                           const struct evaluation *evaluation, const char *uuid)
 {
     struct privacy privacy = pipeline_sandbox_privacy(piped);
     json_t *alert = alert_new(rule, evaluation, &privacy, piped->pipeline->rulebook->config.hostname, uuid);
@@ -125,7 +138,12 @@ void matches_note(void *context, const struct rule *rule, const struct evaluatio
     struct pipeline *pipeline = piped->pipeline;
     const struct event *event = evaluation->event;
     struct outcome objection = objection_to(rule, evaluation);
-    enum action earned = possible_action(rule, event);
+    enum action allowed =
+        piped->doubt.rivals.len && !objection.status ? doubt_soften(piped, rule, evaluation) : rule->action;
+    if (rule->action && !allowed)
+        objection = (struct outcome){.status = STATUS_REFUSED,
+                                     .detail = "its policy is not known yet, and might spare it"};
+    enum action earned = possible_action(allowed ? allowed : rule->action, event);
     struct offence offence = {.rule = rule->name,
                               .description = rule->description,
                               .priority = rule->priority,
@@ -148,14 +166,14 @@ void matches_note(void *context, const struct rule *rule, const struct evaluatio
         counter_add(&pipeline->counters->alerts[rule->priority], 1);
     if (is_passed_on || charged.count) {
         uuid_generate(uuid);
-        match.alert = make_alert(piped, rule, evaluation, match.is_repeat ? uuid : firing->uuid);
+        match.alert = matches_make_alert(piped, rule, evaluation, match.is_repeat ? uuid : firing->uuid);
         json_put(match.alert, "action.type", json_string(action_names[earned]));
         if (objection.status)
             alert_set_outcome(match.alert, &objection, 0);
     }
     for (size_t i = 0; i < charged.count; i++)
         call_describe_offence(charged.calls[i], &offence, message_of(match.alert));
-    charge_cost(piped, rule, event, objection.status == STATUS_REFUSED, firing->uuid);
+    hold_output(piped, rule, event, objection.status == STATUS_REFUSED, firing->uuid);
     if (is_passed_on)
         BUF_PUSH(&pipeline->matches, match);
     if (!is_passed_on || pipeline->matches.failed)

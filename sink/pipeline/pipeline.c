@@ -44,6 +44,11 @@ static const struct policy *choose_policy(struct pipeline_sandbox *piped, struct
     piped->choice.policy =
         policy_select(piped->pipeline->rulebook->rules, workload ? workload : sandbox_root_workload(sandbox),
                       sandbox_root_workload(sandbox));
+    buf_clear(&piped->doubt.rivals);
+    if (piped->holdings.can_ask)
+        policy_add_rivals(piped->pipeline->rulebook->rules, piped->choice.policy,
+                          workload ? workload : sandbox_root_workload(sandbox),
+                          sandbox_root_workload(sandbox), &piped->doubt.rivals);
     if (is_stale || piped->choice.policy != before) {
         describe_policy(piped, sandbox);
         piped->recorder.changed |= piped->choice.policy || before;
@@ -62,7 +67,7 @@ static const struct ruleset *turn_to(struct pipeline_sandbox *piped, struct sand
                                      const struct container *container)
 {
     const struct policy *policy = choose_policy(piped, sandbox, container);
-    const struct ruleset *rules = policy && policy->rules ? policy->rules : piped->pipeline->rulebook->rules;
+    const struct ruleset *rules = policy_rules(piped->pipeline->rulebook->rules, policy);
     sandbox->reserved = &rules->reserved;
     return rules;
 }
@@ -76,7 +81,9 @@ enum audit pipeline_sandbox_audits(struct pipeline_sandbox *piped)
 {
     const struct policy *policy = pipeline_sandbox_policy(piped);
     enum audit of_host = piped->pipeline->rulebook->config.audit;
-    return of_host == AUDIT_ALL || !policy || !policy->audit ? of_host : policy->audit;
+    if (of_host == AUDIT_ALL || !policy || !policy->audit)
+        return of_host;
+    return doubt_allows_full_audit(&piped->doubt) ? policy->audit : AUDIT_ACTIONS;
 }
 
 struct privacy pipeline_sandbox_privacy(struct pipeline_sandbox *piped)
@@ -150,7 +157,8 @@ static void on_event(void *context, struct event *event)
     struct pipeline *pipeline = piped->pipeline;
     const struct ruleset *rules =
         turn_to(piped, event->sandbox, event->process ? event->process->container : NULL);
-    bool is_audited = piped->choice.policy && piped->choice.policy->audit == AUDIT_ALL;
+    bool is_audited = piped->choice.policy && piped->choice.policy->audit == AUDIT_ALL &&
+                      doubt_allows_full_audit(&piped->doubt);
     struct call *whole = piped->tracked.whole;
     if (event->sandbox->declared.len)
         declared_attribute(event);
@@ -165,6 +173,8 @@ static void on_event(void *context, struct event *event)
     if (whole)
         call_set_audited(whole, is_audited && (whole->is_audited || !whole->findings));
     bool alerted = detect(piped, rules, event);
+    if (piped->doubt.rivals.len)
+        doubt_weigh_rivals(piped, event);
     struct privacy privacy = pipeline_sandbox_privacy(piped);
     enum disposition disposition = recorder_add(&piped->recorder, event, alerted, &privacy);
     if (!event_type_is_ours(event->type))
@@ -319,6 +329,7 @@ void pipeline_sandbox_done(struct pipeline_sandbox *piped)
     save(piped);
     recorder_done(&piped->recorder);
     detection_done(&piped->detection);
+    doubt_done(&piped->doubt);
     workload_unref(piped->choice.workload);
     workload_unref(piped->choice.pod);
     holdings_done(&piped->holdings);

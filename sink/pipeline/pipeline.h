@@ -50,6 +50,13 @@ struct pipeline {
     struct buf matches; /* of the event in hand */
 };
 
+/* See doubt.c. */
+struct doubt {
+    struct buf rivals; /* pointers to the policies that might yet replace the chosen one */
+    enum action taken; /* the gravest, for the event in hand */
+    struct map owed;   /* by container and policy */
+};
+
 /* One sandbox's passage through the pipeline. It must not move. */
 struct pipeline_sandbox {
     struct pipeline *pipeline;
@@ -66,6 +73,7 @@ struct pipeline_sandbox {
         uint64_t generation;
         struct workload *workload, *pod;
     } choice;
+    struct doubt doubt;
 
     bool asks_questions, begun, has_repeats;
     enum disposition disposition;
@@ -104,3 +112,21 @@ void pipeline_sandbox_done(struct pipeline_sandbox *piped);
  * event has been recorded, the second hands its matches to the pipeline's callbacks. */
 match_handler matches_note;
 void matches_pass_on(struct pipeline_sandbox *piped);
+json_t *matches_make_alert(struct pipeline_sandbox *piped, const struct rule *rule,
+                           const struct evaluation *evaluation, const char *uuid);
+/* Output is withheld whole if the rule's action `is_put_off`. Returns how it is withheld. */
+enum withholding matches_charge_cost(struct pipeline_sandbox *piped, const struct rule *rule,
+                                     const struct event *event, bool is_put_off);
+
+/* doubt.c */
+
+/* For a rule of the chosen policy that has matched. Returns the action to take now. */
+enum action doubt_soften(struct pipeline_sandbox *piped, const struct rule *rule,
+                         const struct evaluation *evaluation);
+/* Charges the event with what the rivals' rules make of it. */
+void doubt_weigh_rivals(struct pipeline_sandbox *piped, const struct event *event);
+/* Whether output may go back unscreened and unwithheld under each rival too. */
+bool doubt_allows_full_audit(const struct doubt *doubt);
+/* Facts have come. */
+void doubt_settle(struct pipeline_sandbox *piped);
+void doubt_done(struct doubt *doubt);

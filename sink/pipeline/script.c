@@ -173,7 +173,7 @@ static int step_listen(struct actor *actor)
 
 static int step_lookup(struct actor *actor)
 {
-    struct dns_message message = {.type = ns_t_a, .seconds_to_live = 60};
+    struct dns_message message = {.type = ns_t_a};
     struct ip resolver = resolvers.networks[0];
     str_copy(message.name, sizeof message.name, actor->words[0]);
     for (size_t i = 1; i < actor->count; i++) {

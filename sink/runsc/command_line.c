@@ -38,8 +38,10 @@ static void parse_global_flags(struct command_line *line)
     const char *ignored;
     const struct {
         const char *name, **value;
+        size_t *place;
     } wanted[] = {{"root", &line->root},
-                  {"pod-init-config", &line->session},
+                  {SESSION_FLAG, &line->session, &line->session_flag},
+                  {NEXT_FLAG, &line->next, &line->next_flag},
                   {"log", &line->log},
                   {"debug-command", &ignored}};
     char **words = line->words;
@@ -48,6 +50,8 @@ static void parse_global_flags(struct command_line *line)
         size_t i = 0;
         while (i < COUNT(wanted) && !str_is(flag.name, wanted[i].name))
             i++;
+        if (i < COUNT(wanted) && wanted[i].place)
+            *wanted[i].place = at + 1;
         if (i < COUNT(wanted))
             *wanted[i].value = take_value(words, &at, &flag);
         else if (!flag.value && words[at + 1] && words[at + 1][0] != '-' && !is_subcommand(words[at + 1]))
@@ -90,6 +94,17 @@ static void parse_exec(struct command_line *line)
 bool command_line_is(const struct command_line *line, const char *subcommand)
 {
     return str_is(str_of(line->words[line->subcommand]), subcommand);
+}
+
+bool command_line_makes_sandbox(const struct command_line *line)
+{
+    return command_line_is(line, "create") || command_line_is(line, "run") ||
+           command_line_is(line, "restore");
+}
+
+bool command_line_is_part_of(const struct command_line *line, size_t at, size_t flag)
+{
+    return flag && (at + 1 == flag || (at == flag && !strchr(line->words[at - 1], '=')));
 }
 
 void command_line_parse(char **words, struct command_line *ret)

@@ -4,10 +4,15 @@
 
 #include "config/config.h"
 
+#define SESSION_FLAG "pod-init-config"
+#define NEXT_FLAG "sandwatch-runtime"
+
 struct command_line {
     char **words;      /* after the program's name; it ends with NULL */
     size_t subcommand; /* its position, or that of the end */
     const char *root, *session, *log;
+    const char *next; /* our own flag: the runtime that the engine ran before it was given the wrapper */
+    size_t session_flag, next_flag; /* their positions, plus 1; or 0 */
 
     /* Of `exec`. */
     const char *container, *process_file, *pid_file, *cwd, *user;
@@ -20,4 +25,7 @@ struct command_line {
 
 void command_line_parse(char **words, struct command_line *ret);
 bool command_line_is(const struct command_line *line, const char *subcommand);
+bool command_line_makes_sandbox(const struct command_line *line);
+/* Whether the word at `at` is, or is the value of, the flag whose place is `flag`. */
+bool command_line_is_part_of(const struct command_line *line, size_t at, size_t flag);
 void command_line_done(struct command_line *line);

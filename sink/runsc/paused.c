@@ -53,6 +53,18 @@ static bool has_word(char **words, const char *const *wanted, size_t count)
     return false;
 }
 
+/* A pause stops a whole pod, and is noted only in the state file of its first container. */
+static void find_sandbox(const char *root, const char *container, char id[static NAME_MAX + 1])
+{
+    JSON_AUTO json_t *state = NULL;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s_sandbox:%s.state", root, container, container);
+    bool is_later = access(path, F_OK) < 0 &&
+                    container_load(root, container, &state, &(struct error){0}) == 0 &&
+                    str_is(json_str_at(state, "id"), container);
+    str_copy(id, NAME_MAX + 1, is_later ? json_str_at(state, "sandbox.id") : str_of(container));
+}
+
 bool paused_intercept(const struct command_line *line)
 {
     static const char *const commands[] = {"pause", "kill", "delete"},
@@ -67,9 +79,11 @@ bool paused_intercept(const struct command_line *line)
     while (*++words && **words == '-')
         if (str_is(str_of(*words), "--pid") || str_starts(str_of(*words), STR("--pid=")))
             return false;
-    const char *id = *words, *root = line->root ? line->root : container_usual_root(usual_root);
-    if (!id)
+    const char *root = line->root ? line->root : container_usual_root(usual_root);
+    char id[NAME_MAX + 1];
+    if (!*words)
         return false;
+    find_sandbox(root, *words, id);
     snprintf(path, sizeof path, "%s/%s_sandbox:%s.state", root, id, id);
     if (read_file(path, &text) < 0 || state_file_scan(buf_str(&text), &state) < 0 ||
         state.status != CONTAINER_PAUSED)
@@ -79,6 +93,9 @@ bool paused_intercept(const struct command_line *line)
     CLEANUP(identity_done) struct identity alive = {0};
     if (deletes && !has_word(line->words + line->subcommand, forced, COUNT(forced)) &&
         identity_load(root, id, state.pid, &alive) == 0)
+        return false;
+    /* One that has ended, as a restarted container's forerunner has, may be deleted without harm. */
+    if (deletes && strcmp(id, *words) != 0)
         return false;
     /* A lesser signal would never be acted on, and the engine goes on to SIGKILL. */
     if (!deletes && !has_word(words + 1, fatal, COUNT(fatal)))

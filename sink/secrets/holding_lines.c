@@ -197,11 +197,16 @@ void holdings_journal_file(struct holdings *holdings, struct secret_file *file)
 void holdings_add_journal_lines(struct sandbox *sandbox)
 {
     struct secret_file *file;
-    const char *name;
-    json_t *is_held;
     MAP_FOREACH (file, &sandbox->holdings->files)
         if (file->is_journalled)
             holdings_journal_file(sandbox->holdings, file);
+    holdings_add_owed_lines(sandbox);
+}
+
+void holdings_add_owed_lines(struct sandbox *sandbox)
+{
+    const char *name;
+    json_t *is_held;
     json_object_foreach (sandbox->holdings->added, name, is_held)
         line_add(&sandbox->journal.lines, LINE_WORDS(str_of(name)), "owed");
 }

@@ -105,6 +105,7 @@ void holdings_read_lines(struct holdings *holdings, struct str lines, struct str
 /* Says all of it again, in `memory`. */
 void holdings_add_memory_lines(struct holdings *holdings);
 void holdings_add_journal_lines(struct sandbox *sandbox);
+void holdings_add_owed_lines(struct sandbox *sandbox);
 void holdings_journal_file(struct holdings *holdings, struct secret_file *file);
 void holdings_restore_wrote(struct sandbox *sandbox, struct str line);
 void holdings_restore_owed(struct sandbox *sandbox, struct str line);

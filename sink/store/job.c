@@ -23,15 +23,20 @@ static const char *const sql[STATEMENT_COUNT] = {
         "INSERT INTO sandbox (key, token, id, verified, facts, arch, started_ns, seen_ns, ended_ns, stored, "
         "folded,"
         " consumed, rejected, dropped, drop_counter, last_row, last_object, last_phrase, phrase_floor, "
-        "bytes, policy, policy_match, network, bytes_sent) VALUES "
-        "(?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14,?15,?16,?17,?18,?19,?20,?22,?23,?24,?25)"
-        " ON CONFLICT DO UPDATE SET facts = coalesce(?5, facts), arch = ?6, seen_ns = max(seen_ns, ?8),"
+        "bytes, policy, policy_match, network, bytes_sent, revision, facts_revision) VALUES "
+        "(?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14,?15,?16,?17,?18,?19,?20,?22,?23,?24,?25,?26,iif(?5 "
+        "IS NULL, 0, ?26))"
+        " ON CONFLICT DO UPDATE SET revision = max(revision, ?26), facts_revision = max(facts_revision, "
+        "excluded.facts_revision), facts = iif(?26 > revision, coalesce(?5, "
+        "facts), coalesce(facts, ?5)),"
+        " arch = ?6, seen_ns = max(seen_ns, ?8),"
         " ended_ns = coalesce(?9, ended_ns), verified = max(verified, ?4), stored = stored + ?10,"
         " folded = folded + ?11, consumed = consumed + ?12, rejected = rejected + ?13,"
         " dropped = max(dropped, ?14), drop_counter = ?15, last_row = max(last_row, ?16),"
         " last_object = max(last_object, ?17), last_phrase = max(last_phrase, ?18),"
         " phrase_floor = iif(?20 > 0, ?19, phrase_floor), bytes = bytes + ?20,"
-        " policy = iif(?21, ?22, policy), policy_match = iif(?21, ?23, policy_match),"
+        " policy = iif(?21 AND ?26 > revision, ?22, policy), policy_match = iif(?21 AND ?26 > revision, ?23, "
+        "policy_match),"
         " network = iif(network <> 'witnessed', network, coalesce(?24, network)),"
         " bytes_sent = iif(bytes_sent > ?25, bytes_sent, coalesce(?25, bytes_sent)),"
         " id = iif(verified > ?4 OR ?3 = '', id, ?3)",
@@ -55,6 +60,8 @@ static const char *const sql[STATEMENT_COUNT] = {
         "UPDATE call SET output_status = ?3, record = json_set(record, '$.output_status', ?3, "
         "'$.was_screened', json('true'))"
         " WHERE name = ?2 AND id >> 32 = ?1 AND (record ->> 'was_screened' IS NULL OR ?3 <> 'released')",
+    [PUT_LEGACY] = "INSERT OR REPLACE INTO legacy (sandbox, born_ns, was_restored, size, lines) VALUES "
+                   "(?1,?2,?3,length(?4),?4)",
     [PUT_ADDRESS_NAME] = "INSERT OR REPLACE INTO address_name (sandbox, slot, address, name, expires_ns, "
                          "from_loopback) VALUES (?,?,?,?,?,?)",
     [REPLACE_PROCESS] = "UPDATE process SET replaced_by = ?2, ended_ns = ?3 WHERE id = ?1",

@@ -15,6 +15,7 @@ enum statement {
     SET_PID,
     PUT_CALL,
     SET_OUTPUT_STATUS,
+    PUT_LEGACY,
 
     PUT_ADDRESS_NAME,
     PUT_STRING,

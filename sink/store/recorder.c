@@ -255,7 +255,7 @@ static bool add_sandbox(struct recorder *recorder, struct job *job, int64_t byte
                   cell_int(sandbox->policy != NULL), cell_text(json_str_at(sandbox->policy, "name")),
                   cell_text(json_str_at(sandbox->policy, "match")),
                   cell_text(str_of(network_view_names[sandbox->network.view])),
-                  cell_nonzero(sandbox->network.bytes_sent)));
+                  cell_nonzero(sandbox->network.bytes_sent), cell_int(clock_steady())));
     return facts.len > 0;
 }
 
@@ -285,6 +285,16 @@ static int64_t submit_record(struct recorder *recorder)
     return submit(recorder, LANE_VITAL, &job, add_sandbox(recorder, &job, 0));
 }
 
+void recorder_add_legacy(struct recorder *recorder, struct str lines)
+{
+    struct job job = {.rank = RANK_GRAVE};
+    const struct sandbox *sandbox = recorder->sandbox;
+    job_add(&job, PUT_LEGACY,
+            CELLS(cell_int(recorder_key(recorder)), cell_int(sandbox->born),
+                  cell_int((sandbox->milestones & MILESTONE_RESTORED) != 0), cell_text(lines)));
+    submit(recorder, LANE_VITAL, &job, add_sandbox(recorder, &job, 0));
+}
+
 /* The whole sandbox's record, and then each call's. */
 static struct call *record_at(const struct sandbox *sandbox, size_t i)
 {
@@ -298,7 +308,9 @@ static void submit_calls(struct recorder *recorder)
     struct job job = {.rank = RANK_WARNING, .urgent = sandbox->calls.len > 0};
     struct call *call;
     for (size_t i = 0; (call = record_at(sandbox, i)); i++)
-        if (call->outdated & COPY_IN_STORE)
+        if (call_is_probe(call) && !call->findings)
+            call_note_saved(call, COPY_IN_STORE);
+        else if (call->outdated & COPY_IN_STORE)
             calls_add_row(&job, recorder_key(recorder), call);
     if (!job.statements.len) {
         sandbox_prune_calls(sandbox);

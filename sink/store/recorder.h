@@ -53,6 +53,8 @@ void recorder_forget(struct recorder *recorder, const struct process *process);
 void recorder_add_call(struct recorder *recorder, struct call *call);
 /* For a call that only the store still has. */
 void recorder_set_output_status(struct recorder *recorder, struct str call, enum output_status status);
+/* See worker/sandboxes/legacies.h. */
+void recorder_add_legacy(struct recorder *recorder, struct str lines);
 /* A call's first process has been given its pid. */
 void recorder_set_pid(struct recorder *recorder, const struct process *process, int32_t pid);
 /* Submits what has gathered. */

@@ -218,6 +218,7 @@ static int delete_sandbox(struct retention *retention, int64_t sandbox, struct e
                          "DELETE FROM chunk WHERE sandbox = ?1;"
                          "DELETE FROM gap WHERE sandbox = ?1; DELETE FROM mark WHERE sandbox = ?1;"
                          "DELETE FROM secret_file WHERE sandbox = ?1; DELETE FROM call WHERE " IN_SANDBOX ";"
+                         "DELETE FROM legacy WHERE sandbox = ?1;"
                          "DELETE FROM address_name WHERE sandbox = ?1; DELETE FROM sandbox WHERE key = ?1;"
                          "DELETE FROM phrase WHERE " IN_SANDBOX "; DELETE FROM process WHERE " IN_SANDBOX ";"
                          "DELETE FROM program WHERE " IN_SANDBOX "; DELETE FROM container WHERE " IN_SANDBOX,

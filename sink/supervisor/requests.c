@@ -6,6 +6,7 @@
 #include "supervisor/control/clients.h"
 #include "supervisor/control/leases.h"
 #include "supervisor/sandboxes/describing.h"
+#include "supervisor/sandboxes/probes.h"
 #include "supervisor/sandboxes/registry.h"
 #include "supervisor/sandboxes/tracing.h"
 
@@ -38,6 +39,7 @@ void requests_handle(struct supervisor *supervisor, const struct message *messag
         [TO_SUPERVISOR_VICTIMS] = kill_call_hear,
         [TO_SUPERVISOR_COUNTED] = kill_call_hear,
         [TO_SUPERVISOR_CALL_OVER] = leases_handle_call_over,
+        [TO_SUPERVISOR_PROBES] = probes_write,
     };
     struct supervised *sandbox = supervised_find(supervisor, message->token);
     if (message->type == TO_SUPERVISOR_ANSWER)

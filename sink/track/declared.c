@@ -52,7 +52,7 @@ static struct call *newest(const struct sandbox *sandbox)
 void declared_attribute(struct event *event)
 {
     struct call *declared = newest(event->sandbox), *own = event->process ? event->process->call : NULL;
-    if (!declared || event->call)
+    if (!declared || event->call || call_is_probe(own))
         return;
     bool keeps_own = own && (own->is_declared ? !call_has_ended(own)
                                               : own->started >= open_calls(event->sandbox)[0]->started);
@@ -79,8 +79,9 @@ void declared_find_charged(const struct sandbox *sandbox, struct call *of_event,
     if (of_process && of_process != of_event)
         ret->calls[ret->count++] = of_process;
     /* Another's beginning, or the screening of its output, is not something that happened in the sandbox. */
-    bool is_its_alone = of_event && !of_process &&
-                        (call_awaits_pid(of_event) || call_has_ended(of_event) || !of_event->is_declared);
+    bool is_its_alone = call_is_probe(of_event) ||
+                        (of_event && !of_process &&
+                         (call_awaits_pid(of_event) || call_has_ended(of_event) || !of_event->is_declared));
     for (size_t i = 0; !is_its_alone && i < open_count(sandbox); i++)
         if (open_calls(sandbox)[i] != of_event && open_calls(sandbox)[i] != of_process)
             ret->calls[ret->count++] = open_calls(sandbox)[i];

@@ -34,6 +34,8 @@ void track_start(struct sandbox *sandbox, const struct point *point)
     }
     first.container->started = sandbox->now;
     first.container->first_pid = pid;
+    if (pid == 1)
+        sandbox_note_birth(sandbox, point->args[1]);
     first.container->foreign_tasks = 0;
     container_count_task(sandbox, first.container, pid);
     listing_forget(sandbox, pid);

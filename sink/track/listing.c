@@ -238,7 +238,8 @@ static struct group *adopt(struct sandbox *sandbox, struct process model, unsign
     group_set_flags(sandbox, group, doubts_about(sandbox, group->process, listed), 0);
     follow_root(sandbox, group, listed);
     sandbox->listing_needed |= group->unsure;
-    sandbox_gap(sandbox, group->process, GAP_UNKNOWN_PROCESS, model.started, 1);
+    if (!listed || !(sandbox->milestones & MILESTONE_RESTORED) || model.started >= sandbox->started)
+        sandbox_gap(sandbox, group->process, GAP_UNKNOWN_PROCESS, model.started, 1);
     if (listed)
         announce(sandbox, group);
     return group;
@@ -253,6 +254,23 @@ struct group *listing_adopt(struct sandbox *sandbox, const struct point *point)
                             .started = sandbox->now,
                             .container = sandbox_container(sandbox, point->container)};
     return adopt(sandbox, model, ANCESTRY_KEPT);
+}
+
+void listing_adopt_restored(struct sandbox *sandbox)
+{
+    CLEANUP(buf_done) struct buf pids = {0};
+    const json_t *listed;
+    MAP_FOREACH (listed, &sandbox->listing) {
+        int32_t pid = (int32_t)json_int_at(listed, "status.pid");
+        if (json_int_at(listed, "clone_ts") < sandbox->started)
+            BUF_PUSH(&pids, pid);
+    }
+    for (size_t i = 0; i < BUF_COUNT(&pids, int32_t); i++) {
+        struct process model = {.pid = BUF_ITEMS(&pids, int32_t)[i],
+                                .container = sandbox_container(sandbox, STR_NONE)};
+        if (!group_find(sandbox, model.pid))
+            adopt(sandbox, model, ANCESTRY_KEPT);
+    }
 }
 
 void listing_expire(struct sandbox *sandbox)

@@ -12,5 +12,7 @@ void track_listing(struct sandbox *sandbox, struct str dump);
 struct group *listing_adopt(struct sandbox *sandbox, const struct point *point);
 /* Corrects a group that is unsure. */
 void listing_confirm(struct sandbox *sandbox, struct group *group);
+/* Takes in, with no gap, the listed processes that came with the sandbox from its checkpoint. */
+void listing_adopt_restored(struct sandbox *sandbox);
 void listing_forget(struct sandbox *sandbox, int32_t pid);
 void listing_expire(struct sandbox *sandbox);

@@ -4,15 +4,14 @@
 
 #include "base/units.h"
 #include "track/dns_streams.h"
+#include "track/fragments.h"
 #include "track/network.h"
 
 #define QUESTION_LIMIT 1024
 /* A question is reported as unanswered after the first, and can still be answered until the second. */
 #define TIMEOUT (2 * SECOND)
 #define QUESTION_LIFE (30 * SECOND)
-/* Programs keep an address for a while after its time is up. */
-#define GRACE (2 * MINUTE)
-#define LONGEST_LIFE DAY
+
 #define FORWARDS_PER_QUESTION 3
 /* Room for the options that a resolver may add, such as a cookie, but not for a cargo. */
 #define FORWARDED_EXTRA_LIMIT 64
@@ -47,13 +46,16 @@ void lookups_conclude(struct sandbox *sandbox, const struct dns_message *message
     if (!message->address_count || !is_plain_name(message->name) ||
         !network_trusts_resolver(sandbox, resolver))
         return;
-    struct address_name model = {.expires = steady_now(sandbox) +
-                                            MIN(message->seconds_to_live * SECOND, LONGEST_LIFE) + GRACE,
-                                 .from_loopback = on_loopback,
-                                 .changed = is_recorded};
+    struct address_name model = {
+        .expires = steady_now(sandbox) + NAME_LIFE, .from_loopback = on_loopback, .changed = is_recorded};
+    /* A cluster's resolver may answer a guess under a search suffix with an alias for the name that was
+     * meant. */
+    bool is_guess = message->first_alias[0] &&
+                    str_is(network_unqualified_name(sandbox, str_of(message->name)), message->first_alias);
     for (size_t i = 0; i < message->address_count; i++) {
         model.address = message->addresses[i];
-        names_put(&sandbox->network.names, &model, str_of(message->name), steady_now(sandbox));
+        names_put(&sandbox->network.names, &model, str_of(is_guess ? message->first_alias : message->name),
+                  steady_now(sandbox));
     }
 }
 
@@ -87,6 +89,7 @@ void lookups_expire(struct sandbox *sandbox, bool all)
     if (sandbox->network.questions.count)
         map_prune(&sandbox->network.questions, expire_question, &expiry);
     dns_streams_expire(sandbox, expiry.forget_before);
+    fragments_expire(sandbox, steady_now(sandbox) - TIMEOUT);
 }
 
 static uint64_t question_key(const struct packet *packet, const struct dns_message *message)
@@ -189,8 +192,7 @@ bool lookups_take(struct sandbox *sandbox, const struct packet *packet)
     if (packet->direction == OUTGOING && packet->source.port == DNS_PORT && packet->payload.len &&
         network_trusts_resolver(sandbox, &packet->source.ip))
         network_note_forgery(sandbox); /* a bridge may send it back in */
-    if (packet->is_fragment && packet->direction == INCOMING)
-        sandbox->network.lost += network_trusts_resolver(sandbox, &packet->source.ip);
+
     if (packet->protocol == IPPROTO_TCP)
         return dns_streams_take(sandbox, packet, take_message);
     return take_message(sandbox, packet, packet->payload);

@@ -1,7 +1,6 @@
 #include "track/marks.h"
 
 #include <inttypes.h>
-#include <sodium.h>
 
 #include "base/units.h"
 #include "track/command_line.h"
@@ -25,15 +24,6 @@ struct family {
     struct map by_key;
     int64_t now, cutoff; /* while pruning: those set before the cutoff go too */
 };
-
-/* To take another's place, a text would need the very hash that the other has. */
-uint64_t lasting_hash(struct str text)
-{
-    static const unsigned char key[crypto_shorthash_KEYBYTES];
-    uint64_t hash;
-    crypto_shorthash((unsigned char *)&hash, (const unsigned char *)text.ptr, text.len, key);
-    return hash;
-}
 
 static uint64_t key_of_numbers(enum mark_target target, uint64_t first, uint64_t second, uint64_t third)
 {

@@ -27,9 +27,6 @@ struct mark_change {
     bool removes;
 };
 
-/* The same in every process, so that it can be stored. */
-uint64_t lasting_hash(struct str text);
-
 bool marks_test(const struct marks *marks, const struct event *event, uint64_t name, enum mark_target target);
 /* True if a mark came or went. */
 bool marks_apply(const struct event *event, const struct mark_change *change);

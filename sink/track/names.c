@@ -1,6 +1,8 @@
 #include "track/names.h"
 
 #define NAMES_PER_ADDRESS 32
+/* So that a name in constant use is seldom stored again. */
+#define RENEWAL_STEP HOUR
 
 static void unlink_name(struct names *names, const struct address_name *entry)
 {
@@ -66,14 +68,19 @@ void names_put(struct names *names, const struct address_name *model, struct str
     (void)map_put(&names->newest_by_address, key, entry);
 }
 
-void names_add_current(const struct names *names, const struct ip *address, int64_t now, bool trusts_loopback,
-                       struct buf *out)
+void names_use(struct names *names, const struct ip *address, int64_t now, bool trusts_loopback,
+               struct buf *out)
 {
-    const struct address_name *entry = map_get(&names->newest_by_address, hash_address(address));
+    struct address_name *entry = map_get(&names->newest_by_address, hash_address(address));
     for (size_t seen = 0; entry && seen < NAMES_PER_ADDRESS; entry = entry->older, seen++)
         if (entry->expires >= now && (trusts_loopback || !entry->from_loopback)) {
             buf_separate(out, " ");
             buf_puts(out, entry->name);
+            entry->use = ++names->uses;
+            if (entry->expires < now + NAME_LIFE - RENEWAL_STEP) {
+                entry->expires = now + NAME_LIFE;
+                entry->changed = names->changed = true;
+            }
         }
 }
 

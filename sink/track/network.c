@@ -24,14 +24,55 @@ static bool has_mark(const struct sandbox *sandbox, struct str name)
 }
 
 /* A resolv.conf counts only if it had not been changed since before the sandbox started. */
+static const json_t *resolver_setting(const struct sandbox *sandbox, const struct workload *workload,
+                                      const char *name)
+{
+    return workload && json_int_at(workload->facts, "resolvers_changed_ns") < sandbox->started
+               ? json_at(workload->facts, name)
+               : NULL;
+}
+
+static size_t longest_suffix(const json_t *suffixes, struct str name)
+{
+    size_t longest = 0;
+    for (size_t i = 0; i < json_array_size(suffixes); i++) {
+        struct str suffix = json_str(json_array_get(suffixes, i));
+        if (name.len > suffix.len + 1 && str_ends(name, suffix) && name.ptr[name.len - suffix.len - 1] == '.')
+            longest = MAX(longest, suffix.len + 1);
+    }
+    return longest;
+}
+
+struct str network_unqualified_name(const struct sandbox *sandbox, struct str name)
+{
+    const struct container *container;
+    size_t longest = longest_suffix(resolver_setting(sandbox, sandbox->workload, "search"), name);
+    MAP_FOREACH (container, &sandbox->containers)
+        longest =
+            MAX(longest, longest_suffix(resolver_setting(sandbox, container->workload, "search"), name));
+    return str_head(name, name.len - longest);
+}
+
+/* The kubelet writes a pod's hosts file again for each container. */
+static void add_pinned_names(const struct sandbox *sandbox, const struct event *event,
+                             const struct ip *address, struct buf *out)
+{
+    const struct container *container = event->process ? event->process->container : sandbox->last_container;
+    const json_t *facts = sandbox_workload(sandbox, container)->facts, *hosts = json_at(facts, "hosts");
+    const json_t *names = hosts ? json_object_get(hosts, ip_format(address).text) : NULL;
+    if (!names || json_int_at(facts, "hosts_changed_ns") >=
+                      (container && container->first_pid ? container->started : sandbox->started))
+        return;
+    buf_separate(out, " ");
+    buf_add(out, json_str(names));
+}
+
 static bool lists_resolver(const struct sandbox *sandbox, const struct workload *workload,
                            const struct ip *address)
 {
-    const json_t *item;
+    const json_t *resolvers = resolver_setting(sandbox, workload, "resolvers"), *item;
     size_t i;
-    if (!workload || json_int_at(workload->facts, "resolvers_changed_ns") >= sandbox->started)
-        return false;
-    json_array_foreach (json_at(workload->facts, "resolvers"), i, item)
+    json_array_foreach (resolvers, i, item)
         if (str_is(json_str(item), ip_format(address).text))
             return true;
     return false;
@@ -72,11 +113,13 @@ static void observe(struct sandbox *sandbox, struct event *event)
         event->traits |= EVENT_TO_RESOLVER;
     if (event->type == EVT_CONNECT && peer->port == DNS_PORT && sandbox->now < network->witnessed_since)
         network->lost += !(event->traits & EVENT_OUTCOME);
-    if (event->type == EVT_DNS || !names_at(&network->names, 0) || has_mark(sandbox, FORGES))
+    if (event->type == EVT_DNS)
         return;
     buf_clear(&network->event_names);
-    names_add_current(&network->names, &peer->ip, sandbox->now + sandbox->skew,
-                      !has_mark(sandbox, CAN_ANSWER_ITSELF), &network->event_names);
+    if (names_at(&network->names, 0) && !has_mark(sandbox, FORGES))
+        names_use(&network->names, &peer->ip, sandbox->now + sandbox->skew,
+                  !has_mark(sandbox, CAN_ANSWER_ITSELF), &network->event_names);
+    add_pinned_names(sandbox, event, &peer->ip, &network->event_names);
     event->names = network->event_names.len ? buf_str(&network->event_names) : STR_NONE;
 }
 
@@ -132,6 +175,7 @@ void network_state_done(struct network *network)
     buf_done(&network->event_names);
     map_free_values(&network->questions);
     map_free_values(&network->streams);
+    map_free_values(&network->fragments);
     fading_map_done(&network->positions);
     fading_map_done(&network->destinations);
     buf_done(&network->suspects);

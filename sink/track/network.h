@@ -3,6 +3,8 @@
 
 #include "track/sandbox.h"
 
+/* A name less the longest suffix that the sandbox's resolver was set up to try. */
+struct str network_unqualified_name(const struct sandbox *sandbox, struct str name);
 bool network_trusts_resolver(const struct sandbox *sandbox, const struct ip *address);
 /* Emits an event on an IP socket, with the names of its peer. */
 void network_emit_on_socket(struct sandbox *sandbox, struct event *event);

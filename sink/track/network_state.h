@@ -20,6 +20,8 @@ struct network {
     struct map streams;
     struct fading_map positions;
 
+    struct map fragments; /* track/fragments.c */
+
     /* track/traffic.c */
     struct fading_map destinations;
     struct buf suspects;

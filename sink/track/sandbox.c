@@ -85,7 +85,7 @@ int sandbox_add_call(struct sandbox *sandbox, struct call *call)
     if (sandbox->calls.failed)
         return -ENOMEM;
     call_ref(call);
-    sandbox_reach(sandbox, MILESTONE_CALL);
+    sandbox_reach(sandbox, call_is_probe(call) ? 0 : MILESTONE_CALL);
     return 0;
 }
 
@@ -152,6 +152,14 @@ void sandbox_reach(struct sandbox *sandbox, unsigned milestones)
     if (milestones & ~sandbox->milestones)
         JOURNAL_ADD(&sandbox->journal, "reached %u", milestones);
     sandbox->milestones |= milestones;
+}
+
+void sandbox_note_birth(struct sandbox *sandbox, int64_t time)
+{
+    if (sandbox->born || time <= 0)
+        return;
+    sandbox->born = time;
+    JOURNAL_ADD(&sandbox->journal, "born %" PRId64, time);
 }
 
 void sandbox_report_violations(struct sandbox *sandbox, bool at_once)

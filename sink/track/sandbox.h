@@ -105,6 +105,7 @@ enum milestone {
     MILESTONE_LOST_POINTS = 1 << 1,
     MILESTONE_LOST_COPIES = 1 << 2, /* so any file or process may hold a secret */
     MILESTONE_LOST_SCREENABLE_COPIES = 1 << 3,
+    MILESTONE_RESTORED = 1 << 4, /* from a checkpoint */
 };
 
 typedef void event_handler(void *context, struct event *event);
@@ -127,6 +128,7 @@ struct sandbox {
     void (*on_forget)(void *context, const struct process *process);
     void *context;
 
+    int64_t born; /* when its first process was made, by its own word; a checkpoint keeps this */
     int64_t started;
     int64_t now;         /* it runs backwards only with a step of the clock */
     int64_t skew;        /* what undoes those steps */
@@ -202,6 +204,7 @@ void sandbox_note_gap_in_calls(struct sandbox *sandbox, enum gap_cause cause);
 /* As sandbox_gap, for points that were dropped only because an exec's strings were too long. */
 void sandbox_minor_gap(struct sandbox *sandbox, int64_t from, int64_t lost);
 void sandbox_reach(struct sandbox *sandbox, unsigned milestones);
+void sandbox_note_birth(struct sandbox *sandbox, int64_t time);
 
 static inline struct call *sandbox_call_at(const struct sandbox *sandbox, size_t i)
 {

@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 
+#include "track/fragments.h"
 #include "track/lookups.h"
 #include "track/network.h"
 
@@ -127,6 +128,10 @@ static enum transport transport_of(uint8_t protocol)
 
 void traffic_take(struct sandbox *sandbox, const struct packet *packet)
 {
+    if (packet->fragment.is_part) {
+        fragments_take(sandbox, packet);
+        return;
+    }
     struct suspect suspect = {.destination = packet->destination,
                               .transport = transport_of(packet->protocol)};
     bool on_dns_port = packet->source.port == DNS_PORT || packet->destination.port == DNS_PORT;

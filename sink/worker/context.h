@@ -23,6 +23,7 @@ struct worker_sandbox {
     enum { PAST_AWAITED, PAST_WHOLE, PAST_LACKS_POINTS, PAST_LOST } past; /* as the last worker left it */
     bool claimed; /* the supervisor has named it; else it is only known from the store */
     bool is_killed;
+    bool may_be_restored; /* it is new to us, and has yet to show how it began */
     uint64_t events_counted;
 
     struct stream_reader {
@@ -44,6 +45,7 @@ struct worker_sandbox {
     struct {
         unsigned awaited; /* answers */
         int64_t due, next_try, interval;
+        int64_t listing_due; /* while its calls wait to learn what runs in it */
     } facts;
     struct {
         int64_t due, waits_spent_until; /* on the steady clock */
@@ -91,6 +93,15 @@ struct worker {
         struct setup *setup; /* which they are using */
         uv_work_t retirement;
     } senders;
+
+    struct {
+        struct watch *pods, *namespaces;
+        uv_async_t news;
+    } watches;
+    struct {
+        TAILQ_HEAD(, legacy) all; /* oldest first */
+        size_t bytes;
+    } legacies;
 
     struct map sandboxes;
     struct map

@@ -20,6 +20,8 @@
 #include "worker/calls/recent.h"
 #include "worker/confined/confine.h"
 #include "worker/resolver.h"
+#include "worker/sandboxes/labels.h"
+#include "worker/sandboxes/legacies.h"
 #include "worker/sandboxes/reader.h"
 #include "worker/sandboxes/resuming.h"
 #include "worker/sandboxes/sandboxes.h"
@@ -47,6 +49,7 @@ static int apply_setup(struct worker *worker, struct error *error)
                                                                     .alert_max_age = config->alert_max_age,
                                                                     .max_size = config->max_size});
     worker->next_resolution = 0;
+    labels_reconfigure(worker);
     if (worker->http)
         http_set_token(worker->http, worker->setup->token);
     if (worker->calls_http)
@@ -275,7 +278,9 @@ static int start(struct worker *worker, struct error *error)
 static int stop(struct worker *worker)
 {
     worker->state = MAX(worker->state, WORKER_HANDING_OVER);
+    labels_done(worker);
     sandboxes_done(worker);
+    legacies_done(worker);
     channel_close(STEAL(worker->channel));
     uv_close((uv_handle_t *)&worker->tick, NULL);
     uv_close((uv_handle_t *)&worker->parking_timer, NULL);
@@ -317,6 +322,7 @@ static int run(struct worker *worker, struct error *error)
     uv_timer_init(&worker->loop, &worker->parking_timer);
     uv_check_init(&worker->loop, &worker->after_turn);
     uv_prepare_init(&worker->loop, &worker->before_wait);
+    labels_init(worker);
     if (start(worker, error) < 0)
         worker->failure = *error;
     else
@@ -332,6 +338,7 @@ int worker_run(const struct arguments *arguments, struct error *error)
     struct worker worker = {.arguments = arguments,
                             .barriers = TAILQ_HEAD_INITIALIZER(worker.barriers),
                             .recent.all = TAILQ_HEAD_INITIALIZER(worker.recent.all),
+                            .legacies.all = TAILQ_HEAD_INITIALIZER(worker.legacies.all),
                             .tick.data = &worker,
                             .parking_timer.data = &worker,
                             .after_turn.data = &worker,

@@ -1,6 +1,8 @@
 #include "workload/selector.h"
 
 #include "base/glob.h"
+#include "base/path.h"
+#include "workload/image.h"
 
 static int read_patterns(const struct yaml *match, const char *key, const struct yaml **ret,
                          struct error *error)
@@ -47,18 +49,51 @@ static bool all_fit(const struct yaml *patterns, struct labels labels)
     return true;
 }
 
-int selector_closeness(const struct selector *selector, const struct workload *workload,
-                       const struct workload *pod)
+static bool image_fits(const char *pattern, const struct workload *workload)
 {
-    if (!fits(selector->image, workload->image) && !fits(selector->image, workload->repository))
+    CLEANUP(buf_done) struct buf spellings = {0};
+    struct str glob = str_of(pattern), name = str_head(glob, strcspn(pattern, ":@"));
+    if (fits(pattern, workload->image))
+        return true;
+    /* Most patterns are ruled out by the last part of their name. */
+    struct str last = path_basename(name), own = path_basename(workload->repository);
+    if (!strpbrk(pattern, "*?[\\") && !strchr(pattern + name.len, '/') && !str_equal(last, own))
+        return false;
+    image_add_spellings(&spellings, workload->repository, workload->tag, workload->digest);
+    for (struct str rest = buf_str(&spellings), spelling; str_split(&rest, '\0', &spelling);)
+        if (glob_match(glob, spelling, false))
+            return true;
+    return false;
+}
+
+/* Its engine gives a container's labels, and outside Kubernetes its image. Its spec gives the rest. */
+static int closeness(const struct selector *selector, const struct workload *workload,
+                     const struct workload *pod, bool hopes)
+{
+    bool awaits_spec = hopes && !workload->facts, awaits_engine = hopes && !workload->described;
+    struct str namespace = str_or(workload->namespace, pod->namespace);
+    if (!fits(selector->namespace, namespace) && !(awaits_spec && !namespace.ptr))
         return -1;
-    if (!fits(selector->namespace, workload->namespace.ptr ? workload->namespace : pod->namespace))
+    if ((!awaits_engine && !all_fit(selector->labels, workload->labels)) ||
+        (!awaits_spec && !all_fit(selector->annotations, workload->annotations)))
         return -1;
-    if (!all_fit(selector->labels, workload->labels) ||
-        !all_fit(selector->annotations, workload->annotations))
+    bool awaits_image = awaits_spec || (awaits_engine && !workload->image.ptr && !workload->pod.ptr);
+    if (selector->image && !awaits_image && !image_fits(selector->image, workload))
         return -1;
     return !!selector->image + !!selector->namespace +
            (int)(pattern_count(selector->labels) + pattern_count(selector->annotations));
+}
+
+int selector_closeness(const struct selector *selector, const struct workload *workload,
+                       const struct workload *pod)
+{
+    return closeness(selector, workload, pod, false);
+}
+
+int selector_possible_closeness(const struct selector *selector, const struct workload *workload,
+                                const struct workload *pod)
+{
+    return closeness(selector, workload, pod, true);
 }
 
 typedef bool pattern_relation(struct str first, struct str second);

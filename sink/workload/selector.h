@@ -17,6 +17,9 @@ int selector_read(const struct yaml *match, struct selector *ret, struct error *
  */
 int selector_closeness(const struct selector *selector, const struct workload *workload,
                        const struct workload *pod);
+/* The same, if the facts that `workload` still lacks turn out to fit. */
+int selector_possible_closeness(const struct selector *selector, const struct workload *workload,
+                                const struct workload *pod);
 /* Whether they ask for just the same. */
 bool selectors_tie(const struct selector *first, const struct selector *second);
 /* Whether `wider` asks for the same things, by patterns that take in the other's, as team-* does team-a. */

@@ -19,9 +19,10 @@ struct workload *workload_new(json_t *facts)
     JSON_AUTO json_t *owned = facts;
     json_t *labels = json_at(facts, "labels"), *annotations = json_at(facts, "annotations");
     const json_t *mounts = json_at(facts, "mounts");
-    json_t *image_labels = json_at(facts, "image_labels");
-    size_t label_count =
-        json_object_size(labels) + json_object_size(annotations) + json_object_size(image_labels);
+    json_t *image_labels = json_at(facts, "image_labels"),
+           *namespace_labels = json_at(facts, "namespace_labels");
+    size_t own_count = json_object_size(labels) + json_object_size(annotations);
+    size_t label_count = own_count + json_object_size(image_labels) + json_object_size(namespace_labels);
     size_t size = sizeof(struct workload) + label_count * sizeof(struct label) +
                   json_array_size(mounts) * sizeof(struct mount);
     struct workload *workload = json_is_object(facts) ? malloc(size) : NULL;
@@ -45,6 +46,7 @@ struct workload *workload_new(json_t *facts)
         .engine = json_str_at(facts, "engine"),
         .owner = json_str_at(facts, "owner"),
         .deployment = json_str_at(facts, "deployment"),
+        .node = json_str_at(facts, "node"),
         .pod = json_str_at(facts, "pod"),
         .namespace = json_str_at(facts, "namespace"),
         .pod_uid = json_str_at(facts, "pod_uid"),
@@ -59,7 +61,9 @@ struct workload *workload_new(json_t *facts)
         .host_ipc = json_is_true(json_at(facts, "host_ipc")),
         .labels = place_labels(labels, label_room),
         .annotations = place_labels(annotations, label_room + json_object_size(labels)),
-        .image_labels = place_labels(image_labels, label_room + label_count - json_object_size(image_labels)),
+        .image_labels = place_labels(image_labels, label_room + own_count),
+        .namespace_labels =
+            place_labels(namespace_labels, label_room + own_count + json_object_size(image_labels)),
         .own_pids = json_is_true(json_at(facts, "own_pids")),
         .described = json_is_true(json_at(facts, "described")),
         .incomplete = json_is_true(json_at(facts, "incomplete")),

@@ -31,11 +31,11 @@ struct workload {
     json_t *facts; /* the form that the store keeps; it owns all the text below */
 
     struct str engine, name, image, repository, tag, digest, image_id;
-    struct str pod, namespace, pod_uid, owner, deployment;
+    struct str pod, namespace, pod_uid, owner, deployment, node;
     struct str user, cap_effective, cap_permitted, cap_inheritable;
     int64_t uid;
     bool privileged, host_network, host_pid, host_ipc, own_pids;
-    struct labels labels, annotations;
+    struct labels labels, annotations, namespace_labels;
     struct labels image_labels; /* those that it inherited, which choose no policy */
     bool incomplete;            /* labels or annotations past the limit were left out */
     bool described;             /* its engine has been heard, so these are more than the spec's */

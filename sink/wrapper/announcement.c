@@ -8,6 +8,7 @@
 #include "base/io.h"
 #include "calls/naming.h"
 #include "runsc/container.h"
+#include "wrapper/probe.h"
 
 #define PROCESS_FILE_LIMIT (4 * MIB)
 #define FIRST_LOOK_INTERVAL (500 * MICROSECOND)
@@ -123,6 +124,17 @@ static void describe(json_t *call, const json_t *process, const json_t *state)
     add_texts(json_at(call, "env"), json_at(defaults, "env"));
 }
 
+static void look_for_probe(struct announcement *announcement, const struct command_line *line)
+{
+    char usual_root[PATH_MAX];
+    int64_t command =
+        call_command_hash(json_str_at(announcement->container, "id"), json_at(announcement->call, "args"));
+    json_put(announcement->call, "command", json_integer(command));
+    announcement->is_probe =
+        probe_is_known(announcement->config, line->root ? line->root : container_usual_root(usual_root),
+                       announcement->container, command);
+}
+
 static void place_pid_file(struct announcement *announcement, const char *named)
 {
     announcement->owns_pid_file = !named;
@@ -162,6 +174,8 @@ int announcement_init(struct announcement *announcement, const struct config *co
     if (is_ours)
         TRY(name_by_options(announcement->call, config, error));
     describe(announcement->call, process, state);
+    if (!is_ours && !own_variable(process, json_at(state, "spec.process"), STR("SANDWATCH_CALL=")).len)
+        look_for_probe(announcement, line);
     place_pid_file(announcement, line->pid_file);
     return 0;
 }
@@ -184,6 +198,8 @@ static int tell(struct announcement *announcement, enum call_step step, json_t *
         .timeout = step == STEP_STOP ? STOP_TIMEOUT : config_long_deadline(announcement->config),
         .repeatable = true,
         .outlasts_restart = json_is_true(json_at(announcement->call, "timed_out"))};
+    if (step == STEP_ANNOUNCE && announcement->is_probe)
+        request.timeout = PROBE_PATIENCE;
     return control_ask(announcement->config, &request, ret, error);
 }
 
@@ -191,7 +207,9 @@ int announcement_send(struct announcement *announcement, struct error *error)
 {
     JSON_AUTO json_t *answer = NULL;
     struct stat status;
-    TRY(tell(announcement, STEP_ANNOUNCE, &answer, error));
+    int r = tell(announcement, STEP_ANNOUNCE, &answer, error);
+    if (r < 0 && !announcement->is_probe)
+        return r;
     if (json_at(answer, "refusal")) {
         announcement->refusal = json_incref(answer);
         /* Engines look for these two words to tell a refusal from a fault. */

@@ -12,7 +12,7 @@ struct announcement {
     json_t *header, *call; /* as link/call.h describes */
     json_t *refusal;       /* the verdict, if it may not start */
     struct path pid_file;  /* where runsc is to write the pid that the trace uses */
-    bool owns_pid_file;
+    bool owns_pid_file, is_probe;
     bool is_unknown; /* the container could not be found */
 };
 

@@ -24,8 +24,11 @@ static int load_config(const struct command_line *line, struct files *files, str
                        struct error *error)
 {
     struct arguments arguments = {.as_root = geteuid() == 0, .lenient = true, .quiet = true};
+    struct path beside = beside_own_program("sandwatch.yaml"); /* on a node that the chart set up */
+    if (access(beside.text, F_OK) == 0)
+        setenv("SANDWATCH_CONFIG", beside.text, false);
     if (config_load(&arguments, files, ret, error) < 0) {
-        if (command_line_is(line, "create") || command_line_is(line, "run") || command_line_is(line, "exec"))
+        if (command_line_makes_sandbox(line) || command_line_is(line, "exec"))
             log_warning("%s; using the default settings", error->text);
         config_done(ret);
         setenv("SANDWATCH_CONFIG", "/dev/null", true);
@@ -82,24 +85,43 @@ static int announce(const struct config *config, const struct command_line *line
     return start_follower(&announcement, error);
 }
 
+static int find_runsc(const struct config *config, const struct command_line *line,
+                      char path[static PATH_MAX], struct error *error)
+{
+    char real[PATH_MAX];
+    const char *name = line->next ? line->next : config->runsc;
+    /* A node that the chart set up has a link to its runsc beside us. */
+    bool is_beside = strcmp(name, "runsc") == 0 && !find_program("runsc", path);
+    if (!find_program(is_beside ? beside_own_program("runsc").text : name, path))
+        return error_set(error, "%s was not found; name it with `runsc` in sandwatch.yaml", name);
+    if (realpath(path, real) && strcmp(real, own_program().text) == 0)
+        return error_set(error, "%s is this wrapper; name the real one with `runsc` in sandwatch.yaml", path);
+    return 0;
+}
+
 /* Returns only on failure. */
 static int become_runsc(const struct config *config, const struct command_line *line,
                         const struct buf *exec_flag, struct error *error)
 {
     CLEANUP(buf_done) struct buf argv = {0}, session_flag = {0};
-    char path[PATH_MAX], real[PATH_MAX];
-    /* A node that the chart set up has no config, and a link to its runsc beside us. */
-    bool is_beside = strcmp(config->runsc, "runsc") == 0 && !find_program("runsc", path);
-    if (!find_program(is_beside ? beside_own_program("runsc").text : config->runsc, path))
-        return error_set(error, "%s was not found; name it with `runsc` in sandwatch.yaml", config->runsc);
-    if (realpath(path, real) && strcmp(real, own_program().text) == 0)
-        return error_set(error, "%s is this wrapper; name the real one with `runsc` in sandwatch.yaml", path);
+    struct path session = beside_socket(config, SESSION_SUFFIX);
+    char path[PATH_MAX];
+    TRY(find_runsc(config, line, path, error));
+    /* After a reboot it is gone until the daemon has run, and runsc would fail for want of it. */
+    bool is_missing =
+        command_line_makes_sandbox(line) && access(line->session ? line->session : session.text, F_OK) < 0;
+    if (is_missing && !config->fail_open)
+        return error_set(error, "%s is missing, since sandwatch has not run; start it, or set fail_open",
+                         line->session ? line->session : session.text);
     BUF_PUSH(&argv, (char *){path});
-    buf_printf(&session_flag, "--pod-init-config=%s", beside_socket(config, SESSION_SUFFIX).text);
-    if (!line->session)
+    buf_printf(&session_flag, "--" SESSION_FLAG "=%s", session.text);
+    if (!line->session && !is_missing)
         BUF_PUSH(&argv, session_flag.data);
     for (size_t i = 0; line->words[i]; i++) {
-        if (!line->tty_flag || i != line->tty_flag)
+        bool is_dropped = (line->tty_flag && i == line->tty_flag) ||
+                          command_line_is_part_of(line, i, line->next_flag) ||
+                          (is_missing && command_line_is_part_of(line, i, line->session_flag));
+        if (!is_dropped)
             BUF_PUSH(&argv, line->words[i]);
         if (i == line->subcommand && exec_flag->len)
             BUF_PUSH(&argv, exec_flag->data);

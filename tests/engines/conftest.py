@@ -15,6 +15,8 @@ def only_in_the_guest():
 
 @pytest.fixture(scope="session")
 def image():
-    # Debian's runsc takes any namespace of so new a kernel for the host's, and starts no container on its own network stack.
-    guest.run("install", "/dev/stdin", "/usr/local/bin/runsc", input='#!/bin/sh\nexec /usr/bin/runsc --network=host "$@"\n')
+    if guest.HAS_SHIM:
+        guest.run("install", *(guest.SHARE / "gvisor").iterdir(), "/usr/local/bin")
+    else:  # Debian's runsc takes any namespace of so new a kernel for the host's, and starts no container on its own network stack
+        guest.run("install", "/dev/stdin", "/usr/local/bin/runsc", input='#!/bin/sh\nexec /usr/bin/runsc --network=host "$@"\n')
     return guest.build_image()

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 SHARE = Path("/share")
+HAS_SHIM = (SHARE / "gvisor").exists()
 IMAGE = "localhost/box:1"
 DEADLINES = {"kill_deadline": "60s", "hang_deadline": "60s", "runsc_deadline": "60s", "facts_deadline": "120s", "handshake_deadline": "60s"}
 RULES = [
@@ -14,6 +15,7 @@ RULES = [
      "condition": "evt.type = execve and proc.cmdline contains nmap"},
     {"policy": "notebooks", "match": {"labels": {"tier": "notebook"}}, "actions": {"sensitive-file-read": "kill-call"}},
     {"policy": "online", "match": {"labels": {"tier": "online"}}, "append": {"allowed_domains": ["mirror"]}, "actions": {"unexpected-connect": "isolate"}},
+    {"policy": "evidence", "match": {"labels": {"tier": "evidence"}}, "actions": {"sensitive-file-read": "pause"}},
     {"policy": "chosen-by-the-image", "match": {"labels": {"from": "image"}}, "audit": True},
 ]
 IDLE = ["sleep", "30000"]

@@ -15,7 +15,7 @@ def package(image):
     run("dpkg", "--install", SHARE / "sandwatch.deb")
     Path("/etc/sandwatch/rules.d/test.yaml").write_text(json.dumps(RULES))
     config = Path("/etc/sandwatch/sandwatch.yaml")
-    config.write_text(config.read_text().replace("audit: true", "\n".join(f"{key}: {value}" for key, value in DEADLINES.items())))
+    config.write_text(config.read_text().replace("audit: actions", "\n".join(f"{key}: {value}" for key, value in DEADLINES.items())))
     run("systemctl", "reload", "sandwatch")
     for engine in ("docker", "containerd", "podman"):
         run("sandwatch", "setup", engine, "--apply")

@@ -1,11 +1,11 @@
-"""The chart and the Containerfile's image, under a real kubelet. Debian has no gVisor shim, so containerd's own runs the wrapper."""
+"""The chart and the Containerfile's image, under a real kubelet. Without gVisor's shim, containerd's own runs the wrapper."""
 import json
 from pathlib import Path
 
 import pytest
 
 from cluster import Cluster
-from guest import DEADLINES, IMAGE, RULES, SHARE, THIEF, alert_for, patiently, run, sql
+from guest import DEADLINES, HAS_SHIM, IMAGE, RULES, SHARE, THIEF, alert_for, patiently, run, sql
 
 API_ADDRESS = "10.96.0.1"
 CONTAINERD = f"""version = 2
@@ -24,11 +24,12 @@ esac
 exec /opt/sandwatch/sandwatch-runsc "$@"
 """
 NETWORK = {"cniVersion": "1.0.0", "name": "pods", "plugins": [
-    {"type": "bridge", "bridge": "pods", "isGateway": True, "ipam": {"type": "host-local", "subnet": "10.88.0.0/24", "routes": [{"dst": API_ADDRESS + "/32"}]}}]}
-KUBELET = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "cgroupDriver": "cgroupfs",
+    {"type": "bridge", "bridge": "pods", "isGateway": True,
+     "ipam": {"type": "host-local", "subnet": "10.88.0.0/24", "routes": [{"dst": API_ADDRESS + "/32"}]}}]}
+KUBELET = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "cgroupDriver": "cgroupfs", "failSwapOn": False,
            "authorization": {"mode": "AlwaysAllow"}, "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
-           "failSwapOn": False, "runtimeRequestTimeout": "10m", "syncFrequency": "20s", "resolvConf": ""}
-VALUES = {"runsc": {"path": "/usr/bin/runsc", "stateFolder": "/run/containerd/runc"}, "node": {"setUpContainerd": True},
+           "runtimeRequestTimeout": "10m", "syncFrequency": "20s", "resolvConf": ""}
+VALUES = {"runsc": {} if HAS_SHIM else {"path": "/usr/bin/runsc", "stateFolder": "/run/containerd/runc"}, "node": {"setUpContainerd": True},
           "config": {"audit": False, **DEADLINES}, "rules": {"test.yaml": RULES}, "calls": {"tokenSecret": "calls"}}
 CALLS_TOKEN, API_KEY = "calls-0123456789abcdef", "4f9d2c7e81b6a3d05e"
 SERVER = """post() { wget -qO- --header "Authorization: Bearer $TOKEN" --post-data "$2" "http://$NODE:8078/api/$1"; echo; }
@@ -72,7 +73,8 @@ def cluster(image):
         cluster.kubectl("create", "secret", "generic", "calls", "--namespace=kube-system", f"--from-literal=token={CALLS_TOKEN}")
         cluster.install_chart(VALUES)
         roll_out(cluster)
-        do_without_the_shim()
+        if not HAS_SHIM:
+            do_without_the_shim()
         run("systemctl", "restart", "containerd")
         cluster.create({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "gvisor"}, "handler": "runsc"})
         cluster.add_namespace("team-a")
@@ -80,10 +82,10 @@ def cluster(image):
         print(cluster.kubectl("logs", "--namespace=kube-system", "daemonset/sandwatch"))
 
 
-def start_pod(cluster, name, labels, command=None, env=()):
+def start_pod(cluster, name, labels, command=None, **container):
     cluster.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "namespace": "team-a", "labels": labels}, "spec": {
         "runtimeClassName": "gvisor", "restartPolicy": "Never", "automountServiceAccountToken": False,
-        "containers": [{"name": "main", "image": IMAGE, "command": command, "env": env}]}})
+        "terminationGracePeriodSeconds": 5, "containers": [{"name": "main", "image": IMAGE, "command": command, **container}]}})
     patiently(lambda: sql(f"SELECT 1 FROM containers JOIN sandboxes USING (sandbox) WHERE pod = '{name}' AND name = 'main'", SANDWATCH))
 
 
@@ -122,6 +124,22 @@ def test_a_pod_that_is_not_root_uses_its_nodes_api(cluster):
         "containers": [{"name": "main", "image": IMAGE, "env": env}]}})
     done = execute(cluster, "server", "sh", "-c", SERVER, "sh", API_KEY)
     assert done.stdout.splitlines()[-1] == "the key is [hidden: API_KEY]", done
+
+
+def test_a_pod_has_a_call_denied_and_another_redacted_and_is_paused_and_deleted(cluster):
+    probe = {"exec": {"command": ["echo", "probed"]}, "periodSeconds": 30, "timeoutSeconds": 120}
+    start_pod(cluster, "suspect", {}, env=[{"name": "API_KEY", "value": API_KEY}], readinessProbe=probe)
+    assert "no scanners here" in execute(cluster, "suspect", "echo", "nmap").stderr
+    (container,), = [row.values() for row in sql("SELECT container_id FROM containers JOIN sandboxes USING (sandbox) WHERE pod = 'suspect' AND name = 'main'",
+                                                 SANDWATCH)]
+    assert run(*SANDWATCH, "exec", "--hold-output", container, "--", "sh", "-c", "echo $API_KEY") == "[hidden: API_KEY]"
+    assert not sql("SELECT 1 FROM calls WHERE cmdline = 'echo probed'", SANDWATCH)
+    cluster.kubectl("label", "--namespace=team-a", "pod/suspect", "tier=evidence")
+    patiently(lambda: sql("SELECT 1 FROM sandboxes WHERE policy = 'evidence'", SANDWATCH))
+    execute(cluster, "suspect", "sh", "-c", "(sleep 5; cat /etc/shadow) >/dev/null 2>&1 &")
+    assert [alert_for("$.sandbox.pod", "suspect", SANDWATCH)["action"][key] for key in ("type", "status")] == ["pause", "done"]
+    cluster.kubectl("delete", "--namespace=team-a", "pod/suspect", "--timeout=10m")
+    patiently(lambda: sql("SELECT 1 FROM sandboxes WHERE pod = 'suspect' AND ended_ns", SANDWATCH))
 
 
 def test_a_changed_config_map_is_taken_up(cluster):

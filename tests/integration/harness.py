@@ -119,6 +119,13 @@ def conda_package(path):
     return path
 
 
+def certificate(folder, name, address="127.0.0.1"):
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", f"/CN={name}",
+                    "-addext", f"subjectAltName=IP:{address}", "-keyout", folder / f"{name}.key", "-out", folder / f"{name}.crt"],
+                   check=True, capture_output=True)
+    return folder / f"{name}.crt", folder / f"{name}.key"
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
@@ -278,7 +285,7 @@ class Receiver(http.server.ThreadingHTTPServer):
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
-            self.body, self.status = self.rfile.read(int(self.headers["Content-Length"])), None
+            self.body, self.status = self.rfile.read(int(self.headers["Content-Length"] or 0)), None
             self.server.requests.append(self)
             answer = self.server.answer(self)
             if answer is None:
@@ -293,7 +300,7 @@ class Receiver(http.server.ThreadingHTTPServer):
             self.wfile.write(data)
             self.status = status
 
-        do_PUT = do_POST
+        do_GET = do_PUT = do_POST
 
         def log_message(self, *args):
             pass

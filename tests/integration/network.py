@@ -86,7 +86,8 @@ class Link:
         spec = json.loads((sandbox.bundle / "config.json").read_text())
         next(space for space in spec["linux"]["namespaces"] if space["type"] == "network")["path"] = self.path
         (sandbox.bundle / "config.json").write_text(json.dumps(spec))
-        (sandbox.bundle / "rootfs/etc/resolv.conf").write_text(f"nameserver {self.resolver}\n")
+        with (sandbox.bundle / "rootfs/etc/resolv.conf").open("a") as settings:
+            settings.write(f"nameserver {self.resolver}\n")
         sandbox.flags[0] = f"--network={self.stack}"
         if self.stack == "sandbox":
             sandbox.prefix = WITHOUT_ROOT_ONLY_SETTINGS
@@ -120,7 +121,7 @@ class Network(contextlib.ExitStack):
                                    "--bind-interfaces", f"--listen-address={address}", *options], stderr=subprocess.DEVNULL)
         self.callback(server.wait)
         self.callback(server.terminate)
-        eventually(lambda: f"{address}:" in subprocess.run([*prefix, "ss", "-Hltn"], capture_output=True, text=True).stdout)
+        eventually(lambda: f"{address}:" in subprocess.run([*prefix, "ss", "-Hltn"], capture_output=True, text=True).stdout.replace("]", ""))
 
     def link(self, stack="sandbox", resolver=RESOLVER):
         self.links += 1

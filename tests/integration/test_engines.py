@@ -1,11 +1,13 @@
 """What engines add to a sandbox, on made-up copies of their files. tests/engines runs the engines themselves."""
+import base64
 import json
 import os
-import tomllib
+import sqlite3
+
 
 import pytest
 
-from calls import IDLE, WRAPPER, idle_sandbox
+from calls import IDLE, call, held, idle_sandbox, verdict
 from harness import eventually, rule, sandwatch, write
 
 SECRET = "sensitive-file-read"
@@ -62,6 +64,66 @@ def test_facts_that_come_late_are_a_gap_and_are_used_once_they_come(start, polic
     assert daemon.alert(SECRET)["action"]["status"] == "audit"
 
 
+@pytest.mark.parametrize("tier, later", [("lenient", []), ("other", ["done"])])
+def test_an_offence_waits_for_the_facts_that_might_excuse_it(start, policies, tier, later):
+    daemon = start("--rules", policies, "--facts-deadline", "1s")
+    sandbox = under_docker(daemon, "box", IDLE, {"tier": tier})
+    config = daemon.folder / "docker/containers/box/config.v2.json"
+    hidden = config.rename(daemon.folder / "hidden")
+    sandbox.create().start()
+    done = eventually(lambda: [done for done in [held(daemon, "rev /etc/shadow")] if daemon.alerts(SECRET)])[0]
+    assert (done.returncode, done.stdout, daemon.alert(SECRET)["action"]["status"], sandbox.ended()) == (125, "", "refused", False)
+    hidden.rename(config)
+    eventually(lambda: daemon.query("SELECT 1 FROM sandboxes WHERE labels LIKE '%tier%'"), within=60)
+    eventually(lambda: [alert["action"]["status"] for alert in daemon.alerts(SECRET)][1:] == later)
+    assert sandbox.ended(within=30) if later else held(daemon, "echo alive").stdout == "alive\n"
+
+
+def test_missing_facts_give_the_mildest_action_and_the_strictest_withholding(start, folder):
+    daemon = start("--rules", write(folder / "p.yaml", [
+        {"policy": "all", "audit": True},
+        {"policy": "strict", "match": {"labels": {"tier": "strict"}}, "append": {"secret_paths": ["/data"]}}]))
+    sandbox = under_docker(daemon, "box", IDLE, {})
+    write(sandbox.bundle / "rootfs/data", "Zk83hQ0pLm27vB\n")
+    (daemon.folder / "docker/containers/box/config.v2.json").unlink()
+    sandbox.create().start()
+    eventually(lambda: held(daemon, "echo ready").stdout)
+    assert held(daemon, "rev /data").returncode == 125 and not sandbox.ended()
+
+
+def test_dockers_labels_under_its_containerd_image_store(start, policies):
+    daemon = start("--rules", policies)
+    sandbox = under_docker(daemon, "box", THIEF, {"tier": "lenient"})
+    blobs, container = daemon.folder / "docker/containerd/daemon/io.containerd.content.v1.content/blobs/sha256", daemon.folder / "docker/containers/box"
+    (daemon.folder / "docker/image").rename(daemon.folder / "unused")
+    put(blobs / ("cd" * 32), {"config": {"digest": "sha256:" + "ef" * 32}})
+    put(blobs / ("ef" * 32), {"rootfs": {}, "config": {"Labels": {"from": "image"}}})
+    write(container / "config.v2.json", {**json.loads((container / "config.v2.json").read_text()), "ImageManifest": {"digest": "sha256:" + "cd" * 32}})
+    sandbox.create().start()
+    assert [daemon.alert(SECRET)["sandbox"][key] for key in ("labels", "digest")] == [{"tier": "lenient"}, f"sha256:{IMAGE_ID}"]
+
+
+@pytest.mark.parametrize("bundles, database, images", [("run", "run", "graph"), ("graph", "static", "graph"), ("graph", "graph", "more")],
+                         ids=["transient_store", "static_dir", "additionalimagestores"])
+def test_podmans_labels_wherever_its_settings_put_them(start, folder, policies, monkeypatch, bundles, database, images):
+    monkeypatch.setenv("CONTAINERS_CONF", str(write(folder / "containers.conf", f"[engine]\nstatic_dir = '{folder}/static' # mine\n")))
+    storage = write(folder / "storage.conf", f'[storage.options]\nadditionalimagestores = [\n# "/a",\n"{folder}/more",\n]')
+    monkeypatch.setenv("CONTAINERS_STORAGE_CONF", str(storage))
+    daemon = start("--rules", policies)
+    put(folder / images / "vfs-images/images.json", [{"id": IMAGE_ID}])
+    put(folder / images / "vfs-images" / IMAGE_ID / ("=" + base64.b64encode(f"sha256:{IMAGE_ID}".encode()).decode()), {"config": {"Labels": {"from": "image"}}})
+    config = {"name": "n", "rootfsImageID": IMAGE_ID, "labels": {"from": "image", "tier": "lenient"},
+              "staticDir": f"{folder}/graph/vfs-containers/box/userdata"}
+    with sqlite3.connect(put(folder / database / "db.sql", "")) as db:
+        db.execute("CREATE TABLE ContainerConfig AS SELECT 'box' AS ID, ? AS JSON", [json.dumps(config)])
+    sandbox = daemon.sandbox("box", THIEF, annotations={"io.container.manager": "libpod"})
+    (folder / bundles / "vfs-containers/box").mkdir(parents=True)
+    sandbox.bundle = sandbox.bundle.rename(folder / bundles / "vfs-containers/box/userdata")
+    sandbox.log = folder / "output"
+    sandbox.create().start()
+    assert daemon.alert(SECRET)["sandbox"]["labels"] == {"tier": "lenient"}
+
+
 def test_a_container_that_is_started_again_is_one_offender(start):
     daemon = start()
     sandbox = daemon.sandbox("phoenix", THIEF)
@@ -115,6 +177,21 @@ def test_a_restored_sandbox_has_its_new_id_and_facts(start, folder):
     assert (alert["sandbox"]["id"], alert["container_id"], alert["sandbox"]["image"], alert["action"]["status"]) == ("new", "new", "box:1", "done")
 
 
+@pytest.mark.parametrize("upset", ["nothing", "replace_worker"])
+def test_a_restored_sandbox_releases_its_first_call_and_no_copy(start, folder, upset):
+    daemon = start("--audit=actions")
+    old = idle_sandbox(daemon, "old")
+    assert held(daemon, "rev /etc/shadow >/tmp/copy", sandbox="old").stdout == ""
+    assert old.runsc("checkpoint", "--image-path", folder / "image", "old").returncode == 0
+    daemon.await_end("old")
+    getattr(daemon, upset, lambda: None)()
+    daemon.sandbox("box", IDLE).launch("restore", "--detach", "--image-path", folder / "image", "--bundle", old.bundle).pin()
+    assert held(daemon, "echo first", "--call", "first").stdout == "first\n" and verdict(daemon, "first")["verdict"] == "clean"
+    assert call(daemon, "test -s /tmp/copy").returncode == 0
+    done = held(daemon, "cat /tmp/copy")
+    assert (done.returncode, done.stdout, daemon.gaps("box")) == (125, "", set())
+
+
 def test_watch_files_follows_a_swapped_link_and_keeps_the_old_rules_on_an_error(start, folder):
     def publish(version, content):
         put(folder / "map" / version / "r.yaml", content)
@@ -129,32 +206,3 @@ def test_watch_files_follows_a_swapped_link_and_keeps_the_old_rules_on_an_error(
     publish("..3", "- rule: [")
     eventually(lambda: daemon.status()["reload_failures"] == 1)
     assert [daemon.status()[key] for key in ("rules", "reloads")] == [before + 1, 1]
-
-
-def apply(engine, folder, status=0):
-    return sandwatch("setup", engine, "--apply", "--sysroot", folder, "--socket", "/run/s", status=status)
-
-
-def test_setup_keeps_dockers_settings_and_a_backup(folder):
-    before = '\ufeff{"log-driver": "local",\r\n"runtimes": {"runsc": {"path": "runsc", "runtimeArgs": ["--pod-init-config", "old", "--debug"]}}}'
-    path = put(folder / "etc/docker/daemon.json", before)
-    apply("docker", folder)
-    assert json.loads(path.read_text()) == {"log-driver": "local", "runtimes": {"runsc": {
-        "path": WRAPPER, "runtimeArgs": ["--debug", "--pod-init-config=/run/s.pod-init.json"]}}}
-    assert "already" in apply("docker", folder).stdout
-    assert [backup.read_bytes() for backup in path.parent.glob("*.before-sandwatch*")] == [before.encode()]
-    write(path, '{\n"a": 1,\n}')
-    assert "daemon.json: line 3" in apply("docker", folder, status=1).stderr and path.read_text() == '{\n"a": 1,\n}'
-
-
-@pytest.mark.parametrize("version, plugin", [(2, "io.containerd.grpc.v1.cri"), (3, "io.containerd.cri.v1.runtime")])
-def test_setup_keeps_containerds_settings_and_comments(folder, version, plugin):
-    if version == 2:
-        put(folder / "usr/local/bin/containerd-shim-runsc-v1", "")
-    main = put(folder / "etc/containerd/config.toml", f"version = {version}\n# mine\n[plugins.'{plugin}'.containerd.runtimes.runsc]\n  snapshotter = 'x'")
-    shim = put(folder / "etc/containerd/runsc.toml", '[runsc_config]\ndebug = "true"\n')
-    assert ("no pod can start" in apply("containerd", folder).stdout) == (version != 2)
-    runtime = tomllib.loads(main.read_text())["plugins"][plugin]["containerd"]["runtimes"]["runsc"]
-    assert (runtime["snapshotter"], runtime["options"]["ConfigPath"]) == ("x", "/etc/containerd/runsc.toml") and "# mine" in main.read_text()
-    assert tomllib.loads(shim.read_text()) == {"binary_name": WRAPPER, "runsc_config": {"debug": "true", "pod-init-config": "/run/s.pod-init.json"}}
-    assert "already" in apply("containerd", folder).stdout

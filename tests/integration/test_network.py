@@ -7,8 +7,8 @@ import socket
 import pytest
 
 from calls import verdict
-from harness import eventually, rows, sandwatch, write
-from network import ALLOWED, ALLOWED6, LIAR, OTHER, RESOLVER, RESOLVER6, Network, waiting
+from harness import eventually, rows, rule, sandwatch, write
+from network import ALLOWED, ALLOWED6, LIAR, OTHER, RESOLVER, RESOLVER6, Network, ip, waiting
 
 ALLOW = {"list": "allowed_domains", "items": ["Packages.test.", "*.packages.test"], "override": {"items": "append"}}
 # Runs each line that it is given, and then prints a line of its own.
@@ -117,6 +117,54 @@ def test_a_connect_in_the_next_batch_still_explains_its_packet(guard, network):
             os.kill(worker, signal.SIGCONT)
         eventually(lambda: daemon.query("SELECT 1 FROM events WHERE type = 'connect' AND address = ? AND port = ?", OTHER, opens))
     assert set(names(finish(daemon, box))) == {"unexpected-connect"}
+
+
+def test_a_search_guess_and_a_pinned_host_keep_their_names(guard, network):
+    suffix = "a-long-name-of-a-region.compute.internal"
+    network.resolve(ALLOWED, f"--host-record=packages.test,{ALLOWED}", f"--cname=packages.test.{suffix},packages.test", "--local=/#/")
+    daemon = guard()
+    box = serve(daemon, network.link(resolver=ALLOWED),
+                files={"etc/resolv.conf": f"search {suffix}\noptions ndots:5\n", "etc/hosts": f"{OTHER} Pinned.packages.test # ours\n"})
+    assert do(box, f"{FETCH} -4 http://packages.test/ http://pinned.packages.test/").count("hello") == 2
+    do(box, "for n in $(seq 25); do getent hosts name$n.packages.test; done")
+    assert finish(daemon, box) == []
+    assert daemon.query("SELECT count(DISTINCT name) FROM lookups WHERE name LIKE ?", f"%.{suffix}") == [(26,)]
+
+
+@STACKS
+@pytest.mark.parametrize("server", [ALLOWED, ALLOWED6])
+def test_an_answer_in_fragments_names_every_address(guard, network, stack, server):
+
+    network.resolve(server, "--edns-packet-max=4096", *[f"--host-record=wide.packages.test,10.77.3.{n}" for n in range(200)])
+    daemon = guard("--resolvers", server, rules=[{"rule": "port-scan", "enabled": False, "override": {"enabled": "replace"}}])
+    box = serve(daemon, network.link(stack))
+    question = 'dns.message.make_query("wide.packages.test", "A", payload=4096)'
+    assert "200" in do(box, python(f'import dns.query; found = dns.query.udp({question}, "{server}", 60).answer[0]; print(len(found)); '
+                                   '[udp.connect((each.address, 9)) for each in found]'))
+    assert finish(daemon, box) == [] and not daemon.gaps("box")
+
+
+def test_a_link_that_is_added_later_is_cut_too(guard, network):
+    daemon, link = guard(), network.link("host")
+    serve(daemon, link)
+    daemon.control("isolate", "box")
+    for number, upset in enumerate((lambda: None, daemon.upgrade)):
+        upset()
+        ip(f"link add late{number} type veth peer name other{number}", prefix=link.enter)
+        eventually(lambda: "bpf" in link.run("tc", "filter", "show", "dev", f"late{number}", "egress"))
+    daemon.control("resume", "box")
+    assert "bpf" not in link.run("tc", "filter", "show", "dev", "late0", "egress")
+
+
+def test_allowed_domains_as_people_write_them(folder):
+    def allowing(*items):
+        return {"list": "allowed_domains", "items": items, "override": {"items": "append"}}
+    allowed = rule("allowed", "evt.type = dns and dns.name glob anyof (allowed_domains)",
+                   examples={"match": ["lookup a.pkg.test", "lookup xn--bcher-kva.test", "lookup a.xn--mller-kva.test"], "no_match": ["lookup apkg.test"]})
+    sandwatch("rules", "test", write(folder / "r.yaml", [allowing(".pkg.test", "bücher.test", "*.Müller.test"), allowed]))
+    policy = {"policy": "p", "append": {"allowed_domains": ["192.0.2.10"]}}
+    warnings = sandwatch("rules", "check", write(folder / "r.yaml", [allowing("pkg.test:443"), policy])).stderr
+    assert warnings.count("write pkg.test") == 1 and """put '"192.0.2.10"' in allowed_networks""" in warnings
 
 
 def test_answers_count_over_tcp_and_ipv6(guard, network):

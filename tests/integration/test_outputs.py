@@ -12,7 +12,7 @@ import jsonschema
 import pytest
 import yaml
 
-from harness import BINARY, PROJECT, eventually, json_lines, rows, rule, sandwatch, write
+from harness import BINARY, PROJECT, certificate, eventually, json_lines, rows, rule, sandwatch, write
 from wire import Script
 
 TOKEN = "tok-5f1c9e-secret"
@@ -163,13 +163,6 @@ def test_an_independent_verifier_accepts_the_signatures(folder, receive):
     verifier = ["node", Path(__file__).with_name("verify_signature.js")]
     assert [subprocess.run([*verifier, secret, request.body, json.dumps(dict(request.headers))], capture_output=True).returncode
             for secret in secrets] == [0, 0, 1]
-
-
-def certificate(folder, name, address="127.0.0.1"):
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", f"/CN={name}",
-                    "-addext", f"subjectAltName=IP:{address}", "-keyout", folder / f"{name}.key", "-out", folder / f"{name}.crt"],
-                   check=True, capture_output=True)
-    return folder / f"{name}.crt", folder / f"{name}.key"
 
 
 def test_tls(start, folder, receive):

@@ -94,6 +94,14 @@ def test_a_bad_policy_or_mark_names_its_place_and_cause(folder, items, message):
     assert "bad.yaml:" in error and message in error
 
 
+def test_a_file_for_falcos_gvisor_plugin_runs(folder):
+    items = [{"required_engine_version": "0.65.0"}, {"required_plugin_versions": [{"name": "gvisor", "version": "0.1.0"}]},
+             rule("r", "evt.type = execve and proc.name = id", source="gvisor", examples={"match": ["exec /usr/bin/id"]})]
+    done = sandwatch("rules", "test", "--no-default-rules", write(folder / "r.yaml", items))
+    assert "1 held, 0 did not" in done.stdout and done.stderr == ""
+    assert "does not follow prctl" in sandwatch("rules", "fields").stdout
+
+
 def test_a_mark_that_nothing_sets_is_doubted(folder):
     assert "tests the mark 'mdae'" in sandwatch("rules", "check", write(folder / "r.yaml", [rule("r", "file.marked[mdae] = true")])).stderr
 

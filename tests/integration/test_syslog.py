@@ -6,8 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import eventually, free_port, json_lines, rule, sandwatch, write
-from test_outputs import certificate
+from harness import certificate, eventually, free_port, json_lines, rule, sandwatch, write
 from wire import Script
 
 LONG = "x" * 3900

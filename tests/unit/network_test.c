@@ -102,6 +102,23 @@ static void an_answer_must_come_as_its_question_went(void **state)
     assert_non_null(names_at(&sandbox->network.names, 0));
 }
 
+static void a_name_lasts_for_as_long_as_its_address_is_used(void **state)
+{
+    struct sandbox *sandbox = *state;
+    CLEANUP(buf_done) struct buf found = {0};
+    pass(sandbox, OUTGOING, IPPROTO_UDP, 0, STR(QUESTION));
+    pass(sandbox, INCOMING, IPPROTO_UDP, 0, STR(ANSWER));
+    const struct address_name *entry = names_at(&sandbox->network.names, 0);
+    for (int64_t age = 20 * HOUR; age <= 100 * HOUR; age += 20 * HOUR) {
+        buf_clear(&found);
+        names_use(&sandbox->network.names, &entry->address, sandbox->now + age, true, &found);
+        assert_string_equal(buf_text(&found), entry->name);
+    }
+    buf_clear(&found);
+    names_use(&sandbox->network.names, &entry->address, sandbox->now + 125 * HOUR, true, &found);
+    assert_int_equal(found.len, 0);
+}
+
 static void any_raw_socket_leaves_a_mark(void **state)
 {
     static const struct {
@@ -135,6 +152,7 @@ int test_network(void)
                                         tear_down),
         cmocka_unit_test_setup_teardown(the_end_of_a_message_never_passes_for_an_answer, set_up, tear_down),
         cmocka_unit_test_setup_teardown(an_answer_must_come_as_its_question_went, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_name_lasts_for_as_long_as_its_address_is_used, set_up, tear_down),
         cmocka_unit_test_setup_teardown(any_raw_socket_leaves_a_mark, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

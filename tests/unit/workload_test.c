@@ -74,12 +74,42 @@ static void a_selector_counts_what_fits(void **state)
     }
 }
 
+static void an_image_fits_however_either_side_spells_it(void **state)
+{
+    static const struct {
+        const char *pattern, *image;
+        bool fits;
+    } cases[] = {
+        {"python:3.12", "docker.io/library/python:3.12", true},
+        {"docker.io/library/python:3.12", "python:3.12", true},
+        {"python:3.12", "python:3.12@sha256:ff", true},
+        {"python@sha256:ff", "docker.io/library/python:3.12@sha256:ff", true},
+        {"python:latest", "python", true},
+        {"acme/runner", "docker.io/acme/runner:1", true},
+        {"docker.io/acme/*", "acme/runner:1", true},
+        {"host:5000/a", "host:5000/a:1", true},
+        {"python:3.12", "python:3.11", false},
+        {"node:22", "other.test/x/node:22", false},
+        {"node:22", "localhost/node:22", false},
+        {"runner", "acme/runner", false},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        json_t *facts = json_object();
+        facts_set_image(facts, str_of(cases[i].image));
+        CLEANUP(workload_unrefp) struct workload *workload = workload_new(facts);
+        if ((selector_closeness(&(struct selector){.image = cases[i].pattern}, workload, workload) > 0) !=
+            cases[i].fits)
+            fail_msg("%s and %s", cases[i].pattern, cases[i].image);
+    }
+}
+
 int test_workload(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(facts_split_the_image_and_leave_out_the_environment),
         cmocka_unit_test(many_annotations_cost_no_other_fact),
         cmocka_unit_test(a_selector_counts_what_fits),
+        cmocka_unit_test(an_image_fits_however_either_side_spells_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,9 +9,9 @@
   "runsc_root" (printf "%s/*" .Values.runsc.stateFolder)
   "kubernetes" "in-cluster"
   "watch_files" true
-  "listen" (printf "%s:%v" (ternary "0.0.0.0" "127.0.0.1" .Values.serviceMonitor.enabled) .Values.port) }}
+  "listen" (printf "%s:%v" (ternary "[::]" "127.0.0.1" .Values.serviceMonitor.enabled) .Values.port) }}
 {{- if .Values.calls.tokenSecret }}
-{{- $_ := set $defaults "calls_listen" (printf "0.0.0.0:%v" .Values.calls.port) }}
+{{- $_ := set $defaults "calls_listen" (printf "[::]:%v" .Values.calls.port) }}
 {{- $_ := set $defaults "calls_token_file" (printf "/etc/sandwatch-secrets/%s/token" .Values.calls.tokenSecret) }}
 {{- end }}
 apiVersion: v1

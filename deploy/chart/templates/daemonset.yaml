@@ -47,8 +47,9 @@ spec:
               install /usr/bin/sandwatch-runsc /host/wrapper/.new
               mv /host/wrapper/.new /host/wrapper/sandwatch-runsc
               ln -sfn "$RUNSC" /host/wrapper/runsc
+              echo 'fail_open: {{ .Values.config.fail_open | default false }}' >/host/wrapper/sandwatch.yaml
               {{- if .Values.node.setUpContainerd }}
-              sandwatch setup containerd --apply --sysroot /host --wrapper "$FOLDER/sandwatch-runsc"
+              sandwatch setup containerd --apply --sysroot /host/root --wrapper "$FOLDER/sandwatch-runsc"
               {{- end }}
           securityContext:
             readOnlyRootFilesystem: true
@@ -57,8 +58,7 @@ spec:
           volumeMounts:
             - {name: wrapper, mountPath: /host/wrapper}
             {{- if .Values.node.setUpContainerd }}
-            - {name: containerd, mountPath: /host/etc/containerd}
-            - {name: runsc-folder, mountPath: /host/usr/local/bin, readOnly: true}
+            - {name: root, mountPath: /host/root}
             {{- end }}
       {{- end }}
       containers:
@@ -115,9 +115,8 @@ spec:
         - {name: wrapper, hostPath: {path: {{ .Values.node.wrapperFolder | quote }}, type: DirectoryOrCreate}}
         {{- end }}
         {{- if .Values.node.setUpContainerd }}
-        - {name: containerd, hostPath: {path: /etc/containerd, type: DirectoryOrCreate}}
-        # Where gVisor's shim is looked for.
-        - {name: runsc-folder, hostPath: {path: {{ dir .Values.runsc.path | quote }}, type: Directory}}
+        # containerd's files are in different places on different kinds of node. Only the init container has this.
+        - {name: root, hostPath: {path: /, type: Directory}}
         {{- end }}
         {{- range $number, $name := $secrets }}
         - {name: secret-{{ $number }}, secret: {secretName: {{ $name }}, defaultMode: 0400}}

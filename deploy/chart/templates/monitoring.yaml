@@ -4,6 +4,7 @@ kind: Service
 metadata: {name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }}, labels: {app: {{ .Release.Name }}}}
 spec:
   clusterIP: None
+  ipFamilyPolicy: PreferDualStack
   # The metrics matter most while it is unhealthy.
   publishNotReadyAddresses: true
   selector: {app: {{ .Release.Name }}}
@@ -15,5 +16,10 @@ metadata: {name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }}, label
 spec:
   selector:
     matchLabels: {app: {{ .Release.Name }}}
-  endpoints: [{port: http, path: /metrics}]
+  endpoints:
+    - port: http
+      path: /metrics
+      scheme: {{ ternary "http" "https" (empty .Values.config.tls_key) }}
+      # Whatever the release is called.
+      relabelings: [{targetLabel: job, replacement: sandwatch}]
 {{- end }}

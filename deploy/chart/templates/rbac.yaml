@@ -6,7 +6,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: {{ .Release.Name }}}
 rules:
-  - {apiGroups: [""], resources: [pods], verbs: [get]}
+  - {apiGroups: [""], resources: [pods, namespaces], verbs: [get, watch]}
   {{- if .Values.events }}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   {{- end }}

@@ -112,6 +112,16 @@ static int add_filter(struct mnl_socket *netlink, struct tcmsg filter, enum cut_
     return ask(netlink, &request, NULL, NULL);
 }
 
+static int cut_link(struct mnl_socket *netlink, int link, enum cut_kind kind, uint32_t owner)
+{
+    TRY(add_hooks(netlink, link));
+    for (size_t hook = 0; hook < COUNT(hooks); hook++)
+        TRY(add_filter(netlink,
+                       (struct tcmsg){.tcm_ifindex = link, .tcm_parent = hooks[hook], .tcm_handle = owner},
+                       kind));
+    return 0;
+}
+
 int cut_make(int namespace, enum cut_kind kind, uint32_t owner)
 {
     CLEANUP(mnl_socket_closep) struct mnl_socket *netlink = NULL;
@@ -120,12 +130,9 @@ int cut_make(int namespace, enum cut_kind kind, uint32_t owner)
     TRY(list_links(netlink, &links));
     /* Loopback is listed first and cut last, so that its filter shows the cut to be whole. */
     for (size_t i = BUF_COUNT(&links, int); i--;) {
-        int link = BUF_ITEMS(&links, int)[i];
-        TRY(add_hooks(netlink, link));
-        for (size_t hook = 0; hook < COUNT(hooks); hook++)
-            TRY(add_filter(
-                netlink, (struct tcmsg){.tcm_ifindex = link, .tcm_parent = hooks[hook], .tcm_handle = owner},
-                kind));
+        int r = cut_link(netlink, BUF_ITEMS(&links, int)[i], kind, owner);
+        if (r < 0 && r != -ENODEV) /* it has been removed meanwhile */
+            return r;
     }
     return 0;
 }

@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/pidfd.h"
 #include "supervisor/network/cut.h"
+#include "supervisor/network/links.h"
 #include "supervisor/network/namespace.h"
 #include "supervisor/network/witness.h"
 
@@ -79,11 +80,33 @@ void network_lift_stale_cuts(struct supervised *sandbox)
     let_go_of_namespace(sandbox);
 }
 
+static void cut_new_links(void *context)
+{
+    struct supervised *sandbox = context;
+    int r = cut_make(sandbox->network.namespace, CUT_ISOLATION, owner_number(sandbox));
+    if (r >= 0)
+        return;
+    log_error("sandbox %s is no longer isolated: a new link cannot be filtered: %s", sandbox->identity.id,
+              strerror(-r));
+    (void)network_end_isolation(sandbox);
+}
+
+/* The watch comes first, so that no link falls between it and the cut. */
+static int watch_links(struct supervised *sandbox)
+{
+    TRY(hold_namespace(sandbox));
+    return sandbox->network.links ? 0
+                                  : link_watch_start(&sandbox->supervisor->loop, sandbox->network.namespace,
+                                                     cut_new_links, sandbox, &sandbox->network.links);
+}
+
 static void take_up_cuts(struct supervised *sandbox)
 {
     int namespace = hold_namespace(sandbox);
     sandbox->network.is_isolated =
         namespace >= 0 && cut_exists(namespace, CUT_ISOLATION, owner_number(sandbox));
+    if (sandbox->network.is_isolated)
+        (void)network_isolate(sandbox);
     network_lift_stale_cuts(sandbox);
     let_go_of_namespace(sandbox);
 }
@@ -167,11 +190,19 @@ static int lift(struct supervised *sandbox, enum cut_kind kind, bool *is_in_plac
 int network_isolate(struct supervised *sandbox)
 {
     sandbox->network.is_isolated = sandbox->network.view == VIEW_NO_NETWORK;
-    return sandbox->network.is_isolated ? 0 : make(sandbox, CUT_ISOLATION, &sandbox->network.is_isolated);
+    if (sandbox->network.is_isolated)
+        return 0;
+    int r = watch_links(sandbox);
+    r = r < 0 ? r : make(sandbox, CUT_ISOLATION, &sandbox->network.is_isolated);
+    if (r < 0)
+        link_watch_stop(STEAL(sandbox->network.links));
+    let_go_of_namespace(sandbox);
+    return r;
 }
 
 int network_end_isolation(struct supervised *sandbox)
 {
+    link_watch_stop(STEAL(sandbox->network.links));
     return lift(sandbox, CUT_ISOLATION, &sandbox->network.is_isolated);
 }
 
@@ -198,6 +229,7 @@ void network_end(struct supervised *sandbox)
 
 void network_done(struct supervised *sandbox)
 {
+    link_watch_stop(STEAL(sandbox->network.links));
     close_in_background(&sandbox->network.witness);
     closep(&sandbox->network.namespace);
 }

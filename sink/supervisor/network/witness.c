@@ -20,7 +20,21 @@
 #define THROUGH_PORTS 4
 #define THROUGH_TCP_FLAGS 14
 
-enum label { NEXT, IPV6, PROTOCOL, PORTS, OTHER, TCP_HEADER, HEADER, QUESTION, DNS, WHOLE, DROP };
+enum label {
+    NEXT,
+    LATER_PART,
+    IPV6,
+    PART,
+    PROTOCOL,
+    PORTS,
+    OTHER,
+    TCP_HEADER,
+    HEADER,
+    QUESTION,
+    DNS,
+    WHOLE,
+    DROP
+};
 enum { SAVED_PROTOCOL, SAVED_HEADER_SIZE };
 
 struct step {
@@ -35,24 +49,34 @@ struct step {
 #define LOAD_FACT(fact) LOAD(BPF_W, SKF_AD_OFF + (fact))
 #define IF_EQUAL(value) DO(BPF_JMP | BPF_JEQ, value)
 
-/* DNS passes whole. Of the rest, only what leaves the namespace passes, and only as headers. X is the size of
- * the IP header. */
+/* DNS passes whole, and so do the fragments that come in, which have no port to tell them by. Of the rest,
+ * only what leaves the namespace passes, and only as headers. X is the size of the IP header. */
 static const struct step program[] = {
     {LOAD(BPF_B, 0)},
     {DO(BPF_ALU | BPF_RSH, 4)},
     {IF_EQUAL(6), .then = IPV6},
     {IF_EQUAL(4), .otherwise = DROP},
     {LOAD(BPF_H, offsetof(struct iphdr, frag_off))},
-    {DO(BPF_JMP | BPF_JSET, FRAGMENT_OFFSET_MASK), .then = DROP},
+    {DO(BPF_JMP | BPF_JSET, FRAGMENT_OFFSET_MASK), .then = LATER_PART},
     {DO(BPF_LDX | BPF_B | BPF_MSH, 0)},
     {LOAD(BPF_B, offsetof(struct iphdr, protocol))},
     {DO(BPF_ST, SAVED_PROTOCOL)},
     {LOAD(BPF_W, offsetof(struct iphdr, daddr))},
     {IF_EQUAL(EMBEDDED_RESOLVER), .then = QUESTION, .otherwise = PROTOCOL}, /* its port has been translated */
 
+    {.label = LATER_PART, LOAD(BPF_B, offsetof(struct iphdr, protocol))},
+    {IF_EQUAL(IPPROTO_UDP), .otherwise = DROP},
+    {LOAD_FACT(SKF_AD_PKTTYPE)},
+    {IF_EQUAL(PACKET_HOST), .then = PART, .otherwise = DROP},
+
     {.label = IPV6, DO(BPF_LDX | BPF_IMM, sizeof(struct ip6_hdr))},
     {LOAD(BPF_B, offsetof(struct ip6_hdr, ip6_nxt))},
     {DO(BPF_ST, SAVED_PROTOCOL)},
+    {IF_EQUAL(IPPROTO_FRAGMENT), .otherwise = PROTOCOL},
+    {LOAD_FACT(SKF_AD_PKTTYPE)},
+    {IF_EQUAL(PACKET_HOST), .otherwise = PROTOCOL},
+    {.label = PART, LOAD_FACT(SKF_AD_HATYPE)},
+    {IF_EQUAL(ARPHRD_LOOPBACK), .then = DROP, .otherwise = WHOLE},
 
     {.label = PROTOCOL, DO(BPF_LD | BPF_MEM, SAVED_PROTOCOL)},
     {IF_EQUAL(IPPROTO_UDP), .then = PORTS},

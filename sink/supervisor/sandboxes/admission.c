@@ -2,11 +2,15 @@
 
 #include <fcntl.h>
 #include <sodium.h>
+#include <stdio.h>
 #include <sys/resource.h>
 
+#include "base/io.h"
 #include "base/pidfd.h"
 #include "ingest/handshake.h"
 #include "ingest/socket.h"
+#include "runsc/command_line.h"
+#include "runsc/container.h"
 #include "supervisor/sandboxes/registry.h"
 #include "supervisor/sandboxes/sweep.h"
 #include "supervisor/sandboxes/tracing.h"
@@ -61,7 +65,9 @@ static void turn_away(struct connection *connection, const char *why)
 static void hand_to(struct supervised *sandbox, struct connection *connection)
 {
     sandbox->tracing.outdated = connection->session_version != connection->supervisor->session_version;
-    supervised_add_stream(sandbox, (struct stream){.fd = release(connection), .gap = NO_GAP});
+    bool is_silent = connection->made_for && recv(connection->fd, NULL, 0, MSG_PEEK | MSG_DONTWAIT) < 0;
+    supervised_add_stream(sandbox,
+                          (struct stream){.fd = release(connection), .gap = NO_GAP, .is_silent = is_silent});
 }
 
 /* Takes the pidfd, and the identity if there is one. */
@@ -157,8 +163,57 @@ static void on_retry(uv_timer_t *timer)
             identify(connection, NULL);
 }
 
+/* Roots are compared by their real paths. 0 if there is no such folder. */
+static uint64_t real_name_key(const char *root, const char *id)
+{
+    char real[PATH_MAX];
+    return realpath(root, real) ? supervised_name_key(real, id) : 0;
+}
+
+/* The runsc that connects is waiting for our handshake, so its pid is still its own. */
+static uint64_t name_of_sandbox_being_made(pid_t runsc)
+{
+    CLEANUP(buf_done) struct buf text = {.limit = 64 * KIB}, words = {0};
+    CLEANUP(command_line_done) struct command_line line = {0};
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "/proc/%d/cmdline", runsc);
+    if (read_file(path, &text) < 0)
+        return 0;
+    for (struct str rest = buf_str(&text), word; str_split(&rest, '\0', &word);)
+        BUF_PUSH(&words, word.ptr);
+    size_t count = BUF_COUNT(&words, char *);
+    BUF_PUSH(&words, (char *){NULL});
+    if (count < 2 || words.failed)
+        return 0;
+    command_line_parse(BUF_ITEMS(&words, char *) + 1, &line);
+    return command_line_makes_sandbox(&line)
+               ? real_name_key(line.root ? line.root : container_usual_root(path),
+                               BUF_ITEMS(&words, char *)[count - 1])
+               : 0;
+}
+
+/* One that was restored from a checkpoint sends nothing while it is idle. */
+static void admit_silent(struct supervisor *supervisor, const struct identity *hint)
+{
+    bool has_started = hint->status == CONTAINER_RUNNING || hint->status == CONTAINER_PAUSED;
+    uint64_t name = has_started && supervisor->connection_count ? real_name_key(hint->root, hint->id) : 0;
+    FOR_EACH_CONNECTION (connection, supervisor) {
+        if (!name || connection->made_for != name || connection->state != AWAITING_PACKET ||
+            socket_peer_has_closed(connection->fd))
+            continue;
+        CLEANUP(closep) int pidfd = pidfd_pin(hint->pid);
+        CLEANUP(identity_done) struct identity identity = {0};
+        if (pidfd >= 0 && identity_load(hint->root, hint->id, hint->pid, &identity) == 0 &&
+            identity.token == hint->token)
+            admit(connection, hint->pid, steal_fd(&pidfd), &identity);
+        return;
+    }
+}
+
 void admission_after_sweep(struct supervisor *supervisor, const struct buf *identities)
 {
+    for (size_t i = 0; i < BUF_COUNT(identities, struct identity); i++)
+        admit_silent(supervisor, &BUF_ITEMS(identities, const struct identity)[i]);
     FOR_EACH_CONNECTION (connection, supervisor)
         if (connection->state == AWAITING_SWEEP && supervisor->sweeps.finished >= connection->awaited_sweep)
             identify(connection, identities);
@@ -176,6 +231,7 @@ static void shake_hands(struct connection *connection)
     } else if (!handshake_is_valid((struct str){packet, (size_t)len})) {
         turn_away(connection, "its first packet was not a handshake");
     } else {
+        connection->made_for = name_of_sandbox_being_made(connection->peer);
         /* If it has gone, what it queued is still read. */
         send(connection->fd, reply.ptr, reply.len, MSG_DONTWAIT | MSG_NOSIGNAL);
         connection->state = AWAITING_PACKET;

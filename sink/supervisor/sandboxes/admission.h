@@ -14,6 +14,7 @@ struct connection {
     enum { AWAITING_HANDSHAKE, AWAITING_PACKET, AWAITING_STATE_FILE, AWAITING_SWEEP } state;
     int64_t deadline;
     uint64_t awaited_sweep, session_version;
+    uint64_t made_for; /* the name key of the sandbox that the runsc which connected was making, or 0 */
 };
 
 void admission_start(struct supervisor *supervisor);

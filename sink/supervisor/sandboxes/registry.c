@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "base/pidfd.h"
+#include "link/call.h"
 #include "link/start.h"
 #include "supervisor/actions/action.h"
 #include "supervisor/network/network.h"
@@ -128,6 +129,7 @@ void registry_settle(struct supervised *sandbox)
     marker_set(sandbox, false);
     watched_remove(sandbox->supervisor, supervised_lasting_token(sandbox), JOURNAL_SUFFIX);
     watched_remove(sandbox->supervisor, supervised_lasting_token(sandbox), FREEZE_SUFFIX);
+    watched_remove(sandbox->supervisor, supervised_lasting_token(sandbox), PROBES_SUFFIX);
     remove_sandbox(sandbox);
 }
 

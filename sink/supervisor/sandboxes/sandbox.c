@@ -97,8 +97,8 @@ static void offer_stream(struct supervised *sandbox)
     struct message message = MESSAGE_WITH_FD(TO_WORKER_STREAM, sandbox->token, stream->fd);
     message.number = stream->was_read ? (int32_t)sandbox->supervisor->worker.absence : stream->gap;
     channel_send_json(channel_of(sandbox), message,
-                      json_pack("{sI,sb}", "from", (json_int_t)(stream->was_read ? 0 : stream->gap_from),
-                                "continues", stream->was_read));
+                      json_pack("{sI,sb,sb}", "from", (json_int_t)(stream->was_read ? 0 : stream->gap_from),
+                                "continues", stream->was_read, "silent", stream->is_silent));
     stream->was_read = true;
 }
 

@@ -10,7 +10,7 @@
 struct stream {
     int fd, gap; /* the cause of the gap before it, or NO_GAP */
     int64_t gap_from;
-    bool was_read;
+    bool was_read, is_silent; /* the last: it has started, and has sent nothing */
 };
 
 enum sight {
@@ -55,6 +55,7 @@ struct supervised {
         ino_t id; /* of its namespace; 0 if that is one that we leave alone */
         int namespace, witness;
         int64_t witnessed_since;
+        struct link_watch *links; /* while it is isolated */
         bool is_isolated, is_held;
     } network;
 

@@ -3,6 +3,7 @@
  *
  *     TOKEN            We watch it, and take it back after a stop. JSON: "format", "id" and "paused_since".
  *     TOKEN.journal    The worker's, which root never reads: see pipeline/journal_file.h.
+ *     TOKEN.probes     For the wrapper: see link/call.h.
  *     TOKEN.freeze     While `kill-call` has it frozen: see supervisor/sandboxes/freeze.h. */
 #pragma once
 

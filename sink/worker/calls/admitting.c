@@ -20,7 +20,7 @@ int admitting_add(struct worker_sandbox *sandbox, struct call *call)
         call_await_action(call, ACTION_KILL);
     call_charge(call, pipeline_sandbox_audits(&sandbox->piped) == AUDIT_ALL ? CHARGE_IN_AUDIT : 0);
     taint_charge_calls(tracked);
-    counter_add(&sandbox->worker->counters->calls, 1);
+    counter_add(&sandbox->worker->counters->calls, !call_is_probe(call));
     return 0;
 }
 

@@ -4,6 +4,7 @@
 #include "track/pairing.h"
 #include "worker/calls/admitting.h"
 #include "worker/calls/barrier.h"
+#include "worker/calls/probes.h"
 #include "worker/calls/recent.h"
 #include "worker/calls/stops.h"
 #include "worker/clock.h"
@@ -66,10 +67,12 @@ static struct call *add_call(struct worker_sandbox *sandbox, const json_t *reque
     pipeline_sandbox_begin(&sandbox->piped, worker_now(sandbox->worker));
     CLEANUP(call_unrefp)
     struct call *call =
-        call_new(json_str_at(request, "id"), &(struct call){.key = json_int_at(request, "key"),
-                                                            .labels = json_at(request, "labels"),
-                                                            .container = json_at(request, "container"),
-                                                            .started = tracked->now});
+        call_new(json_str_at(request, "id"),
+                 &(struct call){.key = json_int_at(request, "key"),
+                                .labels = json_at(request, "labels"),
+                                .container = json_at(request, "container"),
+                                .charges = probes_include(sandbox, request) ? CHARGE_PROBE : 0,
+                                .started = tracked->now});
     tracked->keeps_environment = rulebook->rules->needs.environment;
     if (!sandbox->reader && BUF_COUNT(&tracked->calls, struct call *) >= SANDBOX_CALL_LIMIT / 2)
         forget_call(tracked, sandbox_call_at(tracked, 0));

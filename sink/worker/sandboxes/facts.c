@@ -2,11 +2,13 @@
 
 #include "base/command.h"
 #include "track/marks.h"
+#include "worker/calls/probes.h"
+#include "worker/sandboxes/labels.h"
 #include "workload/spec.h"
 
 #define ERROR_PREFIX "sandwatch: error: "
 #define FIRST_RETRY (2 * SECOND)
-#define LONGEST_RETRY (5 * MINUTE)
+#define LONGEST_RETRY MINUTE
 
 void facts_ask(struct worker_sandbox *sandbox, struct str container)
 {
@@ -88,6 +90,10 @@ static bool take_facts(struct worker_sandbox *sandbox, struct str lines, struct 
         track_describe(tracked, id, workload);
     else if (!failure.ptr)
         track_unknown_container(tracked, id);
+    labels_follow(sandbox);
+    doubt_settle(&sandbox->piped);
+    if (workload && json_at(workload->facts, "probes"))
+        probes_publish(sandbox);
     sandbox->piped.recorder.facts_stored = false;
     sandbox->piped.recorder.changed |= sandbox->piped.begun;
     if (failure.ptr)

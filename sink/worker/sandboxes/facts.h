@@ -19,5 +19,7 @@ void facts_tick(struct worker_sandbox *sandbox);
 /* How much longer the sandbox is to wait, or 0. */
 static inline int64_t facts_wait(const struct worker_sandbox *sandbox)
 {
+    if (sandbox->facts.listing_due && sandbox->facts.listing_due > clock_steady())
+        return MAX(sandbox->facts.listing_due - clock_steady(), 1);
     return sandbox->facts.awaited ? MAX(sandbox->facts.due - clock_steady(), 0) : surveys_wait(sandbox);
 }

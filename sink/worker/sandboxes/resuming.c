@@ -5,6 +5,7 @@
 #include "worker/alerts/outcomes.h"
 #include "worker/calls/recent.h"
 #include "worker/clock.h"
+#include "worker/sandboxes/legacies.h"
 #include "worker/sandboxes/sandboxes.h"
 
 static int resume_one(struct worker *worker, sqlite3 *db, int64_t key, int64_t token, struct error *error)
@@ -98,6 +99,7 @@ static int resume_all(struct worker *worker, struct error *error)
     TRY(database_open_reader(store_path(worker->pipeline.store), &db, error));
     TRY(resume_list(db, &open, error));
     TRY(offenders_restore(worker, db, error));
+    TRY(legacies_restore(worker, db, error));
     json_array_foreach (open, i, row)
         TRY(resume_one(worker, db, json_int_at(row, "key"), json_int_at(row, "token"), error));
     for (size_t cursor = 0; (entry = ledger_next(worker->ledger, &cursor));)

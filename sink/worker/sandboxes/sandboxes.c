@@ -12,6 +12,7 @@
 #include "worker/calls/stops.h"
 #include "worker/clock.h"
 #include "worker/sandboxes/facts.h"
+#include "worker/sandboxes/legacies.h"
 #include "worker/sandboxes/past.h"
 #include "worker/sandboxes/reader.h"
 #include "worker/sandboxes/witness.h"
@@ -74,6 +75,7 @@ static void end_sandbox(struct worker_sandbox *sandbox, int64_t time)
     pipeline_sandbox_begin(&sandbox->piped, time);
     witness_catch_up(&sandbox->piped);
     witness_stop(sandbox);
+    legacies_leave(sandbox);
     pipeline_sandbox_end(&sandbox->piped, time);
     outcomes_abandon(sandbox);
     sandbox->worker->vault.has_garbage |= sandbox->piped.tracked.verified;
@@ -92,6 +94,7 @@ static void on_sandbox(struct worker_sandbox *sandbox, struct message *message, 
     }
     if (!sandbox->claimed) {
         past_restore(sandbox, steal_fd(&message->fd), (enum journal_origin)message->number);
+        sandbox->may_be_restored = message->number == JOURNAL_IS_NEW;
         outcomes_ask_again(sandbox);
     }
     sandbox->claimed = true;
@@ -104,11 +107,17 @@ static void on_stream(struct worker_sandbox *sandbox, struct message *message, j
     if (!json_is_true(json_at(payload, "continues")))
         sandbox->piped.tracked.drop_counter = 0;
     if (message->number >= 0) {
+        sandbox->may_be_restored = false;
         note_gap(sandbox, (enum gap_cause)message->number, json_int_at(payload, "from"));
         track_interruption(&sandbox->piped.tracked,
                            past_lacks_points(sandbox, (enum gap_cause)message->number));
     }
     reader_start(sandbox, steal_fd(&message->fd));
+    if (json_is_true(json_at(payload, "silent")) && sandbox->may_be_restored) {
+        pipeline_sandbox_begin(&sandbox->piped, worker_now(sandbox->worker));
+        sandbox->facts.listing_due = clock_steady() + worker_config(sandbox->worker)->runsc_deadline;
+        channel_send(sandbox->worker->channel, &MESSAGE(TO_SUPERVISOR_LIST, sandbox->token, 0));
+    }
 }
 
 static void on_gap(struct worker_sandbox *sandbox, struct message *message, json_t *payload)
@@ -150,6 +159,11 @@ static void on_listing(struct worker_sandbox *sandbox, struct message *message, 
     if (dump != MAP_FAILED) {
         track_listing(&sandbox->piped.tracked, (struct str){dump, (size_t)size});
         munmap(dump, (size_t)size);
+        legacies_inherit(sandbox);
+    }
+    if (sandbox->facts.listing_due) {
+        sandbox->facts.listing_due = 0;
+        reader_answered(sandbox, WANT_CONTAINER, 0);
     }
     stops_note_listing(sandbox, json_integer_value(payload), dump != MAP_FAILED);
     reader_answered(sandbox, WANT_PROCESSES, clock_cpu() - began);

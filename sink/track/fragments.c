@@ -2,7 +2,6 @@
 
 #include <netinet/in.h>
 
-#include "track/lookups.h"
 #include "track/network.h"
 
 #define DATAGRAM_LIMIT 4
@@ -20,7 +19,8 @@ struct expiry {
     int64_t before;
 };
 
-void fragments_take(struct sandbox *sandbox, const struct packet *packet)
+void fragments_take(struct sandbox *sandbox, const struct packet *packet,
+                    bool (*take)(struct sandbox *sandbox, const struct packet *whole))
 {
     struct network *network = &sandbox->network;
     size_t start = packet->fragment.offset, end = start + packet->payload.len;
@@ -44,7 +44,7 @@ void fragments_take(struct sandbox *sandbox, const struct packet *packet)
     CLEANUP(freep) struct datagram *whole = map_remove(&network->fragments, key);
     struct packet joined = *packet;
     packet_take_datagram(&joined, (struct str){whole->bytes, whole->size});
-    lookups_take(sandbox, &joined);
+    take(sandbox, &joined);
 }
 
 static bool expire(void *value, void *context)

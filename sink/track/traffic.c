@@ -129,7 +129,7 @@ static enum transport transport_of(uint8_t protocol)
 void traffic_take(struct sandbox *sandbox, const struct packet *packet)
 {
     if (packet->fragment.is_part) {
-        fragments_take(sandbox, packet);
+        fragments_take(sandbox, packet, lookups_take);
         return;
     }
     struct suspect suspect = {.destination = packet->destination,

@@ -31,7 +31,7 @@ root_sources = files(
 )
 
 sources = files(
-  'base/glob.c', 'base/moment.c', 'base/regex.c', 'base/toml.c',
+  'base/budget.c', 'base/glob.c', 'base/moment.c', 'base/regex.c', 'base/toml.c',
   'kinds/priority.c', 'kinds/reserved.c',
   'workload/image.c', 'workload/selector.c', 'workload/spec.c', 'workload/workload.c',
   'ingest/batch.c', 'ingest/trace_file.c',
@@ -68,7 +68,7 @@ sources = files(
   'http/api.c', 'http/call_routes.c', 'http/console_routes.c', 'http/download.c', 'http/exchange.c',
   'http/list_routes.c', 'http/metrics.c', 'http/queries.c', 'http/rows_file.c', 'http/sandbox_routes.c',
   'http/server.c', 'http/slots.c', 'http/sql_routes.c', 'http/tls.c',
-  'worker/clock.c', 'worker/resolver.c', 'worker/setup.c', 'worker/worker.c',
+  'worker/clock.c', 'worker/reloading.c', 'worker/resolver.c', 'worker/setup.c', 'worker/worker.c',
   'worker/alerts/offenders.c', 'worker/alerts/outcomes.c', 'worker/alerts/outputs.c', 'worker/alerts/policy.c',
   'worker/alerts/printer.c',
   'worker/calls/admitting.c', 'worker/calls/barrier.c', 'worker/calls/declaring.c', 'worker/calls/probes.c',

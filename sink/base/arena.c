@@ -20,6 +20,7 @@ void *arena_grow(struct arena *arena, size_t size)
     size_t block_size = MAX(size, BLOCK_SIZE);
     struct arena_block *block =
         arena->total + block_size <= limit ? malloc(sizeof *block + block_size) : NULL;
+    arena->is_full |= arena->total + block_size > limit;
     if (!block)
         return NULL;
     *block = (struct arena_block){.older = arena->blocks, .size = block_size};

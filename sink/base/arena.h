@@ -10,6 +10,7 @@ struct arena {
     char *next;
     size_t left, total;
     size_t limit; /* 0 means ARENA_DEFAULT_LIMIT */
+    bool is_full; /* something has been refused at that */
 };
 
 void *arena_grow(struct arena *arena, size_t size);

@@ -119,23 +119,23 @@ static void change_marks(struct detector *detector, struct event *event)
     buf_clear(&detector->marking);
 }
 
-bool detect_event(struct detector *detector, const struct ruleset *rules, struct detection *detection,
-                  struct event *event, void *context)
+bool detect_event(struct detector *detector, const struct ruleset *rules, const struct policy *policy,
+                  struct detection *detection, struct event *event, void *context)
 {
-    const struct buf *triggers = &rules->triggers[event->type];
+    struct trigger_walk walk = trigger_walk_of(rules, policy, event->type);
     bool alerted = false;
-    const struct trigger *trigger = BUF_ITEMS(triggers, const struct trigger);
     struct memo memo = {0};
     struct evaluation evaluation = {.event = event,
                                     .scratch = &detector->scratch,
                                     .names = detector->names,
-                                    .undecided = &detection->windows.evicted,
+                                    .budget = &detector->budget,
                                     .memo = &memo};
-    const struct rule *fired = NULL;
-    for (size_t left = BUF_COUNT(triggers, struct trigger); left; left--, trigger++) {
-        const struct rule *rule = trigger->rule;
+    const struct rule *rule, *fired = NULL;
+    detector->budget = (struct budget){0};
+    for (const struct trigger *trigger; (trigger = trigger_walk_next(&walk, &rule));) {
         if (memo.results[trigger->guard] == MEMO_FAILS || rule == fired || !trigger_suits(trigger, event))
             continue;
+        uint64_t refusals = detector->budget.refusals;
         if (detector->scratch.total > SCRATCH_KEPT)
             arena_reset(&detector->scratch);
         if (!condition_holds(trigger->condition, &evaluation) ||
@@ -146,6 +146,7 @@ bool detect_event(struct detector *detector, const struct ruleset *rules, struct
             continue;
         if (rule->mark_count)
             BUF_PUSH(&detector->marking, rule);
+        detector->is_undecided = detector->budget.refusals > refusals;
         if (rule->alerts)
             fire(detector, detection, rule, &evaluation, context);
         else if (detector->on_quiet_match)
@@ -153,6 +154,7 @@ bool detect_event(struct detector *detector, const struct ruleset *rules, struct
         alerted |= rule->alerts;
         fired = rule;
     }
+    detection->windows.evicted += detector->budget.refusals > 0;
     if (detector->marking.len)
         change_marks(detector, event);
     return alerted;
@@ -160,9 +162,9 @@ bool detect_event(struct detector *detector, const struct ruleset *rules, struct
 
 void detect_follow_up(struct detector *detector, struct detection *detection, const struct event *event)
 {
-    if (event_type_is_ours(event->type))
+    if (event->type == EVT_GAP)
         return;
-    if (detector->profiles && detector->profiles->count)
+    if (detector->profiles && detector->profiles->count && !event_type_is_ours(event->type))
         profiles_check(detector->profiles, &detection->conformance, event);
     if (detection->windows.evicted || event->sandbox->marks.evicted) {
         int64_t evicted = (int64_t)(detection->windows.evicted + event->sandbox->marks.evicted);

@@ -36,7 +36,9 @@ struct detector {
     bool limits_alerts;
     match_handler *on_match;
     struct arena scratch;
-    struct buf marking; /* pointers to the rules that have matched the event in hand, and change marks */
+    struct budget budget; /* of the event in hand */
+    bool is_undecided;    /* part of the condition of the rule in hand was refused by that */
+    struct buf marking;   /* pointers to the rules that have matched the event in hand, and change marks */
 };
 
 /* One sandbox's share. It refers to no rule or profile, and so survives a reload. */
@@ -48,8 +50,8 @@ struct detection {
 };
 
 /* True if any rule fired. Marks change once every rule has seen the event. */
-bool detect_event(struct detector *detector, const struct ruleset *rules, struct detection *detection,
-                  struct event *event, void *context);
+bool detect_event(struct detector *detector, const struct ruleset *rules, const struct policy *policy,
+                  struct detection *detection, struct event *event, void *context);
 /* Emits, to the sandbox's handler, the anomalies and gaps that the event has led to. */
 void detect_follow_up(struct detector *detector, struct detection *detection, const struct event *event);
 

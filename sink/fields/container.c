@@ -145,7 +145,8 @@ static bool get_mount(struct lookup *lookup)
     for (size_t i = 0; i < workload->mount_count; i++) {
         const struct mount *mount = &workload->mounts[i];
         struct str key = mount->parts[lookup->which == MOUNT_SOURCE ? MOUNT_DESTINATION : MOUNT_SOURCE];
-        if (pattern ? !key.ptr || regex_match(pattern, key) <= 0 : (int64_t)i != lookup->argument->index)
+        if (pattern ? !key.ptr || regex_match(pattern, key, &(struct budget){0}) <= 0
+                    : (int64_t)i != lookup->argument->index)
             continue;
         if (lookup->which != MOUNT_PARTS)
             return yield_text(lookup, mount->parts[lookup->which]);

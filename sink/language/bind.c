@@ -22,9 +22,11 @@ struct binder {
 
 void language_done(struct language *language)
 {
-    for (size_t i = 0; i < BUF_COUNT(&language->regexes, struct regex *); i++)
-        regex_free(BUF_ITEMS(&language->regexes, struct regex *)[i]);
-    buf_done(&language->regexes);
+    struct regex *regex;
+    MAP_FOREACH (regex, &language->regexes)
+        regex_free(regex);
+    map_done(&language->regexes);
+    language->regex_bytes = 0;
     buf_done(&language->host_names);
     map_done(&language->groups);
     arena_done(&language->arena);
@@ -33,10 +35,17 @@ void language_done(struct language *language)
 static int compile_regex(struct binder *binder, struct str pattern, bool whole, struct str culprit,
                          struct regex **ret)
 {
+    struct language *language = binder->language;
+    uint64_t key = hash_join(hash_text(pattern), whole);
+    if ((*ret = map_get(&language->regexes, key)))
+        return 0;
+    if (language->regexes.count == REGEX_COUNT_LIMIT || language->regex_bytes > REGEX_BYTES_LIMIT)
+        return FAIL(binder, culprit, "more than the limit of %d regular expressions, or %zu MiB of them",
+                    REGEX_COUNT_LIMIT, REGEX_BYTES_LIMIT / MIB);
     if (regex_compile(pattern, whole, ret, binder->error) < 0)
         return FAIL(binder, culprit, "%s", binder->error->text);
-    BUF_PUSH(&binder->language->regexes, *ret);
-    if (!binder->language->regexes.failed)
+    language->regex_bytes += regex_size(*ret);
+    if (map_put(&language->regexes, key, *ret) == 0)
         return 0;
     regex_free(*ret);
     return FAIL(binder, culprit, "out of memory");

@@ -16,6 +16,7 @@ struct unit {
     struct ruleset *ruleset;
     const struct item *item; /* NULL for a condition from elsewhere */
     unsigned depth;
+    bool is_again; /* for a policy */
     struct error *error;
 };
 
@@ -58,6 +59,7 @@ static int parse_and_link(struct unit *unit, const char *what, struct buf *text,
                           struct node **ret)
 {
     struct origin *origin = NULL;
+    unit->ruleset->lists.user = unit->is_again ? NULL : unit->item;
     TRY(lists_substitute(&unit->ruleset->lists, text, unit->error));
     TRY(make_origin(unit, what, text, nodes, &origin));
     TRY(condition_parse(&unit->ruleset->language, origin, ret, unit->error));
@@ -104,8 +106,15 @@ static struct node *find_macro(void *context, struct str name, struct suggestion
                           user->item->what, item->what);
         return NULL;
     }
-    return compile_macro(&(struct unit){
-        .ruleset = user->ruleset, .item = item, .depth = user->depth + 1, .error = user->error});
+    if (lists_note_use(&user->ruleset->lists, item, user->is_again ? NULL : user->item) < 0) {
+        too_large(user);
+        return NULL;
+    }
+    return compile_macro(&(struct unit){.ruleset = user->ruleset,
+                                        .item = item,
+                                        .depth = user->depth + 1,
+                                        .is_again = user->is_again,
+                                        .error = user->error});
 }
 
 int ruleset_condition(struct ruleset *ruleset, const char *what, struct str text, const struct yaml *where,
@@ -201,7 +210,8 @@ static int compile_step(struct unit *unit, struct str condition, struct buf *nod
     struct node **node = &rule->steps[rule->step_count++].condition;
     TRY(parse_and_link(unit, unit->item->what, &text, nodes, node));
     TRY(condition_bind(&unit->ruleset->language, *node, unit->error));
-    doubt_lone_values(unit, *node);
+    if (!unit->is_again)
+        doubt_lone_values(unit, *node);
     rule->flags |= (*node)->flags;
     rule->window_key = hash_join(rule->window_key, hash_text(buf_str(&text)));
     return 0;
@@ -337,6 +347,8 @@ static int compile_rule(struct unit *unit, struct rule *rule)
     const struct item *item = unit->item;
     struct origin *description = NULL, *output = NULL;
     *rule = (struct rule){.name = item->name,
+                          .item = item,
+                          .index = unit->ruleset->count,
                           .definition = item->definition,
                           .priority = PRIORITY_DEBUG,
                           .enabled = true,
@@ -364,13 +376,26 @@ static int compile_rule(struct unit *unit, struct rule *rule)
     return template_compile(&unit->ruleset->language, output, &rule->output, unit->error);
 }
 
+int ruleset_compile_again(struct ruleset *ruleset, struct rule *rule, struct error *error)
+{
+    memset(rule->steps, 0, sizeof rule->steps);
+    rule->step_count = rule->by.count = rule->distinct.count = 0;
+    rule->has_own_triggers = true;
+    rule->window_key = rule->name_key;
+    return compile_logic(
+        &(struct unit){.ruleset = ruleset, .item = rule->item, .is_again = true, .error = error}, rule);
+}
+
 void ruleset_discard(struct ruleset *ruleset)
 {
     for (unsigned type = 0; type < EVENT_TYPE_LIMIT; type++)
         buf_done(&ruleset->triggers[type]);
     language_done(&ruleset->language);
     map_done(&ruleset->macros);
+    map_done(&ruleset->rules_by_name);
     map_done(&ruleset->lists.texts);
+    map_done(&ruleset->lists.uses);
+    ruleset->reserved = (struct reserved){0};
     ruleset->lists =
         (struct expanded_lists){.definitions = ruleset->definitions, .arena = &ruleset->language.arena};
     buf_done(&ruleset->warnings);
@@ -432,7 +457,7 @@ int ruleset_compile(struct ruleset *ruleset, struct error *error)
     ruleset_discard(ruleset);
     buf_add(&ruleset->warnings, buf_str(&definitions->warnings));
     ruleset->language.warnings = &ruleset->warnings;
-    for (size_t i = 0; (unit.item = definitions_at(definitions, ITEM_LIST, i)); i++)
+    for (size_t i = 0; (ruleset->lists.user = unit.item = definitions_at(definitions, ITEM_LIST, i)); i++)
         TRY(list_expand(&ruleset->lists, unit.item, &(struct str){0}, error));
     for (size_t i = 0; (unit.item = definitions_at(definitions, ITEM_MACRO, i)); i++)
         if (!compile_macro(&unit))
@@ -448,11 +473,13 @@ int ruleset_compile(struct ruleset *ruleset, struct error *error)
         if (!kept)
             continue;
         ruleset->count++;
+        if (map_put(&ruleset->rules_by_name, rule->name_key, rule) < 0)
+            return too_large(&unit);
         for (size_t step = 0; step < rule->step_count; step++)
             weight += rule->steps[step].condition->weight;
         if (weight > RULES_WEIGHT_LIMIT)
             return yaml_error(error, rule->definition, "the rules expand past the limit of %d terms",
                               RULES_WEIGHT_LIMIT);
     }
-    return reserving_compile(ruleset, error);
+    return reserving_compile(ruleset, &ruleset->reserved, error);
 }

@@ -8,6 +8,8 @@
 #define CONDITION_WEIGHT_LIMIT 50000
 #define CONDITION_TEXT_LIMIT MIB
 #define CONSTANT_LIMIT 255
+#define REGEX_COUNT_LIMIT 4096
+#define REGEX_BYTES_LIMIT (32 * MIB)
 
 /* Text in the rule language, and the YAML scalars that it was put together from. */
 struct origin {
@@ -83,7 +85,9 @@ struct node {
 /* Owns all that is parsed and bound with it. */
 struct language {
     struct arena arena;
-    struct buf regexes, host_names;
+    struct map regexes; /* by pattern */
+    size_t regex_bytes;
+    struct buf host_names;
     struct buf *warnings; /* lines of "FILE:LINE: text"; may be NULL */
     struct map groups;    /* those that condition_specialise has made */
     bool resolves_names;

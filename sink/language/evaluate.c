@@ -4,6 +4,9 @@
 #include "fields/host_names.h"
 #include "language/condition.h"
 
+/* Bytes times patterns. A comparison of no more than this is made whatever has been spent. */
+#define CHEAP_WORK (16 * KIB)
+
 static bool contains_folded(struct str text, struct str part)
 {
     for (size_t at = 0; at + part.len <= text.len; at++) {
@@ -91,9 +94,9 @@ static inline bool text_holds(enum comparator comparator, struct str text, const
 
 static bool regex_holds(struct regex *regex, struct str text, const struct evaluation *evaluation)
 {
-    int matched = regex_match(regex, text);
-    if (matched < 0 && evaluation->undecided)
-        ++*evaluation->undecided;
+    int matched = regex_match(regex, text, evaluation->budget ? evaluation->budget : &(struct budget){0});
+    if (matched < 0 && evaluation->budget)
+        evaluation->budget->refusals++;
     return matched > 0;
 }
 
@@ -140,12 +143,26 @@ int constant_order(const void *a, const void *b)
     return first.len < second.len ? -1 : 1;
 }
 
-static bool any_pattern_holds(const struct node *node, struct str text)
+/* Whether one more pattern may be tried on the text. */
+static inline bool can_afford(const struct node *node, struct str text, const struct evaluation *evaluation)
+{
+    if (text.len * node->count <= CHEAP_WORK || budget_allows(evaluation->budget, text.len))
+        return true;
+    evaluation->budget->refusals++;
+    return false;
+}
+
+static bool any_pattern_holds(const struct node *node, struct str text, const struct evaluation *evaluation)
 {
     uint64_t absent = ~glob_bytes_in(text);
-    for (size_t i = 0; i < node->count; i++)
-        if (!(node->needed_bytes[i] & absent) && text_holds(node->comparator, text, &node->constants[i]))
+    for (size_t i = 0; i < node->count; i++) {
+        if (node->needed_bytes[i] & absent)
+            continue;
+        if (!can_afford(node, text, evaluation))
+            return false;
+        if (text_holds(node->comparator, text, &node->constants[i]))
             return true;
+    }
     return false;
 }
 
@@ -157,9 +174,13 @@ static bool item_holds(const struct node *node, const union scalar *value, const
         return node->lengths >> value->text.len % 64 & 1 &&
                bsearch(value, node->constants, node->count, sizeof *node->constants, constant_order);
     if (node->needed_bytes)
-        return any_pattern_holds(node, value->text);
+        return any_pattern_holds(node, value->text, evaluation);
     size_t count = right ? right->count : node->count, held = 0;
-    for (size_t i = 0; i < count && !(held && node->quantifier == ANY_OF); i++)
+    bool scans =
+        node->comparator >= OP_CONTAINS && node->left->type == VALUE_TEXT && !(node->flags & FIELD_HOST_NAME);
+    for (size_t i = 0; i < count && !(held && node->quantifier == ANY_OF) &&
+                       (!scans || can_afford(node, value->text, evaluation));
+         i++)
         held += pair_holds(node, value,
                            right ? &(struct constant){.value = right->items[i]} : &node->constants[i],
                            evaluation);
@@ -197,7 +218,7 @@ static inline bool comparison_holds_once(const struct node *node, const struct e
     if (result && *result != MEMO_UNKNOWN)
         return *result == MEMO_HOLDS;
     bool holds = node->is_plain_number ? number_holds(node, evaluation) : comparison_holds(node, evaluation);
-    if (result)
+    if (result && !(evaluation->budget && evaluation->budget->refusals))
         *result = holds ? MEMO_HOLDS : MEMO_FAILS;
     return holds;
 }

@@ -11,17 +11,29 @@ static void add_quoted(struct buf *out, struct str item)
     buf_puts(out, quote ? "\"" : "");
 }
 
-static void add_items(const struct definitions *definitions, const struct item *list, bool nested,
-                      struct buf *out)
+int lists_note_use(struct expanded_lists *lists, const struct item *used, const struct item *user)
+{
+    const struct use *others = map_get(&lists->uses, used->position);
+    if (!user || (others && others->user == user))
+        return 0;
+    struct use *use = ARENA_NEW(lists->arena, struct use, 1);
+    if (!use)
+        return -ENOMEM;
+    *use = (struct use){.user = user, .next = others};
+    return map_put(&lists->uses, used->position, use);
+}
+
+static void add_items(struct expanded_lists *lists, const struct item *list, bool nested, struct buf *out)
 {
     CLEANUP(buf_done) struct buf items = {0};
     item_values(list, KEY_ITEMS, &items);
     out->failed |= items.failed;
     for (size_t i = 0; i < NODE_COUNT(&items) && !out->failed; i++) {
         struct str text = NODES(&items)[i]->text;
-        const struct item *inner = nested ? NULL : definitions_find(definitions, ITEM_LIST, text);
+        const struct item *inner = nested ? NULL : definitions_find(lists->definitions, ITEM_LIST, text);
         if (inner && inner->position < list->changed) {
-            add_items(definitions, inner, true, out);
+            out->failed |= lists_note_use(lists, inner, lists->user ? list : NULL) < 0;
+            add_items(lists, inner, true, out);
         } else {
             buf_separate(out, ", ");
             add_quoted(out, text);
@@ -35,7 +47,7 @@ int list_expand(struct expanded_lists *lists, const struct item *list, struct st
     *ret = str_of(map_get(&lists->texts, list->position));
     if (ret->ptr)
         return 0;
-    add_items(lists->definitions, list, false, &text);
+    add_items(lists, list, false, &text);
     *ret = arena_copy(lists->arena, buf_str(&text));
     if (text.failed || !ret->ptr || map_put(&lists->texts, list->position, (void *)ret->ptr) < 0)
         return yaml_error(error, list->definition, "%s expands past the limit of %zu MiB", list->what,
@@ -107,6 +119,7 @@ int lists_substitute(struct expanded_lists *lists, struct buf *text, struct erro
         struct str items;
         TRY(list_expand(lists, list, &items, error));
         substitute(str_of(list->name), items, text);
+        text->failed |= lists_note_use(lists, list, lists->user) < 0;
     }
     return 0;
 }

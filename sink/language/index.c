@@ -98,7 +98,8 @@ static uint8_t guard_of(const struct node *node)
     return node ? node->memo_slot : 0;
 }
 
-static int add_triggers(struct ruleset *ruleset, const struct rule *rule, size_t step)
+/* They go to `own`, or if that is NULL, among the host's. */
+static int add_triggers(struct ruleset *ruleset, const struct rule *rule, size_t step, struct buf *own)
 {
     const struct type_set *types = &rule->steps[step].types;
     const struct node *condition = rule->steps[step].condition;
@@ -110,14 +111,16 @@ static int add_triggers(struct ruleset *ruleset, const struct rule *rule, size_t
             continue;
         struct trigger trigger = {.rule = rule,
                                   .condition = condition,
-                                  .step = step,
+                                  .step = (uint16_t)step,
+                                  .type = (uint16_t)type,
                                   .required_traits = required,
                                   .excluded_traits = excluded};
         if (condition->weight <= SPECIALISE_WEIGHT_LIMIT && specialised++ < SPECIALISE_TYPE_LIMIT)
             trigger.condition = condition_specialise(&ruleset->language, condition, type);
         trigger.guard = guard_of(trigger.condition);
-        BUF_PUSH(&ruleset->triggers[type], trigger);
-        if (!trigger.condition || ruleset->triggers[type].failed)
+        struct buf *triggers = own ? own : &ruleset->triggers[type];
+        BUF_PUSH(triggers, trigger);
+        if (!trigger.condition || triggers->failed)
             return -ENOMEM;
         if (type_set_has(&rule->named_types, type))
             type_set_add(&ruleset->needs.types, type);
@@ -153,25 +156,38 @@ static void share_results(struct node *node, struct sharing *sharing)
     node->memo_slot = first->memo_slot;
 }
 
-int ruleset_index(struct ruleset *ruleset, struct error *error)
+/* Returns false if it cannot fire. */
+static bool survey_rule(struct ruleset *ruleset, struct rule *rule)
 {
+    CLEANUP(findings_done) struct findings findings = {0};
     struct type_set feedable = {0};
-    CLEANUP(sharing_done) struct sharing sharing = {0};
     for (unsigned type = 0; type < event_type_count(); type++)
         if (can_be_fed(type))
             type_set_add(&feedable, type);
-    FOR_EACH_RULE (rule, ruleset) {
-        CLEANUP(findings_done) struct findings findings = {0};
-        for (size_t step = 0; step < rule->step_count; step++)
-            settle_types(&ruleset->language, &feedable, &rule->steps[step], &findings);
-        give_reasons(&ruleset->language.arena, rule, &findings);
-        rule->named_types = findings.survey.named_types;
-        if (!rule->enabled || findings.dead_step)
-            continue;
+    for (size_t step = 0; step < rule->step_count; step++)
+        settle_types(&ruleset->language, &feedable, &rule->steps[step], &findings);
+    give_reasons(&ruleset->language.arena, rule, &findings);
+    rule->named_types = findings.survey.named_types;
+    return rule->enabled && !findings.dead_step;
+}
 
+int ruleset_index_again(struct ruleset *ruleset, struct rule *rule, struct buf *triggers, struct error *error)
+{
+    for (size_t step = survey_rule(ruleset, rule) ? rule->step_count : 0; step--;)
+        if (add_triggers(ruleset, rule, step, triggers) < 0)
+            return yaml_error(error, rule->definition, "the rules are too large");
+    return 0;
+}
+
+int ruleset_index(struct ruleset *ruleset, struct error *error)
+{
+    CLEANUP(sharing_done) struct sharing sharing = {0};
+    FOR_EACH_RULE (rule, ruleset) {
+        if (!survey_rule(ruleset, rule))
+            continue;
         for (size_t step = rule->step_count; step--;) {
             share_results(rule->steps[step].condition, &sharing);
-            if (add_triggers(ruleset, rule, step) < 0)
+            if (add_triggers(ruleset, rule, step, NULL) < 0)
                 return yaml_error(error, rule->definition, "the rules are too large");
         }
         ruleset->needs.environment |= (rule->flags & FIELD_ENVIRONMENT) != 0;

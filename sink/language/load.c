@@ -24,6 +24,14 @@ static int load_path(struct ruleset *ruleset, struct files *files, const char *p
     return load_file(ruleset, path, source, error);
 }
 
+static int compile_all(struct ruleset *ruleset, struct error *error)
+{
+    TRY(ruleset_compile(ruleset, error));
+    TRY(marking_check(ruleset, error));
+    TRY(ruleset_index(ruleset, error));
+    return policies_compile(ruleset, error);
+}
+
 int ruleset_load(const struct config *config, struct files *files, struct ruleset **ret, struct error *error)
 {
     CLEANUP(ruleset_freep) struct ruleset *ruleset = calloc(1, sizeof *ruleset);
@@ -38,10 +46,11 @@ int ruleset_load(const struct config *config, struct files *files, struct rulese
         TRY(load_path(ruleset, files, BUILTIN "default", error));
     for (size_t i = 0; i < config->rules.count; i++)
         TRY(load_path(ruleset, files, config->rules.items[i], error));
-    TRY(ruleset_compile(ruleset, error));
-    TRY(marking_check(ruleset, error));
-    TRY(ruleset_index(ruleset, error));
-    TRY(policies_compile(ruleset, error));
+    int r = compile_all(ruleset, error);
+    if (r < 0 && ruleset->language.arena.is_full)
+        error_prefix(error, "the rules and policies, once compiled, pass the limit of %zu MiB",
+                     ARENA_DEFAULT_LIMIT / MIB);
+    TRY(r);
     ruleset->needs.environment |= config->keep_env.count > 0;
     *ret = STEAL(ruleset);
     return 0;
@@ -51,7 +60,7 @@ void ruleset_free(struct ruleset *ruleset)
 {
     if (!ruleset)
         return;
-    policies_done(ruleset);
+    buf_done(&ruleset->policies);
     ruleset_discard(ruleset);
     if (ruleset->definitions)
         definitions_done(ruleset->definitions);

@@ -38,8 +38,8 @@ struct evaluation {
     struct arena *scratch;
     const struct host_names *names;
     const struct privacy *privacy; /* set when the value is to be shown, not matched */
-    uint64_t *undecided; /* optional: counts the patterns that reached their limit, and so did not match */
-    struct memo *memo;   /* optional */
+    struct budget *budget;         /* optional. A comparison that it refuses does not hold. */
+    struct memo *memo;             /* optional */
 };
 
 /* False if the value is missing. */

@@ -63,18 +63,29 @@ static int change_lists(struct definitions *definitions, const struct policy *po
     return 0;
 }
 
-static int find_rule(const struct ruleset *rules, const struct yaml *name, struct rule **ret,
-                     struct error *error)
+/* NULL at the arena's limit. */
+static struct rule *own_copy(struct ruleset *host, struct policy *policy, const struct rule *rule)
 {
-    FOR_EACH_RULE (rule, rules)
-        if (str_is(name->text, rule->name)) {
-            *ret = rule;
-            return 0;
-        }
-    return no_such(rules->definitions, ITEM_RULE, name, error);
+    struct arena *arena = &host->language.arena;
+    if (!policy->rules && !(policy->rules = ARENA_NEW(arena, struct rule *, host->count)))
+        return NULL;
+    struct rule **own = &policy->rules[rule->index];
+    if (!*own && (*own = ARENA_NEW(arena, struct rule, 1)))
+        **own = *rule;
+    return *own;
 }
 
-static int change_rules(const struct policy *policy, struct error *error)
+static int find_rule(struct ruleset *host, struct policy *policy, const struct yaml *name, struct rule **ret,
+                     struct error *error)
+{
+    const struct rule *rule = map_get(&host->rules_by_name, hash_text(name->text));
+    if (!rule)
+        return no_such(host->definitions, ITEM_RULE, name, error);
+    *ret = own_copy(host, policy, rule);
+    return *ret ? 0 : yaml_error(error, name, "the rules are too large");
+}
+
+static int change_rules(struct ruleset *host, struct policy *policy, struct error *error)
 {
     const struct yaml *new_actions, *withholdings, *disabled = NULL, *name;
     struct rule *rule = NULL;
@@ -82,55 +93,132 @@ static int change_rules(const struct policy *policy, struct error *error)
     TRY(read_map(policy, "withhold", &withholdings, error));
     TRY(yaml_read_scalars(policy->definition, "disable", &disabled, error));
     for (size_t i = 0; i < new_actions->count; i++) {
-        TRY(find_rule(policy->rules, yaml_key(new_actions, i), &rule, error));
+        TRY(find_rule(host, policy, yaml_key(new_actions, i), &rule, error));
         if (!rule->alerts)
             return yaml_error(error, yaml_key(new_actions, i), "rule '%s' only marks, and can have no action",
                               rule->name);
         TRY(action_read(new_actions, rule->name, &rule->action, error));
     }
     for (size_t i = 0; i < withholdings->count; i++) {
-        TRY(find_rule(policy->rules, yaml_key(withholdings, i), &rule, error));
+        TRY(find_rule(host, policy, yaml_key(withholdings, i), &rule, error));
         TRY(withholding_read(withholdings, rule->name, &rule->withhold, error));
         if (rule->audit)
             rule->withhold = WITHHOLD_NOTHING;
     }
     YAML_FOREACH (name, disabled) {
-        TRY(find_rule(policy->rules, name, &rule, error));
+        TRY(find_rule(host, policy, name, &rule, error));
         rule->enabled = false;
     }
     return 0;
 }
 
-/* gVisor has one trace configuration for all. */
-static void share_needs(struct ruleset *host, const struct ruleset *own)
+/* What was compiled of an item that a policy's lists change. It is put back afterwards. */
+struct displaced {
+    const struct item *item;
+    void *compiled;
+};
+
+static struct map *cache_of(struct ruleset *host, const struct item *item, uint64_t *ret_key)
 {
-    for (size_t i = 0; i < COUNT(own->needs.types.words); i++)
-        host->needs.types.words[i] |= own->needs.types.words[i];
-    buf_add(&host->language.host_names, buf_str(&own->language.host_names));
+    *ret_key = item->kind == ITEM_LIST ? item->position : hash_text(str_of(item->name));
+    return item->kind == ITEM_LIST ? &host->lists.texts : &host->macros;
+}
+
+static void displace(struct ruleset *host, const struct item *item, struct map *seen, struct buf *all)
+{
+    uint64_t key;
+    struct map *cache = cache_of(host, item, &key);
+    if (map_get(seen, item->position))
+        return;
+    struct displaced displaced = {.item = item,
+                                  .compiled = item->kind == ITEM_RULE ? NULL : map_remove(cache, key)};
+    all->failed |= map_put_number(seen, item->position, 1) < 0;
+    BUF_PUSH(all, displaced);
+}
+
+/* The lists that have been lent, and all that use them, at any remove. */
+static void displace_users(struct ruleset *host, const struct buf *loans, struct buf *all)
+{
+    CLEANUP(map_done) struct map seen = {0};
+    for (size_t i = 0; i < BUF_COUNT(loans, struct loan); i++)
+        displace(host, BUF_ITEMS(loans, struct loan)[i].list, &seen, all);
+    for (size_t i = 0; i < BUF_COUNT(all, struct displaced) && !all->failed; i++)
+        for (const struct use *use =
+                 map_get(&host->lists.uses, BUF_ITEMS(all, struct displaced)[i].item->position);
+             use; use = use->next)
+            displace(host, use->user, &seen, all);
+}
+
+static int put_back(struct ruleset *host, const struct buf *all)
+{
+    for (size_t i = 0; i < BUF_COUNT(all, struct displaced); i++) {
+        const struct displaced *displaced = &BUF_ITEMS(all, const struct displaced)[i];
+        uint64_t key;
+        struct map *cache = cache_of(host, displaced->item, &key);
+        if (displaced->compiled)
+            TRY(map_put(cache, key, displaced->compiled));
+    }
+    return all->failed ? -ENOMEM : 0;
+}
+
+/* A rule's later steps come first. */
+static int compare_triggers(const void *first, const void *second)
+{
+    const struct trigger *a = first, *b = second;
+    if (a->type != b->type)
+        return a->type - b->type;
+    return a->rule == b->rule ? b->step - a->step
+                              : (a->rule->index > b->rule->index) - (a->rule->index < b->rule->index);
+}
+
+static int compile_changed(struct ruleset *host, struct policy *policy, const struct buf *changed,
+                           struct error *error)
+{
+    CLEANUP(buf_done) struct buf triggers = {0};
+    for (size_t i = 0; i < BUF_COUNT(changed, struct displaced); i++) {
+        const struct item *item = BUF_ITEMS(changed, const struct displaced)[i].item;
+        const struct rule *rule =
+            item->kind == ITEM_RULE ? map_get(&host->rules_by_name, hash_text(str_of(item->name))) : NULL;
+        struct rule *own = rule ? own_copy(host, policy, rule) : NULL;
+        if (rule && !own)
+            return error_set(error, "the rules are too large");
+        if (own && own->enabled) {
+            TRY(ruleset_compile_again(host, own, error));
+            TRY(ruleset_index_again(host, own, &triggers, error));
+        }
+    }
+    policy->trigger_count = BUF_COUNT(&triggers, struct trigger);
+    if (policy->trigger_count)
+        qsort(triggers.data, policy->trigger_count, sizeof(struct trigger), compare_triggers);
+    if (!(policy->triggers =
+              (const struct trigger *)arena_copy(&host->language.arena, buf_str(&triggers)).ptr))
+        return error_set(error, "the rules are too large");
+    for (size_t i = 0; i < policy->trigger_count; i++)
+        type_set_add(&policy->types, policy->triggers[i].type);
+    return reserving_compile(host, &policy->reserved, error);
 }
 
 static int compile_own_rules(struct ruleset *host, struct policy *policy, struct error *error)
 {
     CLEANUP(return_lists) struct buf loans = {0};
-    policy->rules = calloc(1, sizeof *policy->rules);
-    if (!policy->rules)
-        return error_errno(error, ENOMEM, "policies");
-    policy->rules->definitions = host->definitions;
-    policy->rules->language.resolves_names = host->language.resolves_names;
+    CLEANUP(buf_done) struct buf changed = {0};
+    CLEANUP(arena_done) struct arena list_texts = {0};
+    policy->reserved = host->reserved;
+    TRY(change_rules(host, policy, error));
     TRY(change_lists(host->definitions, policy, false, &loans, error));
     TRY(change_lists(host->definitions, policy, true, &loans, error));
-    if (ruleset_compile(policy->rules, error) < 0) {
+    if (!loans.len)
+        return 0;
+    displace_users(host, &loans, &changed);
+    host->lists.arena = &list_texts;
+    int r = compile_changed(host, policy, &changed, error);
+    host->lists.arena = &host->language.arena;
+    if (put_back(host, &changed) < 0)
+        return error_errno(error, ENOMEM, "policies");
+    if (r < 0)
         error_prefix(error, "%s:%u: with the lists of policy '%s'", policy->definition->file->path,
                      policy->definition->line, policy->name);
-        return -EINVAL;
-    }
-    TRY(change_rules(policy, error));
-    TRY(ruleset_index(policy->rules, error));
-    share_needs(host, policy->rules);
-    for (struct str rest = buf_str(&policy->rules->warnings), line; str_split(&rest, '\n', &line);)
-        if (!str_contains(buf_str(&host->warnings), line))
-            buf_printf(&host->warnings, "%.*s, in policy '%s'\n", STR_ARG(line), policy->name);
-    return 0;
+    return r;
 }
 
 static int read_policy(const struct ruleset *host, struct policy *policy, struct error *error)
@@ -159,15 +247,6 @@ static int read_policy(const struct ruleset *host, struct policy *policy, struct
     return 0;
 }
 
-static bool changes_rules(const struct yaml *map)
-{
-    static const char *const keys[] = {"append", "replace", "actions", "disable", "withhold"};
-    for (size_t i = 0; i < COUNT(keys); i++)
-        if (yaml_get(map, keys[i]))
-            return true;
-    return false;
-}
-
 int policies_compile(struct ruleset *host, struct error *error)
 {
     const struct buf *maps = &host->definitions->policies;
@@ -178,21 +257,32 @@ int policies_compile(struct ruleset *host, struct error *error)
             return yaml_error(error, draft.definition, "more than the limit of %d policies", POLICY_LIMIT);
         struct policy *policy = &BUF_ITEMS(&host->policies, struct policy)[i];
         TRY(read_policy(host, policy, error));
-        if (changes_rules(policy->definition))
-            TRY(compile_own_rules(host, policy, error));
+        TRY(compile_own_rules(host, policy, error));
     }
     return 0;
 }
 
-void policies_done(struct ruleset *host)
+static void turn_to_own_triggers(struct trigger_walk *walk)
 {
-    const struct policy *policy;
-    for (size_t i = 0; (policy = policy_at(host, i)); i++) {
-        if (policy->rules)
-            ruleset_discard(policy->rules);
-        free(policy->rules);
+    const struct policy *policy = STEAL(walk->policy);
+    if (!type_set_has(&policy->types, walk->type))
+        return;
+    const struct trigger *last = policy->triggers + policy->trigger_count;
+    for (walk->next = policy->triggers; walk->next->type != walk->type; walk->next++)
+        ;
+    for (walk->end = walk->next; walk->end < last && walk->end->type == walk->type; walk->end++)
+        ;
+}
+
+const struct trigger *trigger_walk_under_policy(struct trigger_walk *walk, const struct rule **ret_rule)
+{
+    for (; walk->next != walk->end; walk->next++) {
+        *ret_rule = policy_rule(walk->policy, walk->next->rule);
+        if ((*ret_rule)->enabled && !(*ret_rule)->has_own_triggers)
+            return walk->next++;
     }
-    buf_done(&host->policies);
+    turn_to_own_triggers(walk);
+    return trigger_walk_next(walk, ret_rule);
 }
 
 const struct policy *policy_select(const struct ruleset *host, const struct workload *workload,

@@ -40,20 +40,24 @@ static void add_patterns(const struct definitions *definitions, enum reserved_li
     }
 }
 
-int reserving_compile(struct ruleset *ruleset, struct error *error)
+int reserving_compile(struct ruleset *ruleset, struct reserved *reserved, struct error *error)
 {
     for (enum reserved_list list = 0; list < RESERVED_COUNT; list++) {
         CLEANUP(buf_done) struct buf patterns = {.limit = PATTERN_LIMIT * sizeof(struct pattern) + 1};
         CLEANUP(map_done) struct map seen = {0};
         const struct item *item = ruleset->definitions->reserved[list];
         add_patterns(ruleset->definitions, list, item, &seen, &patterns);
+        struct str before = {(const char *)reserved->lists[list].patterns,
+                             reserved->lists[list].count * sizeof(struct pattern)};
+        if (!patterns.failed && str_equal(before, buf_str(&patterns)))
+            continue;
         const void *copy = arena_copy(&ruleset->language.arena, buf_str(&patterns)).ptr;
         if (patterns.failed || !copy)
             return yaml_error(error, item_holder(item, KEY_ITEMS),
                               "%s has more than the limit of %d items, or of %d lists", item->what,
                               PATTERN_LIMIT, CONDITION_DEPTH_LIMIT);
-        ruleset->reserved.lists[list].patterns = copy;
-        ruleset->reserved.lists[list].count = BUF_COUNT(&patterns, struct pattern);
+        reserved->lists[list].patterns = copy;
+        reserved->lists[list].count = BUF_COUNT(&patterns, struct pattern);
     }
     return 0;
 }

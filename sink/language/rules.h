@@ -28,6 +28,8 @@ struct key_fields {
 
 struct rule {
     const char *name, *description;
+    const struct item *item;
+    size_t index; /* among the host's */
     const struct yaml *definition, *examples;
     struct strings tags;
     enum priority priority;
@@ -35,8 +37,9 @@ struct rule {
     enum taint taint;
     enum withholding withhold;
     bool enabled;
-    bool audit;  /* its action is only recorded */
-    bool alerts; /* else it only marks */
+    bool audit;            /* its action is only recorded */
+    bool alerts;           /* else it only marks */
+    bool has_own_triggers; /* it is a policy's, with a condition that is not the host's */
     int64_t cooldown;
     struct key_fields cooldown_by;
     struct mark_change marks[RULE_MARK_LIMIT];
@@ -64,7 +67,7 @@ struct rule {
 struct trigger {
     const struct rule *rule;
     const struct node *condition;
-    size_t step;
+    uint16_t step, type;
     unsigned required_traits, excluded_traits; /* of the event: a quick test that comes first */
     uint8_t guard; /* the memo's slot for a comparison without which the condition cannot hold, or 0 */
 };
@@ -82,14 +85,19 @@ struct policy {
     struct selector selector;
     enum audit audit;
     int64_t max_kills_per_minute;
-    struct ruleset *rules; /* NULL if they are the host's */
+    /* It has only what it changes. */
+    struct rule **rules;            /* by index; NULL for each that is the host's, or if all are */
+    const struct trigger *triggers; /* in order of type */
+    size_t trigger_count;
+    struct type_set types; /* of those */
+    struct reserved reserved;
 };
 
 struct ruleset {
-    struct buf policies; /* of struct policy; only in the host's set, which also owns the definitions */
+    struct buf policies; /* of struct policy */
     struct definitions *definitions;
     struct language language;
-    struct map macros;
+    struct map macros, rules_by_name;
     struct expanded_lists lists;
     struct rule *rules;
     size_t count;
@@ -118,9 +126,46 @@ const struct policy *policy_select(const struct ruleset *host, const struct work
 void policy_add_rivals(const struct ruleset *host, const struct policy *chosen,
                        const struct workload *workload, const struct workload *pod, struct buf *out);
 
-static inline const struct ruleset *policy_rules(const struct ruleset *host, const struct policy *policy)
+/* In these, the policy may be NULL. */
+
+static inline const struct rule *policy_rule(const struct policy *policy, const struct rule *hosts)
 {
-    return policy && policy->rules ? policy->rules : host;
+    return policy && policy->rules && policy->rules[hosts->index] ? policy->rules[hosts->index] : hosts;
+}
+
+static inline const struct reserved *policy_reserved(const struct ruleset *host, const struct policy *policy)
+{
+    return policy ? &policy->reserved : &host->reserved;
+}
+
+/* The triggers for one type of event under a policy: the host's that it keeps, and then its own. */
+struct trigger_walk {
+    const struct trigger *next, *end;
+    const struct policy *policy; /* NULL if the rest are as they stand */
+    unsigned type;
+};
+
+static inline struct trigger_walk trigger_walk_of(const struct ruleset *host, const struct policy *policy,
+                                                  unsigned type)
+{
+    const struct trigger *first = BUF_ITEMS(&host->triggers[type], const struct trigger);
+    return (struct trigger_walk){.next = first,
+                                 .end =
+                                     first ? first + BUF_COUNT(&host->triggers[type], struct trigger) : NULL,
+                                 .policy = policy && policy->rules ? policy : NULL,
+                                 .type = type};
+}
+
+const struct trigger *trigger_walk_under_policy(struct trigger_walk *walk, const struct rule **ret_rule);
+
+static inline const struct trigger *trigger_walk_next(struct trigger_walk *walk, const struct rule **ret_rule)
+{
+    if (walk->policy)
+        return trigger_walk_under_policy(walk, ret_rule);
+    if (walk->next == walk->end)
+        return NULL;
+    *ret_rule = walk->next->rule;
+    return walk->next++;
 }
 
 static inline const struct policy *policy_at(const struct ruleset *host, size_t i)

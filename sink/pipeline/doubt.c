@@ -62,13 +62,12 @@ static void owe(struct pipeline_sandbox *piped, const struct policy *policy, con
                           .process_started = process ? process->started : 0};
 }
 
-/* Every policy has its rules in the same order. NULL unless that one matches too. */
+/* NULL unless that one matches too. */
 static const struct rule *rivals_match(struct pipeline_sandbox *piped, const struct policy *rival,
                                        const struct rule *rule, const struct evaluation *evaluation)
 {
     const struct ruleset *host = piped->pipeline->rulebook->rules;
-    const struct rule *own =
-        &policy_rules(host, rival)->rules[rule - policy_rules(host, piped->choice.policy)->rules];
+    const struct rule *own = policy_rule(rival, &host->rules[rule->index]);
     struct evaluation afresh = *evaluation;
     afresh.memo = NULL;
     return own->enabled && condition_holds(own->steps[own->step_count - 1].condition, &afresh) ? own : NULL;
@@ -99,15 +98,14 @@ enum action doubt_soften(struct pipeline_sandbox *piped, const struct rule *rule
 void doubt_weigh_rivals(struct pipeline_sandbox *piped, const struct event *event)
 {
     struct detector *detector = &piped->pipeline->detector;
-    struct evaluation evaluation = {.event = event, .scratch = &detector->scratch, .names = detector->names};
+    struct evaluation evaluation = {
+        .event = event, .scratch = &detector->scratch, .names = detector->names, .budget = &detector->budget};
     const struct policy *rival;
     for (size_t i = 0; (rival = rival_at(&piped->doubt, i)); i++) {
-        const struct buf *triggers =
-            &policy_rules(piped->pipeline->rulebook->rules, rival)->triggers[event->type];
-        const struct trigger *trigger = BUF_ITEMS(triggers, const struct trigger);
-        for (size_t left = rival->audit == AUDIT_ALL ? 0 : BUF_COUNT(triggers, struct trigger); left;
-             left--, trigger++) {
-            const struct rule *rule = trigger->rule;
+        struct trigger_walk walk = trigger_walk_of(piped->pipeline->rulebook->rules, rival, event->type);
+        const struct rule *rule;
+        for (const struct trigger *trigger;
+             rival->audit != AUDIT_ALL && (trigger = trigger_walk_next(&walk, &rule));) {
             if (rule->within || !(rule->action || rule->withhold) || !trigger_suits(trigger, event) ||
                 !condition_holds(trigger->condition, &evaluation))
                 continue;

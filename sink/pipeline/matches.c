@@ -31,10 +31,14 @@ static unsigned flags_of(const struct event *event)
 }
 
 /* Why the rule's action is not to be asked for at all; or an outcome with no status. */
-static struct outcome objection_to(const struct rule *rule, const struct evaluation *evaluation)
+static struct outcome objection_to(const struct detector *detector, const struct rule *rule,
+                                   const struct evaluation *evaluation)
 {
     if (rule->action && rule->audit)
         return (struct outcome){.status = STATUS_AUDIT, .detail = "the rule has audit: true"};
+    if (rule->action && detector->is_undecided)
+        return (struct outcome){.status = STATUS_REFUSED,
+                                .detail = "part of the rule ran out of time, and that might excuse it"};
     if (rule->action && flags_of(evaluation->event) & GROUP_HISTORY_LOST &&
         !condition_holds_whatever_was_lost(rule->steps[rule->step_count - 1].condition, evaluation))
         return (struct outcome){.status = STATUS_REFUSED,
@@ -137,7 +141,7 @@ void matches_note(void *context, const struct rule *rule, const struct evaluatio
     struct pipeline_sandbox *piped = context;
     struct pipeline *pipeline = piped->pipeline;
     const struct event *event = evaluation->event;
-    struct outcome objection = objection_to(rule, evaluation);
+    struct outcome objection = objection_to(&pipeline->detector, rule, evaluation);
     enum action allowed =
         piped->doubt.rivals.len && !objection.status ? doubt_soften(piped, rule, evaluation) : rule->action;
     if (rule->action && !allowed)

@@ -63,13 +63,11 @@ const struct policy *pipeline_sandbox_policy(struct pipeline_sandbox *piped)
                       : choose_policy(piped, &piped->tracked, piped->tracked.last_container);
 }
 
-static const struct ruleset *turn_to(struct pipeline_sandbox *piped, struct sandbox *sandbox,
-                                     const struct container *container)
+static void turn_to(struct pipeline_sandbox *piped, struct sandbox *sandbox,
+                    const struct container *container)
 {
-    const struct policy *policy = choose_policy(piped, sandbox, container);
-    const struct ruleset *rules = policy_rules(piped->pipeline->rulebook->rules, policy);
-    sandbox->reserved = &rules->reserved;
-    return rules;
+    sandbox->reserved =
+        policy_reserved(piped->pipeline->rulebook->rules, choose_policy(piped, sandbox, container));
 }
 
 void pipeline_sandbox_turn_to(struct pipeline_sandbox *piped, const struct container *container)
@@ -139,14 +137,15 @@ static void observe_secrets(struct pipeline_sandbox *piped, struct event *event)
 }
 
 /* A file that is listed under another of its names is judged under that too. */
-static bool detect(struct pipeline_sandbox *piped, const struct ruleset *rules, struct event *event)
+static bool detect(struct pipeline_sandbox *piped, struct event *event)
 {
+    const struct ruleset *rules = piped->pipeline->rulebook->rules;
     struct detector *detector = &piped->pipeline->detector;
-    bool alerted = detect_event(detector, rules, &piped->detection, event, piped);
+    bool alerted = detect_event(detector, rules, piped->choice.policy, &piped->detection, event, piped);
     if (!piped->file || !(event->traits & EVENT_READS_FILE))
         return alerted;
     for (struct str rest = buf_str(&piped->file->aliases); str_split(&rest, '\0', &event->listed_path);)
-        alerted |= detect_event(detector, rules, &piped->detection, event, piped);
+        alerted |= detect_event(detector, rules, piped->choice.policy, &piped->detection, event, piped);
     event->listed_path = STR_NONE;
     return alerted;
 }
@@ -155,8 +154,7 @@ static void on_event(void *context, struct event *event)
 {
     struct pipeline_sandbox *piped = context;
     struct pipeline *pipeline = piped->pipeline;
-    const struct ruleset *rules =
-        turn_to(piped, event->sandbox, event->process ? event->process->container : NULL);
+    turn_to(piped, event->sandbox, event->process ? event->process->container : NULL);
     bool is_audited = piped->choice.policy && piped->choice.policy->audit == AUDIT_ALL &&
                       doubt_allows_full_audit(&piped->doubt);
     struct call *whole = piped->tracked.whole;
@@ -172,7 +170,7 @@ static void on_event(void *context, struct event *event)
                          is_audited && (!call->is_declared || call->is_audited || call_awaits_pid(call)));
     if (whole)
         call_set_audited(whole, is_audited && (whole->is_audited || !whole->findings));
-    bool alerted = detect(piped, rules, event);
+    bool alerted = detect(piped, event);
     if (piped->doubt.rivals.len)
         doubt_weigh_rivals(piped, event);
     struct privacy privacy = pipeline_sandbox_privacy(piped);

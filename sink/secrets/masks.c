@@ -42,7 +42,8 @@ static bool *find_secrets(const struct privacy *privacy, struct str text, struct
     assert(text.len == separated.len);
     bool *marks = calloc(text.len + 1, sizeof *marks);
     for (size_t i = 0; marks && i < privacy->mask_count; i++)
-        regex_mark(privacy->masks[i], i < privacy->default_count ? separated : text, marks);
+        regex_mark(privacy->masks[i], i < privacy->default_count ? separated : text, marks,
+                   i < privacy->default_count ? NULL : &(struct budget){0});
     if (marks && holdings_screener(privacy->holdings))
         mark_values(holdings_screener(privacy->holdings), text, marks);
     return marks;

@@ -77,6 +77,14 @@ struct worker {
     uv_loop_t loop;
     const struct arguments *arguments;
     struct setup *setup;
+    struct reloading {
+        uv_work_t work;
+        struct setup *compiling, *next;
+        int status;
+        unsigned superseded; /* before they were compiled */
+        struct error error;
+        struct buf clients; /* the numbers of those that wait */
+    } reloading;
     struct counters *counters;
     struct ledger *ledger;
     struct channel *channel;
@@ -112,7 +120,12 @@ struct worker {
         struct map by_key, by_id;
     } recent;
     TAILQ_HEAD(, barrier) barriers;
-    unsigned lookups; /* of verdicts in the store, and screenings, that are under way off the loop */
+    unsigned lookups; /* how much is under way off the loop: verdicts in the store, screenings and a reload */
+    struct {
+        TAILQ_HEAD(, screening) waiting;
+        struct map busy; /* the tokens of sandboxes that have one under way */
+        unsigned heavy;
+    } screenings;
     struct {
         uv_poll_t poll;
         int fds[2];

@@ -19,6 +19,7 @@
 #include "worker/calls/questions.h"
 #include "worker/calls/recent.h"
 #include "worker/confined/confine.h"
+#include "worker/reloading.h"
 #include "worker/resolver.h"
 #include "worker/sandboxes/labels.h"
 #include "worker/sandboxes/legacies.h"
@@ -31,60 +32,6 @@
 #define TICK_MS 250
 #define FILE_CHECK_INTERVAL (5 * SECOND)
 #define OUTPUT_GRACE (2 * SECOND)
-
-static int apply_setup(struct worker *worker, struct error *error)
-{
-    const struct config *config = worker_config(worker);
-    if (config->listen && !worker->setup->token)
-        return error_set(error, "the console's token cannot be read");
-    if (config->calls_listen && !worker->setup->calls_token)
-        return error_set(error, "the token of the API for tool calls cannot be read");
-    if (config->tls_key)
-        TRY(tls_use(&worker->setup->tls, error));
-    pipeline_use(&worker->pipeline, worker->setup->rulebook);
-    struct worker_sandbox *sandbox;
-    MAP_FOREACH (sandbox, &worker->sandboxes) /* the lists that it had are about to be freed */
-        sandbox->piped.tracked.reserved = &worker->setup->rulebook->rules->reserved;
-    store_set_limits(worker->pipeline.store, &(struct store_limits){.max_age = config->max_age,
-                                                                    .alert_max_age = config->alert_max_age,
-                                                                    .max_size = config->max_size});
-    worker->next_resolution = 0;
-    labels_reconfigure(worker);
-    if (worker->http)
-        http_set_token(worker->http, worker->setup->token);
-    if (worker->calls_http)
-        http_set_token(worker->calls_http, worker->setup->calls_token);
-    return worker_outputs_update(worker, error);
-}
-
-static int reload(struct worker *worker, int exported, struct error *error)
-{
-    CLEANUP(setup_unrefp) struct setup *setup = NULL;
-    if (exported < 0)
-        return error_errno(error, EMFILE, "cannot reload");
-    TRY(setup_new(worker->arguments, exported, &setup, error));
-    if (geteuid() == 0 && strcmp(setup->rulebook->config.kubernetes.credentials,
-                                 worker_config(worker)->kubernetes.credentials) != 0)
-        return error_set(error,
-                         "kubernetes_credentials has changed, and only a new worker may read that folder");
-    TRY(setup_compile(setup, error));
-    log_info("reloaded: %zu rules, %zu profiles, %zu outputs", setup->rulebook->rules->count,
-             setup->rulebook->profiles.count, setup->outputs.count);
-    struct setup *old = worker->setup;
-    worker->setup = setup;
-    setup = old;
-    TRY(apply_setup(worker, error));
-    counter_add(&worker->counters->reloads, 1);
-    return 0;
-}
-
-/* The checker has passed these very files, so a failure is ours, and a successor may do better. */
-static void on_files(struct worker *worker, const struct message *message, const json_t *payload)
-{
-    struct error error;
-    if (reload(worker, message->fd, &error) < 0)
-        worker_fail(worker, &error);
-}
 
 static void on_synced(struct worker *worker, const struct message *message, const json_t *payload)
 {
@@ -130,13 +77,13 @@ static void on_message(void *context, struct message *message)
 {
     typedef void handler(struct worker * worker, const struct message *message, const json_t *payload);
     static handler *const handlers[MESSAGE_TYPE_COUNT] = {
-        [TO_WORKER_FILES] = on_files,
+        [TO_WORKER_FILES] = reloading_handle_files,
         [TO_WORKER_SYNCED] = on_synced,
         [TO_WORKER_GAP] = on_host_gap,
         [TO_WORKER_RESEND] = on_resend,
         [TO_WORKER_FLUSH] = on_flush,
         [TO_WORKER_STOP] = on_stop,
-        [TO_WORKER_POLICIES] = policy_handle_question,
+        [TO_WORKER_POLICIES] = reloading_handle_policies,
     };
     struct worker *worker = context;
     if (!message) {
@@ -213,7 +160,8 @@ static int enter_confinement(const struct config *config, struct error *error)
     for (size_t i = 0; i < COUNT(ignored); i++)
         signal(ignored[i], SIG_IGN);
     tzset();
-    setenv("SQLITE_TMPDIR", folder, true); /* for the console's larger queries */
+    setenv("SQLITE_TMPDIR", folder, true);   /* for the console's larger queries */
+    setenv("UV_THREADPOOL_SIZE", "8", true); /* so that long work leaves threads for short */
     mallopt(M_ARENA_MAX, 2);
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         return error_set(error, "cannot initialise libcurl");
@@ -262,7 +210,7 @@ static int start(struct worker *worker, struct error *error)
         (r = printer_start(store, worker->counters, &worker->printer)) < 0 ||
         (r = channel_open(&worker->loop, WORKER_FD_CHANNEL, true, on_message, worker, &worker->channel)) < 0)
         return error_errno(error, r, "cannot start the worker");
-    TRY(apply_setup(worker, error));
+    TRY(reloading_apply(worker, error));
     TRY(start_listeners(worker, error));
     vault_open(worker, WORKER_FD_VAULT);
     if (resuming_run(worker, error) < 0) /* watching without the past is better than not watching */
@@ -291,6 +239,7 @@ static int stop(struct worker *worker)
     http_stop(worker->calls_http);
     tls_done();
     questions_stop(worker);
+    reloading_done(worker);
     vault_done(worker);
     recent_done(worker);
     policy_limits_done(worker);
@@ -302,6 +251,7 @@ static int stop(struct worker *worker)
     if (uv_loop_close(&worker->loop) < 0)
         log_error("the worker's loop has handles that were never closed");
     map_done(&worker->interrupted);
+    map_done(&worker->screenings.busy);
     host_names_done(&worker->names);
     batch_done(&worker->batch);
     pipeline_done(&worker->pipeline);
@@ -339,6 +289,7 @@ int worker_run(const struct arguments *arguments, struct error *error)
                             .barriers = TAILQ_HEAD_INITIALIZER(worker.barriers),
                             .recent.all = TAILQ_HEAD_INITIALIZER(worker.recent.all),
                             .legacies.all = TAILQ_HEAD_INITIALIZER(worker.legacies.all),
+                            .screenings.waiting = TAILQ_HEAD_INITIALIZER(worker.screenings.waiting),
                             .tick.data = &worker,
                             .parking_timer.data = &worker,
                             .after_turn.data = &worker,

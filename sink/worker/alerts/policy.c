@@ -55,7 +55,7 @@ static json_t *describe(struct worker *worker, const struct policy *policy, size
                      count, "ids", ids);
 }
 
-void policy_handle_question(struct worker *worker, const struct message *message, const json_t *payload)
+void policy_answer_question(struct worker *worker, int32_t client)
 {
     const struct ruleset *host = worker->pipeline.rulebook->rules;
     json_t *policies = json_array();
@@ -63,7 +63,7 @@ void policy_handle_question(struct worker *worker, const struct message *message
     for (size_t i = 0; policy_at(host, i); i++)
         json_array_append_new(
             policies, describe(worker, policy_at(host, i), i < POLICY_LIMIT / 4 ? SANDBOXES_SHOWN : 0));
-    channel_send_json(worker->channel, MESSAGE(TO_SUPERVISOR_ANSWER, 0, message->number),
+    channel_send_json(worker->channel, MESSAGE(TO_SUPERVISOR_ANSWER, 0, client),
                       json_pack("{so}", "policies", policies));
 }
 

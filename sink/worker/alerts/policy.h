@@ -7,5 +7,5 @@
 /* The outcome, if the action is not to be asked for; else one with no status, and the action is counted. */
 struct outcome policy_objection(struct worker_sandbox *sandbox, enum action action);
 /* For `status`: each policy, and the live sandboxes that it applies to. */
-void policy_handle_question(struct worker *worker, const struct message *message, const json_t *payload);
+void policy_answer_question(struct worker *worker, int32_t client);
 void policy_limits_done(struct worker *worker);

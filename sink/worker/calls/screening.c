@@ -8,8 +8,15 @@
 
 #define NAMES_LIMIT KIB
 
+/* Each sandbox has one under way at a time, and only so many of all are heavy, so that a light one finds a
+ * thread. */
+#define HEAVY_LIMIT 2
+#define HEAVY_SIZE (256 * KIB)
+#define HEAVY_VALUE_COUNT 256
+
 struct screening {
     uv_work_t work;
+    TAILQ_ENTRY(screening) link;
     struct barrier *barrier;
     struct judged judged;
     size_t lengths[QUESTION_PART_LIMIT], part_count, size;
@@ -177,14 +184,41 @@ static void screening_free(struct screening *screening)
     free(screening);
 }
 
+static bool is_heavy(const struct screening *screening)
+{
+    return screening->size > HEAVY_SIZE ||
+           BUF_COUNT(&screening->judged.values, struct secret *) > HEAVY_VALUE_COUNT;
+}
+
+static void on_screened(uv_work_t *work, int status);
+
+static void start_waiting(struct worker *worker)
+{
+    for (struct screening *screening = TAILQ_FIRST(&worker->screenings.waiting), *next; screening;
+         screening = next) {
+        next = TAILQ_NEXT(screening, link);
+        uint64_t token = (uint64_t)screening->judged.token;
+        if (map_get(&worker->screenings.busy, token) ||
+            (is_heavy(screening) && worker->screenings.heavy == HEAVY_LIMIT))
+            continue;
+        TAILQ_REMOVE(&worker->screenings.waiting, screening, link);
+        (void)map_put_number(&worker->screenings.busy, token, 1);
+        worker->screenings.heavy += is_heavy(screening);
+        uv_queue_work(&worker->loop, &screening->work, screen_off_loop, on_screened);
+    }
+}
+
 static void on_screened(uv_work_t *work, int status)
 {
     struct screening *screening = work->data;
     struct worker *worker = screening->barrier->worker;
     worker->lookups--;
+    worker->screenings.heavy -= is_heavy(screening);
+    map_remove(&worker->screenings.busy, (uint64_t)screening->judged.token);
     if (worker->state <= WORKER_RUNNING)
         finish(screening);
     screening_free(screening);
+    start_waiting(worker);
 }
 
 /* False unless the body's file has them all. */
@@ -225,5 +259,6 @@ void screening_start(struct barrier *barrier, struct judged *judged)
         return;
     }
     barrier->worker->lookups++;
-    uv_queue_work(&barrier->worker->loop, &screening->work, screen_off_loop, on_screened);
+    TAILQ_INSERT_TAIL(&barrier->worker->screenings.waiting, screening, link);
+    start_waiting(barrier->worker);
 }

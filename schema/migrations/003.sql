@@ -12,7 +12,40 @@ ALTER TABLE sandbox ADD COLUMN facts_revision INTEGER NOT NULL DEFAULT 0;
 -- What a sandbox needs that is restored from a checkpoint of this one, as lines of a journal.
 CREATE TABLE legacy (sandbox INTEGER PRIMARY KEY, born_ns INTEGER, was_restored INTEGER, size INTEGER, lines TEXT);
 
+-- The rows of its sandbox among which a call's events are, and the highest number of its processes.
+CREATE TABLE call_span (id INTEGER PRIMARY KEY, first_row INTEGER, last_row INTEGER, last_object INTEGER);
+CREATE TRIGGER call_takes_its_span AFTER DELETE ON call BEGIN DELETE FROM call_span WHERE id = old.id; END;
+DROP INDEX call_by_name;
+CREATE INDEX call_by_name ON call (name, started_ns);
+CREATE INDEX call_by_sandbox ON call (id >> 32, started_ns);
+
+-- How far an output has got with one sandbox's alerts of one priority, where that is past its own position.
+CREATE TABLE subqueue (
+    output TEXT, sandbox INTEGER, priority TEXT, place INTEGER, PRIMARY KEY (output, sandbox, priority)
+) WITHOUT ROWID;
+CREATE INDEX subqueue_by_place ON subqueue (output, place);
+CREATE INDEX alert_by_subqueue ON alert (sandbox, priority, place);
+CREATE INDEX rejection_by_turn ON rejection (output, resend, time_ns);
+
+CREATE VIEW owed AS
+SELECT o.name AS output, a.id AS alert FROM output o JOIN alert a ON a.place > o.alert
+LEFT JOIN subqueue q ON (q.output, q.sandbox, q.priority) = (o.name, a.sandbox, a.priority)
+WHERE a.place > coalesce(q.place, 0);
+
+-- A rejection's resend is 2 if the alert was only deferred.
+DROP VIEW outputs;
+CREATE VIEW outputs AS
+SELECT name,
+       (SELECT count(*) FROM owed WHERE output = o.name) + (SELECT count(*) FROM rejection WHERE output = o.name AND resend = 2) AS waiting,
+       (SELECT count(*) FROM rejection WHERE output = o.name AND resend < 2) AS set_aside
+FROM output o;
+
+DROP VIEW set_aside;
+CREATE VIEW set_aside AS
+SELECT r.output, a.uuid, a.rule, r.time_ns, r.reason FROM rejection r JOIN alert a USING (place) WHERE resend < 2;
+
 -- read-002.sql says the same of a file that is not migrated.
+INSERT INTO call_span SELECT l.id, 1, last_row, last_object FROM call l JOIN sandbox s ON s.key = l.id >> 32;
 UPDATE call SET
     output_status = iif(verdict IN ('clean', 'alerted') AND record ->> 'withheld' IS NULL, 'released', 'withheld'),
     ended_by = CASE record ->> 'stopped_by' WHEN 'deny' THEN 'deny' WHEN 'kill-call' THEN 'kill-call' WHEN 'kill' THEN 'sandbox' ELSE 'exit' END

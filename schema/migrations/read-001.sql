@@ -3,6 +3,7 @@ CREATE TEMP TABLE call (
     id INTEGER PRIMARY KEY, name, key, container_id, pid, cmdline, labels, started_ns, ended_ns, exit_status, verdict, record,
     output_status, ended_by, rules, input
 );
+CREATE TEMP TABLE call_span (id INTEGER PRIMARY KEY, first_row, last_row, last_object);
 CREATE TEMP TABLE secret_file (sandbox, mark);
 CREATE TEMP VIEW calls AS
 SELECT name AS call, id AS sandbox, container_id, pid, cmdline, labels, started_ns, ended_ns, exit_status, verdict,

@@ -6,6 +6,8 @@ SELECT *,
                      ELSE 'exit' END, NULL) AS ended_by,
        (SELECT json_group_array(value ->> 'rule') FROM json_each(record, '$.alerts')) AS rules, NULL AS input
 FROM main.call;
+CREATE TEMP VIEW call_span AS
+SELECT l.id, 1 AS first_row, last_row, last_object FROM main.call l JOIN sandbox s ON s.key = l.id >> 32;
 CREATE TEMP VIEW calls AS
 SELECT name AS call, id >> 32 AS sandbox, container_id, pid, cmdline, labels, started_ns, ended_ns, exit_status, verdict,
        output_status, ended_by, rules, input

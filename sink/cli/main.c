@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "link/start.h"
+#include "store/memory_limit.h"
 #include "worker/confined/checker.h"
 #include "worker/confined/describer.h"
 #include "worker/worker.h"
@@ -291,8 +292,8 @@ int main(int argc, char **argv)
 {
     CLEANUP(arguments_done) struct arguments arguments = {0};
     struct error error = {""};
-    setlocale(LC_CTYPE, "C.UTF-8");             /* for wcwidth: all that we print is UTF-8 */
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* which takes a lock for every allocation */
+    setlocale(LC_CTYPE, "C.UTF-8"); /* for wcwidth: all that we print is UTF-8 */
+    memory_limit_install();
     int r = arguments_parse(argc, argv, &arguments, &error) < 0 ? -EUSERS : dispatch(&arguments, &error);
     return exit_status_for(r, &error);
 }

@@ -34,6 +34,8 @@ int client_init(struct client *client, const struct output *output)
     curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, (long)(IDLE_CONNECTION_LIFE / SECOND));
     /* Never wait for a name look-up that we have given up on. */
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
+    /* A load balancer's cookie leads back to the Splunk indexer that owes an acknowledgement. */
+    curl_easy_setopt(easy, CURLOPT_COOKIEFILE, "");
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "sandwatch/" SANDWATCH_VERSION);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)MAX(output->timeout / MILLISECOND, 1));
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, client->curl_error);

@@ -83,6 +83,20 @@ void request_accept_all(struct request *request)
         record->state = RECORD_DELIVERED;
 }
 
+void request_doubt(struct request *request)
+{
+    struct record *record = request_record(request, 0);
+    request->result = ATTEMPT_RETRY;
+    if (!request->delivery || ++request->delivery->doubts < DELIVERY_DOUBT_LIMIT)
+        return;
+    if (request_record(request, 1)) {
+        request->delivery->one_at_a_time = true;
+    } else if (record->place) {
+        request_reject(request, record, &request->reply.summary);
+        record->state = RECORD_DEFERRED;
+    }
+}
+
 void request_post(struct request *request, const char *path, const char *const *headers)
 {
     struct http_request post = {.method = "POST",
@@ -97,6 +111,8 @@ void request_settle_by_status(struct request *request, bool blames_content)
 {
     if (request->reply.status / 100 == 2)
         request_accept_all(request);
+    else if (request->reply.status == 500)
+        request_doubt(request);
     else if (!blames_content)
         request->result = http_status_is_passing(request->reply.status) ? ATTEMPT_RETRY : ATTEMPT_PAUSE;
     else if (request_record(request, 1))

@@ -5,7 +5,10 @@
 
 #define DELIVERY_SIZE_LIMIT (2 * MIB)
 
-enum record_state { RECORD_PENDING, RECORD_DELIVERED, RECORD_REJECTED };
+/* After this many failures that a request's content may have caused, its alerts make way for others. */
+#define DELIVERY_DOUBT_LIMIT 3
+
+enum record_state { RECORD_PENDING, RECORD_DELIVERED, RECORD_REJECTED, RECORD_DEFERRED };
 
 struct record {
     enum record_state state;
@@ -18,6 +21,7 @@ struct delivery {
     struct arena arena;
     struct buf records;
     size_t size;
+    unsigned doubts;
     bool one_at_a_time; /* the receiver refused the whole, and we must find which part it meant */
 };
 
@@ -70,6 +74,8 @@ struct request {
 struct record *request_record(const struct request *request, size_t i);
 void request_reject(struct request *request, struct record *record, struct error *reason);
 void request_accept_all(struct request *request);
+/* For a failure that may be the receiver's fault, or that of something in the request. */
+void request_doubt(struct request *request);
 /* POSTs the body to the output's URL. */
 void request_post(struct request *request, const char *path, const char *const *headers);
 /* For an HTTP reply that speaks of the request as a whole. `blames_content` if the fault is in what was sent.

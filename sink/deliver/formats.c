@@ -217,3 +217,33 @@ json_t *format_event_ecs(const struct event *event, const char *dataset, const c
     add_subject(document, event);
     return document;
 }
+
+static json_t *with_texts_cut(json_t *value, size_t longest)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+    const char *name;
+    json_t *member;
+    size_t i;
+    if (json_string_length(value) > longest) {
+        buf_printf(&text, "%.*s" CUT_MARK, STR_ARG(str_head(json_str(value), longest)));
+        return json_text(buf_str(&text));
+    }
+    json_t *copy = json_copy(value);
+    json_object_foreach (value, name, member)
+        json_object_set_new(copy, name, with_texts_cut(member, longest));
+    json_array_foreach (value, i, member)
+        json_array_set_new(copy, i, with_texts_cut(member, longest));
+    return copy;
+}
+
+void format_add_within(struct buf *out, const json_t *body, size_t limit)
+{
+    const size_t shortest = 64, start = out->len; /* ids and times stay whole */
+    json_add(out, body);
+    for (size_t longest = limit / 2; out->len - start > limit && longest >= shortest; longest /= 2) {
+        JSON_AUTO json_t *shorter = with_texts_cut((json_t *)body, longest);
+        json_put(shorter, json_at(body, "class_uid") ? "metadata.is_truncated" : "truncated", json_true());
+        buf_truncate(out, start);
+        json_add(out, shorter);
+    }
+}

@@ -4,6 +4,7 @@
 #include <sodium.h>
 #include <stdio.h>
 
+#include "deliver/backlog.h"
 #include "deliver/delivery.h"
 #include "deliver/formats.h"
 #include "store/history.h"
@@ -14,6 +15,7 @@
 #define PAUSED_INTERVAL (30 * SECOND)
 #define IDLE_INTERVAL SECOND
 #define SCAN_LIMIT 20000
+#define RESEND_BATCH 50
 
 struct sender {
     struct senders *all;
@@ -29,7 +31,10 @@ struct sender {
     struct formatted store_id;
     bool prepared;
     struct delivery delivery;
+    enum resend resending; /* what the delivery holds */
+    struct backlog backlog;
     struct queue_position settled, loaded; /* before and after the delivery */
+    int64_t deferred, next_deferred;       /* how many there are, and when to try one */
     int64_t backoff, next_heartbeat, scanned;
 };
 
@@ -76,6 +81,7 @@ static int open_store(struct sender *sender, struct error *error)
     job_add(&job, ADD_OUTPUT,
             CELLS(name_cell(sender), sender->generation ? cell_int(sender->settled.alert) : cell_nonzero(0)));
     commit(sender, &job);
+    backlog_done(&sender->backlog);
     sqlite3_close_v2(STEAL(sender->db));
     DATABASE_AUTO sqlite3 *db = NULL;
     TRY(database_open_reader(store_path(store), &db, error));
@@ -84,18 +90,66 @@ static int open_store(struct sender *sender, struct error *error)
     if (found <= 0)
         return found < 0 ? found : error_set(error, "the store is not being written");
     sender->loaded = sender->settled;
+    backlog_start(&sender->backlog, sender->settled.alert);
     sender->generation = generation;
     sender->db = STEAL(db);
     return 0;
 }
 
-static int load_alert(void *context, int64_t place, json_t *alert)
+static int compare_places(const void *first, const void *second)
 {
-    struct sender *sender = context;
-    if (alert && output_wants(sender->output, alert))
-        TRY(delivery_add_alert(&sender->delivery, sender->output, alert, place));
-    sender->loaded.alert = MAX(sender->loaded.alert, place);
-    return delivery_is_full(&sender->delivery, sender->output);
+    int64_t a = ((const struct record *)first)->place, b = ((const struct record *)second)->place;
+    return (a > b) - (a < b);
+}
+
+static int load_new_alerts(struct sender *sender, struct error *error)
+{
+    struct delivery *delivery = &sender->delivery;
+    TRY(backlog_refresh(&sender->backlog, sender->db, sender->output->name, error));
+    for (int taken = 0; taken < SCAN_LIMIT && !delivery_is_full(delivery, sender->output); taken++) {
+        struct queued_alert queued;
+        int found = backlog_take(&sender->backlog, sender->db, &queued, error);
+        TRY(found);
+        if (!found)
+            break;
+        JSON_AUTO json_t *alert = queued.alert;
+        if (alert && output_wants(sender->output, alert))
+            TRY(delivery_add_alert(delivery, sender->output, alert, queued.place));
+    }
+    if (delivery->records.len)
+        qsort(delivery->records.data, BUF_COUNT(&delivery->records, struct record), sizeof(struct record),
+              compare_places);
+    sender->loaded.alert = backlog_position(&sender->backlog);
+    return 0;
+}
+
+/* A deferred alert goes alone, and has one try. */
+static int load_resent_alerts(struct sender *sender, enum resend why, struct error *error)
+{
+    JSON_AUTO json_t *rows = NULL;
+    struct delivery *delivery = &sender->delivery;
+    TRY(queue_read_resent(sender->db, sender->output->name, why, why == RESEND_DEFERRED ? 1 : RESEND_BATCH,
+                          &rows, error));
+    for (size_t i = 0; i < json_array_size(rows) && !delivery_is_full(delivery, sender->output); i++) {
+        const json_t *row = json_array_get(rows, i);
+        TRY(delivery_add_alert(delivery, sender->output, json_at(row, "alert"), json_int_at(row, "place")));
+        sender->resending = why;
+        delivery->doubts = why == RESEND_DEFERRED ? DELIVERY_DOUBT_LIMIT : 0;
+    }
+    return 0;
+}
+
+static int load_alerts(struct sender *sender, struct error *error)
+{
+    sender->resending = RESEND_NEVER;
+    TRY(load_new_alerts(sender, error));
+    if (sender->backlog.taken.len)
+        return 0;
+    TRY(queue_count_deferred(sender->db, sender->output->name, &sender->deferred, error));
+    TRY(load_resent_alerts(sender, RESEND_ASKED, error));
+    if (!sender->resending && sender->deferred && clock_steady() >= sender->next_deferred)
+        TRY(load_resent_alerts(sender, RESEND_DEFERRED, error));
+    return 0;
 }
 
 static const char *dataset_of(const struct output *output, const struct event *event)
@@ -158,8 +212,9 @@ static int load(struct sender *sender, struct error *error)
     }
     TRY(open_store(sender, error));
     error_format(error, "out of memory");
-    TRY(queue_visit(sender->db, sender->output->name, sender->loaded.alert, load_alert, sender, error));
-    if (!output_ships_history(sender->output) || delivery_is_full(&sender->delivery, sender->output))
+    TRY(load_alerts(sender, error));
+    if (!output_ships_history(sender->output) || sender->resending ||
+        delivery_is_full(&sender->delivery, sender->output))
         return 0;
     sender->scanned = 0;
     return history_walk(sender->db, &(struct history_filter){.after = sender->loaded.event},
@@ -172,35 +227,51 @@ static void note_undelivered(const struct sender *sender)
     store_host_gap(sender->all->store, GAP_UNDELIVERED, 1, 0);
 }
 
+static void settle_record(struct sender *sender, const struct record *record, struct job *job)
+{
+    bool is_deferred = record->state == RECORD_DEFERRED;
+    if (record->state == RECORD_DELIVERED) {
+        counter_add(&sender->counters->delivered, 1);
+        if (sender->resending && record->place)
+            job_add(job, CLEAR_REJECTION, CELLS(name_cell(sender), cell_int(record->place)));
+        return;
+    }
+    if (is_deferred) {
+        sender->deferred += sender->resending != RESEND_DEFERRED;
+        sender->next_deferred = clock_steady() + MIN(2 * sender->backoff, LONGEST_BACKOFF);
+    } else {
+        counter_add(&sender->counters->set_aside, 1);
+        log_warning("output %s rejected %s (%s)", sender->output->name, record->id.ptr,
+                    record->reason ? record->reason : "");
+    }
+    if (record->place)
+        job_add(job, PUT_REJECTION,
+                CELLS(name_cell(sender), cell_int(record->place), cell_int(clock_wall()),
+                      cell_text(str_of(record->reason)),
+                      cell_int(is_deferred ? RESEND_DEFERRED : RESEND_NEVER)));
+    else
+        note_undelivered(sender);
+}
+
 static void settle(struct sender *sender)
 {
     struct job job = {0};
     const struct record *record;
-    bool resent = false;
+    bool changes_resent = sender->resending;
     for (size_t i = 0; (record = delivery_record(&sender->delivery, i)); i++) {
-        bool rejected = record->state == RECORD_REJECTED;
-        counter_add(rejected ? &sender->counters->set_aside : &sender->counters->delivered, 1);
-        resent |= record->place && record->place <= sender->settled.alert;
-        if (rejected)
-            log_warning("output %s rejected %s (%s)", sender->output->name, record->id.ptr,
-                        record->reason ? record->reason : "");
-        if (rejected && record->place)
-            job_add(&job, PUT_REJECTION,
-                    CELLS(name_cell(sender), cell_int(record->place), cell_int(clock_wall()),
-                          cell_text(str_of(record->reason))));
-        else if (rejected)
-            note_undelivered(sender);
-        else if (record->place && record->place <= sender->settled.alert)
-            job_add(&job, CLEAR_REJECTION, CELLS(name_cell(sender), cell_int(record->place)));
+        settle_record(sender, record, &job);
+        changes_resent |= record->state == RECORD_DEFERRED;
     }
     delivery_done(&sender->delivery);
     if (sender->next_heartbeat == INT64_MAX)
         sender->next_heartbeat = clock_steady() + sender->all->heartbeat;
     sender->settled = sender->loaded;
-    if (sender->db)
+    if (sender->db) {
+        backlog_save(&sender->backlog, sender->output->name, &job);
         job_add(&job, PUT_OUTPUT,
                 CELLS(name_cell(sender), cell_int(sender->settled.alert), cell_int(sender->settled.event)));
-    if (resent)
+    }
+    if (changes_resent)
         commit(sender, &job);
     else
         submit(sender->all->store, &job);
@@ -238,13 +309,15 @@ static int64_t work(struct sender *sender)
     if (!sender->delivery.records.len && load(sender, &attempt.problem) < 0) {
         delivery_done(&sender->delivery);
         sender->loaded = sender->settled;
+        backlog_start(&sender->backlog, sender->settled.alert);
         attempt.result = ATTEMPT_RETRY;
         return MIN(note_attempt(sender, &attempt), IDLE_INTERVAL);
     }
     if (!sender->delivery.records.len) {
-        if (sender->failing)
+        if (sender->failing && !sender->deferred)
             note_attempt(sender, &attempt);
-        if (sender->loaded.alert == sender->settled.alert && sender->loaded.event == sender->settled.event)
+        if (!sender->backlog.taken.len && sender->loaded.alert == sender->settled.alert &&
+            sender->loaded.event == sender->settled.event)
             return -1;
         settle(sender);
         return 0;
@@ -254,9 +327,20 @@ static int64_t work(struct sender *sender)
     sender->prepared = attempt.result == ATTEMPT_PROGRESS;
     if (sender->prepared)
         delivery_send(&sender->delivery, &sender->client, &attempt);
-    if (delivery_is_settled(&sender->delivery))
-        settle(sender);
-    return note_attempt(sender, &attempt);
+    int64_t wait = note_attempt(sender, &attempt);
+    if (!delivery_is_settled(&sender->delivery))
+        return wait;
+    settle(sender);
+    return sender->resending == RESEND_DEFERRED ? 0 : wait; /* its failure must not hold up new alerts */
+}
+
+static int64_t count_waiting(const struct sender *sender)
+{
+    const struct backlog *backlog = &sender->backlog;
+    if (!sender->db)
+        return 1;
+    return store_last_alert_place(sender->all->store) - backlog->scanned + backlog->count +
+           (int64_t)BUF_COUNT(&backlog->taken, struct queue_entry) + sender->deferred;
 }
 
 static void *deliver_forever(void *context)
@@ -272,8 +356,7 @@ static void *deliver_forever(void *context)
         int64_t deadline = clock_steady() + (wait < 0 ? idle : wait);
         pthread_mutex_lock(&lock);
         do
-            counter_set(&sender->counters->waiting,
-                        sender->generation ? store_last_alert_place(all->store) - sender->settled.alert : 1);
+            counter_set(&sender->counters->waiting, count_waiting(sender));
         while (!all->stopping && (wait >= 0 || commits == all->commits) && clock_steady() < deadline &&
                pthread_cond_clockwait(&all->news, &lock, CLOCK_MONOTONIC, TIMESPEC(deadline)) == 0);
     }
@@ -376,6 +459,7 @@ void senders_stop(struct senders *senders, int64_t grace)
             pthread_join(sender->thread, NULL);
         client_done(&sender->client);
         delivery_done(&sender->delivery);
+        backlog_done(&sender->backlog);
         sqlite3_close_v2(sender->db);
     }
     free(senders);

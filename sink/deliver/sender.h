@@ -1,8 +1,8 @@
 /* Delivers from the store, with a thread for each output.
  *
  * 1. Only what is committed is sent, so a receiver never knows of an alert that the store could lose.
- * 2. An output's place moves past an alert only once that is delivered, filtered out or set aside. A crash
- * can lose the move, so an alert can come twice, with the same uuid; it cannot fail to come. */
+ * 2. An output's place moves past an alert only once that is delivered, filtered out, set aside or deferred.
+ * A crash can lose the move, so an alert can come twice, with the same uuid; it cannot fail to come. */
 #pragma once
 
 #include "deliver/output.h"

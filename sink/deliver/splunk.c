@@ -60,12 +60,20 @@ static bool blames_event(long status, int64_t code)
     return status == 413;
 }
 
+/* 24 and 25 add that the collector is nearly full. */
+static bool means_taken(const json_t *code)
+{
+    json_int_t number = json_integer_value(code);
+    return json_is_integer(code) && (number == 0 || number == 24 || number == 25);
+}
+
 static void send_events(struct request *request)
 {
     struct reply *reply = &request->reply;
     char channel[80];
     snprintf(channel, sizeof channel, "X-Splunk-Request-Channel: %s", request->client->uuid);
     const char *headers[] = {JSON_HEADER, channel, NULL};
+
     request_post(request, strstr(request->output->url, COLLECTOR_PATH) ? NULL : COLLECTOR_PATH "/event",
                  headers);
     JSON_AUTO json_t *answer = json_parse(buf_str(&reply->body));
@@ -75,7 +83,7 @@ static void send_events(struct request *request)
                      STR_ARG(json_str_at(answer, "text")));
     if (reply->status / 100 != 2) {
         request_settle_by_status(request, blames_event(reply->status, code));
-    } else if (code || !json_is_integer(json_at(answer, "code"))) {
+    } else if (!means_taken(json_at(answer, "code"))) {
         error_format(&reply->summary,
                      "%s, but not the collector's answer to events; check the URL and its port",
                      reply->summary.text);

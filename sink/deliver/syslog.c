@@ -11,9 +11,12 @@
 #include <sys/un.h>
 
 #include "deliver/delivery.h"
+#include "deliver/formats.h"
 
 #define FACILITY_DAEMON 3
 #define HOSTNAME_LIMIT 255
+/* With the header, under the 64 KiB past which syslog-ng hangs up. */
+#define BODY_LIMIT 65000
 #define OBJECTION_TIMEOUT (200 * MILLISECOND)
 #define UNIX_SCHEME "unix://"
 
@@ -77,7 +80,7 @@ static void frame(struct buf *out, const struct output *output, const struct doc
     for (size_t i = 0; i < hostname.len; i++)
         buf_add_char(out, hostname.ptr[i] > ' ' && hostname.ptr[i] <= '~' ? hostname.ptr[i] : '_');
     buf_puts(out, " sandwatch - - - ");
-    json_add(out, document->body);
+    format_add_within(out, document->body, BODY_LIMIT);
 }
 
 struct link {
@@ -239,6 +242,8 @@ static void send_messages(struct request *request)
         request->result = ATTEMPT_RETRY;
     if (r < 0 && !request->reply.summary.text[0])
         error_format(&request->reply.summary, "%s", describe_failure(r));
+    if (r == -ECONNRESET || r == -EPIPE || r == -ECONNABORTED)
+        request_doubt(request);
 }
 
 const struct output_type syslog_type = {

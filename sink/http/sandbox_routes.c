@@ -53,7 +53,7 @@ int answer_activity(struct exchange *exchange)
     int64_t key;
     TRY(find_sandbox(exchange, &key));
     TRY(read_page(exchange, "after", &pages[exchange->which]));
-    filter_init_for_sandbox(&filter, exchange->db, key, parameter(exchange, "call"));
+    TRY(filter_init_for_sandbox(&filter, exchange->db, key, parameter(exchange, "call"), exchange->error));
     TRY(activity_load(&filter, pages, all, exchange->error));
     json_object_update(exchange->answer, json_at(all, activity_names[exchange->which]));
     exchange_set_columns(exchange, activity_columns[exchange->which]);

@@ -1,12 +1,16 @@
 /* The routes for a responder's own SQL. */
+#include <stdio.h>
+
+#include "base/units.h"
 #include "http/exchange.h"
 #include "http/rows_file.h"
 #include "query/sql.h"
-#include <stdio.h>
+#include "store/memory_limit.h"
 
 #define ROW_LIMIT 1000
 #define VALUE_LIMIT (64 * KIB)
 #define RESULT_LIMIT (8 * MIB)
+#define MEMORY_LIMIT (32 * MIB)
 #define COLUMN_LIMIT 100
 #define PARAMETER_LIMIT 32
 /* JavaScript's numbers lose digits past this. */
@@ -44,12 +48,12 @@ static int take_row(void *context, json_t *row)
         return 0;
     if (result->file.type) {
         rows_file_add(&result->file, result->columns, row, &exchange->reply->file);
-        return exchange->reply->file.failed ? -ENOSPC : 0;
+        return exchange->reply->file.failed ? -EFBIG : 0;
     }
     if (parameter(exchange, "exact"))
         spell_large_integers(row);
     result->size += json_dumpb(row, NULL, 0, JSON_COMPACT);
-    return json_array_size(rows) < ROW_LIMIT && result->size < RESULT_LIMIT ? append_row(rows, row) : -ENOSPC;
+    return json_array_size(rows) < ROW_LIMIT && result->size < RESULT_LIMIT ? append_row(rows, row) : -EFBIG;
 }
 
 /* They are "parameter", "parameter2" and so on. */
@@ -75,15 +79,24 @@ int answer_sql(struct exchange *exchange)
     json_put(exchange->answer, "rows", json_array());
     sqlite3_limit(exchange->db, SQLITE_LIMIT_LENGTH, VALUE_LIMIT);
     sqlite3_limit(exchange->db, SQLITE_LIMIT_COLUMN, COLUMN_LIMIT);
+    memory_limit_set(MEMORY_LIMIT);
     int r =
         sql_run(exchange->db, query, &(struct strings){values, gather_parameters(exchange, values)},
                 &result.columns, &(struct row_sink){.row = take_row, .context = &result}, exchange->error);
+    bool is_too_large = r < 0 && memory_limit_was_reached();
+    memory_limit_set(0);
     json_put(exchange->answer, "columns", result.columns);
-    json_put(exchange->answer, "truncated", json_boolean(r == -ENOSPC));
+    json_put(exchange->answer, "truncated", json_boolean(r == -EFBIG));
+    if (is_too_large)
+        return error_set(exchange->error,
+                         "the query needs more than %s of memory; simplify it, or use the command line",
+                         size_format(MEMORY_LIMIT).text);
+    if (r == -ENOSPC)
+        return error_errno(exchange->error, ENOSPC, "the query needs room on the store's disk");
     if (r == -EIO) /* the query's own fault, most likely */
         return -EINVAL;
     if (!format)
-        return r == -ENOSPC ? 0 : r;
+        return r == -EFBIG ? 0 : r;
     rows_file_end(&result.file, result.columns, &exchange->reply->file);
     exchange->reply->type = result.file.type;
     exchange->reply->extension = result.file.extension;

@@ -130,11 +130,23 @@ static void note_caveat(struct filter *filter, const struct language *language)
         buf_printf(&filter->caveat, "the condition " BEYOND_HISTORY " (%s)", buf_text(&reasons));
 }
 
-void filter_init_for_sandbox(struct filter *filter, sqlite3 *db, int64_t key, const char *call)
+int filter_narrow_to_call(struct filter *filter, struct error *error)
+{
+    struct call_span span = {0};
+    if (filter->picks.call && filter->range.sandbox)
+        TRY(calls_span(filter->db, filter->range.sandbox, filter->picks.call, &span, error));
+    filter->range.first_row = span.first_row;
+    filter->range.last_row = span.last_row;
+    return 0;
+}
+
+int filter_init_for_sandbox(struct filter *filter, sqlite3 *db, int64_t key, const char *call,
+                            struct error *error)
 {
     *filter = (struct filter){.db = db, .range.sandbox = key, .picks.call = call};
     prefilter_init(&filter->prefilter, NULL, NULL, call);
     filter->range.prefilter = call ? &filter->prefilter.tests : NULL;
+    return filter_narrow_to_call(filter, error);
 }
 
 int filter_init(struct filter *filter, sqlite3 *db, const struct filter_text *text, struct ruleset *rules,

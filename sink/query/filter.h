@@ -29,7 +29,10 @@ struct filter {
 int filter_init(struct filter *filter, sqlite3 *db, const struct filter_text *text, struct ruleset *rules,
                 struct error *error);
 /* For all of one sandbox, or with `call` only its calls of that id. */
-void filter_init_for_sandbox(struct filter *filter, sqlite3 *db, int64_t key, const char *call);
+int filter_init_for_sandbox(struct filter *filter, sqlite3 *db, int64_t key, const char *call,
+                            struct error *error);
+/* Keeps the range to the rows that the call has so far. */
+int filter_narrow_to_call(struct filter *filter, struct error *error);
 bool filter_admits_event(struct filter *filter, const struct event *event);
 void filter_done(struct filter *filter);
 

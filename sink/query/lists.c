@@ -90,6 +90,7 @@ struct search {
     struct filter *filter;
     struct scan *scan;
     const json_t *alert;
+    uint32_t call; /* if not 0, only the events of the call with this number count */
     bool found;
 };
 
@@ -97,6 +98,8 @@ static int find_match(void *context, struct event *event, int64_t sandbox)
 {
     struct search *search = context;
     event->alert = search->alert;
+    if (search->call && (!event_call(event) || event_call(event)->stored_as != search->call))
+        return 0;
     return search->found = filter_admits_event(search->filter, event);
 }
 
@@ -105,7 +108,7 @@ static int row_matches(struct filter *filter, enum list list, const json_t *row,
 {
     struct search search = {.filter = filter, .alert = list == LIST_ALERTS ? row : NULL};
     struct history_filter range = filter->range;
-    const char *asked_call = filter->picks.call;
+
     int64_t event = json_int_at(row, "event");
     range.sandbox = json_int_at(row, "sandbox");
     if (!filter->where)
@@ -115,14 +118,16 @@ static int row_matches(struct filter *filter, enum list list, const json_t *row,
     if (list == LIST_ALERTS)
         range = (struct history_filter){.after = event - 1, .through = event};
     if (list == LIST_CALLS) {
-        range.since = json_int_at(row, "started_ns");
-        range.until = 0;
-        filter->picks.call = json_str_at(row, "call").ptr;
+        range.since = range.until = 0;
+        range.first_row = json_int_at(row, "span.first_row");
+        range.last_row = json_int_at(row, "span.last_row");
+        search.call = (uint32_t)json_int_at(row, "span.id");
+        if (!search.call)
+            return false;
     }
-    int r = history_walk(filter->db, &range,
-                         &(struct history_visitor){.event = find_match, .context = &search}, error);
-    filter->picks.call = asked_call;
-    return r < 0 ? r : search.found;
+    TRY(history_walk(filter->db, &range, &(struct history_visitor){.event = find_match, .context = &search},
+                     error));
+    return search.found;
 }
 
 static int pause_scan(void *context)
@@ -151,6 +156,7 @@ static int scan_page(struct search *search, bool is_being_written, struct error 
         TRY(r);
         scan->position = json_int_at(row, "position");
         json_object_del(row, "position");
+        json_object_del(row, "span");
         if (scan->list == LIST_SANDBOXES)
             json_put(row, "running", json_boolean(is_being_written && !json_int_at(row, "ended_ns")));
         r = r ? scan->sink.row(scan->sink.context, row) : 0;
@@ -174,6 +180,7 @@ static int emit_match(void *context, struct event *event, int64_t sandbox)
 static int scan_events(struct search *search, struct error *error)
 {
     struct scan *scan = search->scan;
+    TRY(filter_narrow_to_call(search->filter, error));
     struct history_filter range = search->filter->range;
     range.newest_first = !scan->forward;
     if (scan->forward)

@@ -146,7 +146,7 @@ int story_load(sqlite3 *db, int64_t key, const char *call, const struct activity
     CLEANUP(filter_done) struct filter filter = {0};
     JSON_AUTO json_t *story = json_pack("{s{},s{}}", "counts", "cursors"), *found = json_array();
     json_t *processes = NULL;
-    filter_init_for_sandbox(&filter, db, key, call);
+    TRY(filter_init_for_sandbox(&filter, db, key, call, error));
     TRY(list_rows(&filter, LIST_SANDBOXES, &(int64_t){0}, &(struct row_sink){append_row, .context = found},
                   error));
     if (key <= 0 || !json_array_size(found)) {

@@ -69,10 +69,10 @@ static int add_state(struct tree *tree, sqlite3_stmt *row)
     return 0;
 }
 
-static int add_alerts(sqlite3 *db, int64_t key, struct tree *tree, struct error *error)
+static int add_alerts(sqlite3 *db, int64_t key, const char *call, struct tree *tree, struct error *error)
 {
     JSON_AUTO json_t *alerts = NULL;
-    TRY(lookup_process_alerts(db, key, &alerts, error));
+    TRY(lookup_process_alerts(db, key, call, &alerts, error));
     for (size_t i = 0; i < json_array_size(alerts); i++) {
         json_t *alert = json_array_get(alerts, i);
         const struct branch *branch = map_get(&tree->by_row, (uint64_t)json_int_at(alert, "process"));
@@ -108,12 +108,15 @@ int story_processes(sqlite3 *db, int64_t key, const char *call, json_t **ret, st
     CLEANUP(tree_done) struct tree tree = {.all = json_array()};
     STATEMENT_AUTO sqlite3_stmt *rows = NULL;
     int more;
-    TRY(lookup_processes(db, key, &rows, error));
+    struct call_span span = {.last_object = UINT32_MAX};
+    if (call)
+        TRY(calls_span(db, key, call, &span, error));
+    TRY(lookup_processes(db, key, &span, &rows, error));
     while ((more = statement_step(rows, error)) > 0 && json_array_size(tree.all) < PROCESS_LIMIT)
         if ((!call || str_is(column_text(rows, PROCESS_CALL), call)) && add_state(&tree, rows) < 0)
             return error_errno(error, ENOMEM, "processes");
     TRY(more);
-    TRY(add_alerts(db, key, &tree, error));
+    TRY(add_alerts(db, key, call, &tree, error));
     *ret = flatten(&tree.root);
     return more;
 }

@@ -30,6 +30,26 @@ void calls_add_row(struct job *job, int64_t sandbox, const struct call *call)
                   cell_text(buf_str(&rules)), cell_text(input.len ? buf_str(&input) : STR_NONE)));
 }
 
+int64_t calls_stored_size(const struct call *call)
+{
+    const size_t flags = JSON_COMPACT | JSON_ENCODE_ANY, record_and_indexes = 300;
+    return (int64_t)(record_and_indexes + 2 * strlen(call->id) + json_string_length(call->cmdline) +
+                     json_dumpb(call->labels, NULL, 0, flags) + json_dumpb(call->input, NULL, 0, flags));
+}
+
+int calls_span(sqlite3 *db, int64_t sandbox, const char *id, struct call_span *ret, struct error *error)
+{
+    int64_t row[4];
+    TRY(database_integers(
+        db,
+        "SELECT coalesce(min(first_row), 2), coalesce(max(last_row), 1), min(id) & 4294967295,"
+        " max(last_object) FROM call CROSS JOIN call_span USING (id) WHERE name = ? AND +id >> 32 = ?",
+        CELLS(cell_text(str_of(id)), cell_int(sandbox)), row, COUNT(row), error));
+    *ret = (struct call_span){
+        .first_row = row[0], .last_row = row[1], .first_object = row[2], .last_object = row[3]};
+    return 0;
+}
+
 int calls_load(sqlite3 *db, sqlite3_stmt **statement, int64_t sandbox, uint32_t number, struct call **ret,
                struct error *error)
 {
@@ -68,15 +88,17 @@ int calls_load(sqlite3 *db, sqlite3_stmt **statement, int64_t sandbox, uint32_t 
     return found > 0 && !call ? error_errno(error, ENOMEM, "calls") : MIN(found, 0);
 }
 
-/* Of an id that is used very often, all the clean calls together say no more than one does. */
+/* Clean calls with the same record say no more than one does, and what is in memory can only add to them. */
 int calls_records_named(sqlite3 *db, struct str id, json_t **ret, struct error *error)
 {
     return database_objects(
         db,
-        "SELECT id >> 32 AS sandbox, key, record AS record_json FROM call WHERE name = ? ORDER BY"
+        "SELECT sandbox, key, record AS record_json FROM (SELECT * FROM (SELECT DISTINCT id >> 32 AS sandbox,"
+        " iif(verdict = 'clean', -1, key) AS key, record, verdict FROM call WHERE name = ?) ORDER BY"
         " verdict = 'stopped' DESC, verdict = 'incomplete' DESC, verdict = 'running' DESC,"
         " coalesce(record ->> 'withheld', record ->> 'exposed', record ->> 'over_limit') DESC,"
-        " record ->> 'needs_screening' DESC, verdict = 'alerted' DESC LIMIT 1000",
+        " record ->> 'needs_screening' DESC, verdict = 'alerted' DESC, sandbox DESC LIMIT 1000) ORDER BY 1 "
+        "DESC",
         CELLS(cell_text(id)), ret, error);
 }
 

@@ -33,8 +33,10 @@ int collector_begin(struct collector *collector, sqlite3 *db, int64_t sandbox, i
     assert(!collector->sandbox);
     *collector = (struct collector){.sandbox = sandbox, .ended_before = ended_before};
     /* Not the sandbox's last_object, which can be ahead of what has been written. */
-    TRY(database_integers(db, "SELECT max(id) FROM process WHERE " IN_SANDBOX, CELLS(cell_int(sandbox)),
-                          &collector->cursor, 1, error));
+    TRY(database_integers(db,
+                          "SELECT max(id) FROM (SELECT max(id) AS id FROM process WHERE " IN_SANDBOX
+                          " UNION ALL SELECT max(id) FROM call WHERE " IN_SANDBOX ")",
+                          CELLS(cell_int(sandbox)), &collector->cursor, 1, error));
     return load_spans(collector, db, error);
 }
 
@@ -143,9 +145,12 @@ int collector_step(struct collector *collector, sqlite3 *db, struct error *error
 {
     int64_t lowest = object_id(collector->sandbox, 0), above;
     /* The numbers that earlier passes freed are stepped over. */
-    TRY(database_integers(
-        db, "SELECT id FROM process WHERE id > ? AND id <= ? ORDER BY id DESC LIMIT 1 OFFSET ?",
-        CELLS(cell_int(lowest), cell_int(collector->cursor), cell_int(SLICE)), &above, 1, error));
+    TRY(database_integers(db,
+                          "SELECT id FROM process WHERE id > ?1 AND id <= ?2 UNION ALL SELECT id FROM call "
+                          "WHERE id > ?1 AND id <= ?2"
+                          " ORDER BY id DESC LIMIT 1 OFFSET ?3",
+                          CELLS(cell_int(lowest), cell_int(collector->cursor), cell_int(SLICE)), &above, 1,
+                          error));
     above = MAX(above, lowest);
     for (size_t i = 0; i < COUNT(kinds); i++)
         TRY(collect_kind(collector, db, &kinds[i], above, error));

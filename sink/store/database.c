@@ -120,6 +120,8 @@ static int open_writer(const char *path, sqlite3 **db, struct error *error)
     TRY(read_format(*db, format, error));
     if (format[2])
         TRY(store_file_check_format("the file", format[0], format[1], error));
+    else
+        TRY(database_run(*db, "PRAGMA auto_vacuum = INCREMENTAL", error));
     /* Before WAL mode, so that a new file's header says what it is. */
     TRY(migrate(*db, format[1], error));
     return database_run(*db,
@@ -128,22 +130,35 @@ static int open_writer(const char *path, sqlite3 **db, struct error *error)
                         error);
 }
 
-/* A reader of a WAL file needs to make files beside it; where it cannot, a file with no WAL is safe as it is.
- */
+/* A reader shares an index of the WAL with others, in a file that a full or read-only disk does not let it
+ * make. With no writer, it can keep that index to itself, or needs none. */
+static int open_unshared(const char *path, sqlite3 **db, struct error *error)
+{
+    CLEANUP(buf_done) struct buf uri = {0};
+    struct stat status;
+    char wal[PATH_MAX + sizeof "-wal"], real[PATH_MAX];
+    snprintf(wal, sizeof wal, "%s-wal", realpath(path, real) ? real : path);
+    bool has_wal = stat(wal, &status) == 0 && status.st_size;
+    if (has_wal && access(wal, R_OK) < 0)
+        return error_errno(error, errno, "cannot read its newest records in %s", wal);
+    if (has_wal && store_file_is_locked(path))
+        return error_set(error, "it is being written, and reading it then needs access to its -shm file");
+    buf_puts(&uri, "file:");
+    for (const char *c = path; *c; c++)
+        buf_printf(&uri, "%%%02x", (unsigned char)*c);
+    buf_puts(&uri, has_wal ? "?vfs=unix-none" : "?immutable=1");
+    TRY(open_file(buf_text(&uri), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, db, error));
+    sqlite3_db_config(*db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    return database_run(*db, "PRAGMA locking_mode = EXCLUSIVE", error);
+}
+
 static int open_reader(const char *path, sqlite3 **db, struct error *error)
 {
     int64_t format[3];
-    char wal[PATH_MAX];
-    snprintf(wal, sizeof wal, "%s-wal", path);
     TRY(open_file(path, SQLITE_OPEN_READONLY, db, error));
     int r = read_format(*db, format, error);
-    if ((r == -EIO || r == -ENOSPC) && access(wal, F_OK) < 0) {
-        CLEANUP(buf_done) struct buf uri = {0};
-        buf_puts(&uri, "file:");
-        for (const char *c = path; *c; c++)
-            buf_printf(&uri, "%%%02x", (unsigned char)*c);
-        buf_puts(&uri, "?immutable=1");
-        TRY(open_file(buf_text(&uri), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, db, error));
+    if (r == -EIO || r == -ENOSPC) {
+        TRY(open_unshared(path, db, error));
         r = read_format(*db, format, error);
     }
     TRY(r);

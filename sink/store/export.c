@@ -36,6 +36,7 @@ static int copy_sandbox(sqlite3 *db, int64_t key, sqlite3 *copy, struct error *e
         {"program", "program WHERE " IN_SANDBOX},
         {"process", "process WHERE " IN_SANDBOX},
         {"call", "call WHERE " IN_SANDBOX},
+        {"call_span", "call_span WHERE " IN_SANDBOX},
         {"phrase", "phrase WHERE " IN_SANDBOX},
         {"chunk", "chunk WHERE sandbox = ?1"},
         {"event", "chunk CROSS JOIN event ON id BETWEEN first AND last WHERE sandbox = ?1"},

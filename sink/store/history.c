@@ -20,6 +20,8 @@
     "path, other, process)"
 /* In a sandbox with more, each is looked at only when a row names it. */
 #define SIFTED_PROCESS_LIMIT 500
+/* So few rows cost less to build than a prefilter costs to set up. */
+#define SHORT_WALK 1000
 #define STRING_MEMORY (2 * MIB)
 #define STRINGS_READ_AHEAD 32
 #define WALK_POINTER "walk"
@@ -363,13 +365,13 @@ static int visit_chunk(struct walk *walk, const int64_t *chunk)
     if (filter->among && !map_get(filter->among, (uint64_t)chunk[SANDBOX]))
         return 0;
     TRY(open_sandbox(walk, chunk[SANDBOX], &walk->current));
-    int64_t kinds = -1;
+    int64_t kinds = -1, first = chunk[FIRST] + MAX(filter->first_row - chunk[FIRST_ROW], 0),
+            last = MIN(chunk[LAST], chunk[FIRST] + filter->last_row - chunk[FIRST_ROW]);
     int r = filter->prefilter ? filter_chunk(walk, chunk, &kinds) : 0;
     if (r < 0 || !kinds)
         return r;
     TRY(statement_start(walk->reader.db, &walk->rows, queries[filter->prefilter != NULL][is_timed],
-                        CELLS(cell_int(MAX(chunk[FIRST], filter->after + 1)),
-                              cell_int(MIN(chunk[LAST], filter->through)),
+                        CELLS(cell_int(MAX(first, filter->after + 1)), cell_int(MIN(last, filter->through)),
                               cell_int(filter->since - chunk[START]), cell_int(filter->until - chunk[START]),
                               cell_int(filter->prefilter ? (int64_t)filter->prefilter->types.words[0] : 0)),
                         walk->error));
@@ -400,6 +402,36 @@ static void define_functions(sqlite3 *db)
     sqlite3_create_function(db, "gather_row", 12, flags, NULL, NULL, gather_row, end_gathering);
 }
 
+/* The chunks to visit are past this. */
+static int find_start(sqlite3 *db, const struct history_filter *filter, int64_t *ret, struct error *error)
+{
+    struct cells cells = CELLS(cell_int(filter->sandbox), cell_int(filter->first_row),
+                               cell_int(filter->after), cell_int(filter->through));
+    if (!filter->newest_first)
+        return database_integers(
+            db,
+            filter->sandbox ? "SELECT max(first_row) - 1 FROM chunk WHERE sandbox = ?1 AND first_row <= ?2"
+                            : "SELECT max(first) - 1 FROM chunk WHERE first <= ?3",
+            cells, ret, 1, error);
+    if (!filter->sandbox) {
+        *ret = filter->through + (filter->through < INT64_MAX);
+        return 0;
+    }
+    TRY(database_integers(
+        db,
+        "SELECT first_row + 1 FROM (SELECT * FROM chunk WHERE first <= ?4 ORDER BY first DESC LIMIT 1)"
+        " WHERE sandbox = ?1",
+        cells, ret, 1, error));
+    *ret = MIN(*ret ? *ret : INT64_MAX, filter->last_row + 1);
+    return 0;
+}
+
+static bool is_past_rows(const struct history_filter *filter, const int64_t *chunk)
+{
+    return chunk[FIRST_ROW] > filter->last_row ||
+           (filter->newest_first && chunk[FIRST_ROW] + chunk[LAST] - chunk[FIRST] < filter->first_row);
+}
+
 int history_walk(sqlite3 *db, const struct history_filter *given, const struct history_visitor *visitor,
                  struct error *error)
 {
@@ -411,15 +443,14 @@ int history_walk(sqlite3 *db, const struct history_filter *given, const struct h
     struct history_filter filter = *given;
     CLEANUP(walk_done)
     struct walk walk = {.filter = &filter, .visitor = visitor, .reader = {.db = db}, .error = error};
-    int64_t position = filter.newest_first ? INT64_MAX : 0, chunk[CHUNK_COLUMNS];
+    int64_t position, chunk[CHUNK_COLUMNS];
+    filter.last_row = filter.last_row ? filter.last_row : INT64_MAX / 2;
+    if (filter.last_row - filter.first_row < SHORT_WALK)
+        filter.prefilter = NULL;
     filter.through = filter.through ? filter.through : INT64_MAX;
     filter.until = filter.until ? filter.until : INT64_MAX;
     define_functions(db);
-    if (!filter.sandbox && filter.newest_first && filter.through < INT64_MAX)
-        position = filter.through + 1;
-    if (!filter.sandbox && !filter.newest_first)
-        TRY(database_integers(db, "SELECT max(first) - 1 FROM chunk WHERE first <= ?",
-                              CELLS(cell_int(filter.after)), &position, 1, error));
+    TRY(find_start(db, &filter, &position, error));
     for (int r = 0; r == 0;) {
         TRY(statement_start(db, &walk.chunks, queries[filter.sandbox != 0][filter.newest_first],
                             CELLS(cell_int(filter.sandbox), cell_int(position), cell_int(filter.after),
@@ -430,6 +461,8 @@ int history_walk(sqlite3 *db, const struct history_filter *given, const struct h
         for (int i = 0; i < CHUNK_COLUMNS; i++)
             chunk[i] = sqlite3_column_int64(walk.chunks, i);
         sqlite3_reset(walk.chunks);
+        if (is_past_rows(&filter, chunk))
+            break;
         position = chunk[filter.sandbox ? FIRST_ROW : FIRST];
         TRY(r = visit_chunk(&walk, chunk));
         TRY(r = r ? r : pause_after(&walk, chunk));

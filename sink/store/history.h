@@ -18,10 +18,11 @@ struct history_prefilter {
 };
 
 struct history_filter {
-    int64_t sandbox;         /* a key, or 0 for all */
-    const struct map *among; /* or a set of keys */
-    int64_t since, until;    /* 0 is no bound */
-    int64_t after, through;  /* event numbers; 0 is no bound */
+    int64_t sandbox;             /* a key, or 0 for all */
+    const struct map *among;     /* or a set of keys */
+    int64_t since, until;        /* 0 is no bound */
+    int64_t after, through;      /* event numbers; 0 is no bound */
+    int64_t first_row, last_row; /* with `sandbox`, counted within it; 0 is no bound */
     bool newest_first;
     const struct history_prefilter *prefilter; /* optional */
 };

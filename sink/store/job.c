@@ -58,7 +58,10 @@ static const char *const sql[STATEMENT_COUNT] = {
     [SET_OUTPUT_STATUS] =
         "UPDATE call SET output_status = ?3, record = json_set(record, '$.output_status', ?3, "
         "'$.was_screened', json('true'))"
-        " WHERE name = ?2 AND id >> 32 = ?1 AND (record ->> 'was_screened' IS NULL OR ?3 <> 'released')",
+        " WHERE name = ?2 AND id >> 32 = ?1 AND (record ->> 'was_screened' IS NULL OR ?3 NOT IN ('released', "
+        "output_status))",
+    [PUT_CALL_SPAN] = "INSERT INTO call_span (id, first_row, last_row, last_object) VALUES (?1,?2,?3,?4)"
+                      " ON CONFLICT DO UPDATE SET last_row = ?3, last_object = ?4",
     [PUT_LEGACY] = "INSERT OR REPLACE INTO legacy (sandbox, born_ns, was_restored, size, lines) VALUES "
                    "(?1,?2,?3,length(?4),?4)",
     [PUT_ADDRESS_NAME] = "INSERT OR REPLACE INTO address_name (sandbox, slot, address, name, expires_ns, "
@@ -85,7 +88,10 @@ static const char *const sql[STATEMENT_COUNT] = {
     [ADD_OUTPUT] =
         "INSERT OR IGNORE INTO output (name, alert, event) SELECT ?1, coalesce(?2, last_alert), 0 FROM store",
     [PUT_OUTPUT] = "UPDATE output SET alert = ?2, event = ?3 WHERE name = ?1",
-    [PUT_REJECTION] = "INSERT OR REPLACE INTO rejection (output, place, time_ns, reason) VALUES (?,?,?,?)",
+    [PUT_SUBQUEUE] = "INSERT OR REPLACE INTO subqueue (output, sandbox, priority, place) VALUES (?,?,?,?)",
+    [CLEAR_SUBQUEUES] = "DELETE FROM subqueue WHERE output = ? AND place <= ?",
+    [PUT_REJECTION] =
+        "INSERT OR REPLACE INTO rejection (output, place, time_ns, reason, resend) VALUES (?,?,?,?,?)",
     [CLEAR_REJECTION] = "DELETE FROM rejection WHERE output = ? AND place = ?",
     [RESEND_REJECTIONS] = "UPDATE rejection SET resend = 1 WHERE ?1 IN ('', output)",
     [PUT_CHUNK] =
@@ -168,8 +174,7 @@ static int apply_rows(const struct job *job, struct statements *statements, int6
                        CELLS(cell_int(*last_event + 1), cell_int(*last_event + left),
                              cell_int(chunk->sandbox), cell_int(chunk->first_row), cell_int(chunk->start),
                              cell_int(chunk->end), cell_int(chunk->first_string),
-                             cell_int(chunk->last_string), cell_int(chunk->alerted),
-                             cell_int(job_stored_size(job))),
+                             cell_int(chunk->last_string), cell_int(chunk->alerted), cell_int(chunk->bytes)),
                        error));
     /* The first row goes alone, to set the id that the rest follow. */
     for (bool first = true; left; first = false) {

@@ -15,6 +15,7 @@ enum statement {
     SET_PID,
     PUT_CALL,
     SET_OUTPUT_STATUS,
+    PUT_CALL_SPAN,
     PUT_LEGACY,
 
     PUT_ADDRESS_NAME,
@@ -29,6 +30,8 @@ enum statement {
     KEEP_OUTPUTS,
     ADD_OUTPUT,
     PUT_OUTPUT,
+    PUT_SUBQUEUE,
+    CLEAR_SUBQUEUES,
     PUT_REJECTION,
     CLEAR_REJECTION,
     RESEND_REJECTIONS,
@@ -59,6 +62,7 @@ struct job {
     struct buf rows;
     struct chunk_header {
         int64_t sandbox, first_row, start, end;
+        int64_t bytes; /* what its sandbox is charged: the job, and the calls that began with it */
         uint32_t first_string, last_string;
         bool alerted;
     } chunk;

@@ -31,7 +31,8 @@ int lookup_version(sqlite3 *db, int64_t *ret, struct error *error)
                              error);
 }
 
-int lookup_processes(sqlite3 *db, int64_t key, sqlite3_stmt **statement, struct error *error)
+int lookup_processes(sqlite3 *db, int64_t key, const struct call_span *span, sqlite3_stmt **statement,
+                     struct error *error)
 {
     return statement_start(
         db, statement,
@@ -41,17 +42,20 @@ int lookup_processes(sqlite3 *db, int64_t key, sqlite3_stmt **statement, struct 
         " WHEN stdio_kinds >> 4 & 15 IN (?2, ?3) THEN stdout END FROM process p"
         " LEFT JOIN program g ON g.id = ?1 + program"
         " LEFT JOIN container c ON c.id = ?1 + container LEFT JOIN call l ON l.id = ?1 + p.call"
-        " WHERE p.id BETWEEN ?1 AND ?1 + 4294967295 ORDER BY p.id",
-        CELLS(cell_int(object_id(key, 0)), cell_int(FILE_IPV4), cell_int(FILE_IPV6)), error);
+        " WHERE p.id BETWEEN ?1 + ?4 AND ?1 + ?5 ORDER BY p.id",
+        CELLS(cell_int(object_id(key, 0)), cell_int(FILE_IPV4), cell_int(FILE_IPV6),
+              cell_int(span->first_object), cell_int(span->last_object)),
+        error);
 }
 
-int lookup_process_alerts(sqlite3 *db, int64_t key, json_t **ret, struct error *error)
+int lookup_process_alerts(sqlite3 *db, int64_t key, const char *call, json_t **ret, struct error *error)
 {
     return database_objects(
         db,
         "SELECT DISTINCT e.process, rule, action, status FROM alert a JOIN alert_event l ON l.alert = a.id"
-        " JOIN event e ON e.id = l.event WHERE sandbox = ? AND a.pid AND place",
-        CELLS(cell_int(key)), ret, error);
+        " JOIN event e ON e.id = l.event WHERE sandbox = ?1 AND a.pid AND place AND (?2 IS NULL OR a.call = "
+        "?2) ORDER BY a.id",
+        CELLS(cell_int(key), cell_text(str_of(call))), ret, error);
 }
 
 int lookup_summary(sqlite3 *db, struct store_summary *ret, struct error *error)

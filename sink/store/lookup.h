@@ -1,6 +1,7 @@
 /* Questions that need the private tables. Rows come as an array of objects. */
 #pragma once
 
+#include "store/calls.h"
 #include "store/history.h"
 
 enum naming { NAMED_BY_KEY, NAMED_BY_ID, NAMED_BY_CONTAINER, NAMED_BY_POD, NAMED_BY_PREFIX, NAMING_COUNT };
@@ -30,9 +31,10 @@ enum process_column {
     PROCESS_STDIO_SOCKET, /* the name of its stdin or stdout, if that is an IP socket */
 };
 /* Starts a statement with a row for each state of each of the sandbox's processes, parents first. */
-int lookup_processes(sqlite3 *db, int64_t key, sqlite3_stmt **statement, struct error *error);
+int lookup_processes(sqlite3 *db, int64_t key, const struct call_span *span, sqlite3_stmt **statement,
+                     struct error *error);
 /* "process", which is a PROCESS_NUMBER, and the "rule", "action" and "status" of an alert that it raised. */
-int lookup_process_alerts(sqlite3 *db, int64_t key, json_t **ret, struct error *error);
+int lookup_process_alerts(sqlite3 *db, int64_t key, const char *call, json_t **ret, struct error *error);
 
 struct store_summary {
     int64_t first_start, last_seen, sandboxes, live_sandboxes;

@@ -84,6 +84,7 @@ static void add_row(struct recorder *recorder, const struct event *event, const 
         row.args[0] = bytes_moved(event);
         row.args[1] = 1;
     }
+    recorder_extend_span(recorder, event_call(event));
     BUF_PUSH(&job->rows, row);
     job->chunk.end = event->time;
     recorder->last_row++;
@@ -214,6 +215,7 @@ void recorder_forget(struct recorder *recorder, const struct process *process)
 void recorder_add_call(struct recorder *recorder, struct call *call)
 {
     call_set_number(call, ++recorder->last_object);
+    recorder->call_bytes += calls_stored_size(call);
 }
 
 void recorder_set_output_status(struct recorder *recorder, struct str call, enum output_status status)
@@ -372,15 +374,19 @@ static void submit_events(struct recorder *recorder)
         return;
     bool events_accepted = false, has_gaps = false;
     write_folds(recorder);
+    recorder_write_spans(recorder);
     if (job->rows.len || job->statements.len) {
         int64_t from = job->chunk.start, rows = (int64_t)BUF_COUNT(&job->rows, struct row);
         job->chunk.last_string = recorder->last_string;
         if (recorder->strings.count > STRING_CACHE_LIMIT)
             recorder_forget_strings(recorder);
-        bool has_facts = add_sandbox(recorder, job, rows ? job_stored_size(job) : 0);
+        job->chunk.bytes = rows ? job_stored_size(job) + recorder->call_bytes : 0;
+        bool has_facts = add_sandbox(recorder, job, job->chunk.bytes);
         events_accepted = submit(recorder, LANE_EVENTS, job, has_facts) >= 0;
         if (!events_accepted)
             shed(recorder, from, rows);
+        else if (rows)
+            recorder->call_bytes = 0;
     }
     if (recorder->generation != store_generation(recorder->store)) {
         recorder->generation = store_generation(recorder->store);
@@ -465,4 +471,5 @@ void recorder_done(struct recorder *recorder)
     }
     job_done(&recorder->job);
     map_done(&recorder->strings);
+    map_free_values(&recorder->spans);
 }

@@ -36,6 +36,8 @@ struct recorder {
         int64_t bytes, calls;
     } folds[RECENT_FOLDS];
     size_t fold_count;
+    struct map spans;   /* by the call's number */
+    int64_t call_bytes; /* of calls that no chunk has been charged for */
     struct open_gap {
         int64_t from, to, lost;
         bool unsaved;
@@ -73,5 +75,9 @@ void recorder_done(struct recorder *recorder);
 uint32_t recorder_intern(struct recorder *recorder, struct str text);
 uint32_t recorder_process_of(struct recorder *recorder, const struct event *event,
                              const struct privacy *privacy);
+/* The next row, or the last object, is this call's. Accepts NULL. */
+void recorder_extend_span(struct recorder *recorder, const struct call *call);
+/* Moves the spans to the job. */
+void recorder_write_spans(struct recorder *recorder);
 struct cell recorder_id_cell(struct recorder *recorder, uint32_t number);
 void recorder_forget_strings(struct recorder *recorder);

@@ -15,6 +15,35 @@ void recorder_forget_strings(struct recorder *recorder)
     recorder->string_floor = recorder->last_string + 1;
 }
 
+struct span {
+    int64_t first_row, last_row;
+    uint32_t call, last_object;
+};
+
+void recorder_extend_span(struct recorder *recorder, const struct call *call)
+{
+    if (!call || !call->stored_as)
+        return;
+    int64_t row = (int64_t)recorder->last_row + 1;
+    struct span *span = map_get_or_add(&recorder->spans, call->stored_as, sizeof *span, SIZE_MAX);
+    recorder->job.statements.failed |= !span;
+    if (span)
+        *span = (struct span){.first_row = span->call ? span->first_row : row,
+                              .last_row = row,
+                              .call = call->stored_as,
+                              .last_object = recorder->last_object};
+}
+
+void recorder_write_spans(struct recorder *recorder)
+{
+    const struct span *span;
+    MAP_FOREACH (span, &recorder->spans)
+        job_add(&recorder->job, PUT_CALL_SPAN,
+                CELLS(recorder_id_cell(recorder, span->call), cell_int(span->first_row),
+                      cell_int(span->last_row), cell_int(span->last_object)));
+    map_free_values(&recorder->spans);
+}
+
 struct rooms {
     struct buf hidden, distinct;
 };
@@ -121,6 +150,7 @@ static uint32_t add_process_row(struct recorder *recorder, const struct process 
                   cell_text(holdings_hide(recorder->sandbox->holdings, process->cwd, &room)),
                   cell_int(process->started), cell_nonzero(call ? call->stored_as : 0),
                   cell_nonzero(process->vpid)));
+    recorder_extend_span(recorder, call);
     return number;
 }
 

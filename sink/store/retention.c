@@ -14,7 +14,7 @@
 #define ALERTS_PER_TRIM "256"
 #define IS_MINOR "(a.action = 'alert' AND a.priority IN ('Warning', 'Notice', 'Informational', 'Debug'))"
 #define IS_UNDELIVERED                                                                                       \
-    "(a.place IS NULL OR a.place > (SELECT min(alert) FROM output)"                                          \
+    "(a.place IS NULL OR EXISTS (SELECT 1 FROM owed WHERE alert = a.id)"                                     \
     " OR EXISTS (SELECT 1 FROM output o JOIN rejection r ON r.output = o.name AND r.place = a.place))"
 #define ALL_DELIVERED "NOT EXISTS (SELECT 1 FROM alert a WHERE a.sandbox = key AND " IS_UNDELIVERED ")"
 #define HAS_CHUNKS "EXISTS (SELECT 1 FROM chunk WHERE sandbox = key)"
@@ -218,6 +218,7 @@ static int delete_sandbox(struct retention *retention, int64_t sandbox, struct e
                          "DELETE FROM chunk WHERE sandbox = ?1;"
                          "DELETE FROM gap WHERE sandbox = ?1; DELETE FROM mark WHERE sandbox = ?1;"
                          "DELETE FROM secret_file WHERE sandbox = ?1; DELETE FROM call WHERE " IN_SANDBOX ";"
+                         "DELETE FROM call_span WHERE " IN_SANDBOX ";"
                          "DELETE FROM legacy WHERE sandbox = ?1;"
                          "DELETE FROM address_name WHERE sandbox = ?1; DELETE FROM sandbox WHERE key = ?1;"
                          "DELETE FROM phrase WHERE " IN_SANDBOX "; DELETE FROM process WHERE " IN_SANDBOX ";"

@@ -25,7 +25,7 @@
 #define ALERT_PROGRAM "body ->> '$.ancestry[0].exe'"
 
 static const struct source {
-    const char *position, *columns, *from, *of_one_sandbox;
+    const char *position, *columns, *from, *of_one_sandbox, *of_one_call;
 } sources[] = {
     [LIST_SANDBOXES] = {
         .position = "sandbox",
@@ -56,14 +56,16 @@ static const struct source {
     [LIST_CALLS] = {
         .position = "l.started_ns",
         .columns = "name AS call, sandbox, s.id, container_id, pid, cmdline, l.labels AS labels_json, l.started_ns,"
-            " l.ended_ns, exit_status, verdict, output_status, ended_by, rules AS rules_json",
+            " l.ended_ns, exit_status, verdict, output_status, ended_by, rules AS rules_json,"
+            " (SELECT json_object('id', id, 'first_row', first_row, 'last_row', last_row) FROM call_span WHERE id = l.id) AS span_json",
         .from = "call l CROSS JOIN sandboxes s ON sandbox = l.id >> 32 WHERE +name IS NOT NULL"
             " AND coalesce(l.ended_ns, " SINCE ") >= " SINCE " AND l.started_ns <= " UNTIL IN_RANGE("l.id >> 32")
-            IF_PICKED(CALL, "name = " CALL)
+
             IF_PICKED(OUTCOME, OUTCOME " IN (verdict, output_status, ended_by)")
             IF_PICKED(POLICY, "policy = " POLICY)
             IF_PICKED(LABEL, HAS_LABEL("l.labels") " OR " HAS_LABEL("s.labels")),
         .of_one_sandbox = "l.id >> 32 = " SANDBOX,
+        .of_one_call = "name = " CALL " AND (" SANDBOX " = 0 OR +l.id >> 32 = " SANDBOX ")",
     },
 };
 
@@ -88,9 +90,11 @@ static int run(sqlite3 *db, const struct row_query *query, const char *columns, 
     }
     /* One sandbox's alerts are best found by its own index. */
     const char *unindexed = range->sandbox && query->list == LIST_ALERTS ? "+" : "";
-    buf_printf(&sql, "SELECT %s FROM %s AND %s AND %s%s %s " POSITION " %s", columns, source->from,
-               range->sandbox ? source->of_one_sandbox : "true", unindexed, source->position,
-               query->forward ? ">" : "<", ending);
+    const char *narrowest = range->sandbox ? source->of_one_sandbox : "true";
+    if (picks->call && source->of_one_call)
+        narrowest = source->of_one_call;
+    buf_printf(&sql, "SELECT %s FROM %s AND %s AND %s%s %s " POSITION " %s", columns, source->from, narrowest,
+               unindexed, source->position, query->forward ? ">" : "<", ending);
     if (sql.failed || among.failed)
         return error_errno(error, ENOMEM, "query");
     return database_objects(db, buf_text(&sql),

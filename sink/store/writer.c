@@ -175,6 +175,35 @@ static int run_retention(struct writer *writer, struct store_limits limits, stru
     return 0;
 }
 
+/* A file from an earlier release cannot give pages back until it has been rebuilt, once. */
+static int rebuild_file(struct writer *writer, struct error *error)
+{
+    sqlite3 *db = writer->statements.db;
+    struct error cause;
+    if (clock_steady() < writer->next_rebuild)
+        return 0;
+    writer->next_rebuild = clock_steady() + HOUR;
+    if (database_run(db, "PRAGMA temp_store = FILE; PRAGMA auto_vacuum = INCREMENTAL; VACUUM", &cause) < 0)
+        log_warning("cannot shrink the store to max_size: %s", cause.text);
+    return database_run(db, "PRAGMA temp_store = MEMORY", error);
+}
+
+/* For when max_size has been lowered. It gives back a slice at a time. */
+static int shrink_file(struct writer *writer, struct store_usage usage, int64_t ceiling, struct error *error)
+{
+    sqlite3 *db = writer->statements.db;
+    int64_t can_give_back;
+    if (usage.used > ceiling || usage.total - ceiling < ceiling / 64 || writer->disk_is_full)
+        return 0;
+    TRY(database_integers(db, "PRAGMA auto_vacuum", NO_CELLS, &can_give_back, 1, error));
+    TRY(can_give_back ? database_run(db, "PRAGMA incremental_vacuum(128)", error)
+                      : rebuild_file(writer, error));
+    if (sqlite3_wal_checkpoint_v2(db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL) == SQLITE_OK)
+        writer->wal_size = 0;
+    writer->retention.removed |= can_give_back;
+    return 0;
+}
+
 /* Retention aims a little below the size at which events must wait, so that they seldom do. */
 static int make_room(struct writer *writer, const struct store_limits *limits, struct allowance *ret,
                      struct error *error)
@@ -204,6 +233,7 @@ static int make_room(struct writer *writer, const struct store_limits *limits, s
         TRY(run_retention(writer, aim, error));
     TRY(store_measure(writer->statements.db, &usage, error));
     counter_set(&writer->counters->store_bytes, usage.used);
+    TRY(shrink_file(writer, usage, ceiling, error));
     *ret = (struct allowance){.events = MIN(ceiling - usage.used, MIN(BATCH, wal_limit / 4)),
                               .minor_alerts = BATCH,
                               .essentials = BATCH,

@@ -31,7 +31,7 @@ struct writer {
     struct statements statements;
     struct retention retention;
     struct space space;
-    int64_t last_event, wal_size, next_age_check;
+    int64_t last_event, wal_size, next_age_check, next_rebuild;
     bool failing, disk_is_full, essentials_only;
 };
 

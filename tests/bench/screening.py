@@ -36,9 +36,9 @@ def median_ms(work, times):
 
 
 @contextlib.contextmanager
-def serving(folder, *options):
+def serving(folder, *options, **more):
     address, token = folder / f"{sandbox_name()}.sock", write(folder / "token", new_value())
-    with running(folder, "--calls-listen", address, "--calls-token-file", token, *options) as daemon:
+    with running(folder, "--calls-listen", address, "--calls-token-file", token, *options, **more) as daemon:
         with contextlib.closing(sandwatch.Client(str(address), token_file=str(token))) as client:
             yield daemon, client
 

@@ -99,7 +99,8 @@ class PlayedSandbox:
             client.send(f"{json.dumps({'command': 'call', 'target': self.name, 'pid': os.getpid()})}\n{json.dumps(call)}".encode())
             assert json.loads(client.recv(4096)) == {}
 
-    def call(self, name, *paths, labels=None):
+    def call(self, name, *paths, labels=None, leaves=None):
+        """`leaves` is the pid of a child that outlives it."""
         self.calls += 1
         call = {"key": self.calls, "id": name, "labels": labels or {}, "container": self.name, "path": "/usr/bin/cat", "args": ["cat", *paths[:1]],
                 "env": [], "cwd": "/workspace", "pid": self.calls + 1}
@@ -109,6 +110,8 @@ class PlayedSandbox:
         self.script.by(call["pid"])
         for path in paths:
             self.script.open(path).close(path)
+        if leaves:
+            self.script.fork(leaves).by(call["pid"])
         self.script.exit()
         self.send()
 

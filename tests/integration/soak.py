@@ -1,4 +1,4 @@
-"""Everything at once, in a seeded order: real sandboxes, floods, reloads, upgrades, worker kills, a full disk and outages."""
+"""Everything at once, in a seeded order: real sandboxes, calls, noisy neighbours, floods, reloads, upgrades, worker kills, a full disk and outages."""
 import contextlib
 import os
 import random
@@ -7,11 +7,15 @@ import subprocess
 import threading
 import time
 
+import neighbours
 import wire
-from harness import Daemon, Receiver, eventually, rule, write
+from calls import call, idle_sandbox
+from harness import Daemon, Receiver, eventually, free_port, rule, write
 from wire import Script
 
 SECRET = "sensitive-file-read"
+TOKEN = "t0k3n-of-the-soak-81f3a9"
+NOISY_RULES = [neighbours.SLOW_RULE, neighbours.NOISY_RULE, *neighbours.policies(20)]
 # A point that dies with a worker is a gap, and is never judged. So an offender goes on offending, as a real one would.
 OFFEND = "for _ in {1..2000}; do cat /etc/shadow >/dev/null; sleep 0.2; done"
 WORK = "while ! read -t 0.3; do ls /usr/bin >/dev/null; done"
@@ -24,10 +28,13 @@ class Soak:
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=96m,mode=700", "none", self.disk], check=True)
         stack.callback(subprocess.run, ["umount", "--lazy", self.disk], check=True)
         self.siem = stack.enter_context(contextlib.closing(Receiver()))
-        self.rules = write(folder / "r.yaml", [])
+        self.rules, self.port = write(folder / "r.yaml", NOISY_RULES), free_port()
         self.daemon = stack.enter_context(contextlib.closing(Daemon(
-            folder / "daemon", "--rules", self.rules, "--webhook", self.siem.url, "--max-size", "48MiB", db=self.disk / "store.db"))).start()
+            folder / "daemon", "--rules", self.rules, "--webhook", self.siem.url, "--max-size", "48MiB", "--listen", self.port,
+            db=self.disk / "store.db"))).start()
         self.bystanders = [self.daemon.run(f"by{n}", WORK) for n in range(2)]
+        self.bystanders.append(idle_sandbox(self.daemon, process={"env": ["PATH=/usr/bin", f"API_TOKEN={TOKEN}"]}))
+        self.outputs = []
         self.offenders, self.floods, self.kills, self.sent = [], [], [], {}
 
     def offend(self):
@@ -49,9 +56,19 @@ class Soak:
         flood[2] = threading.Thread(target=wire.send, args=(client, packets))
         flood[2].start()
 
+    def print_a_secret(self):
+        """A fault may cost a call its output, but must never let the value out."""
+        self.outputs.append(call(self.daemon, "echo is $API_TOKEN", "--hold-output").stdout)
+        assert TOKEN not in self.outputs[-1]
+
+    def make_noise(self):
+        with contextlib.suppress(OSError):
+            neighbours.console_at(self.daemon, self.port).get("sql", query=neighbours.DOUBLING_QUERY)
+        self.daemon.feed(neighbours.slow_commands(neighbours.warnings(f"loud{len(self.outputs)}", 20), 3))
+
     def reload(self):
-        call = self.chance.choice(["mkdir", "rmdir", "chmod"])
-        write(self.folder / "next", [rule("extra", f"evt.type = {call}")]).rename(self.rules)
+        syscall = self.chance.choice(["mkdir", "rmdir", "chmod"])
+        write(self.folder / "next", [*NOISY_RULES, rule("extra", f"evt.type = {syscall}")]).rename(self.rules)
         self.daemon.process.send_signal(signal.SIGHUP)
 
     def upgrade(self):
@@ -78,7 +95,7 @@ class Soak:
 
     def run(self, steps):
         moves = [self.offend, self.offend, self.flood, self.flood, self.reload, self.upgrade, self.kill_worker, self.fill_or_free_disk,
-                 self.fail_or_mend_receiver]
+                 self.fail_or_mend_receiver, self.print_a_secret, self.make_noise]
         for step in range(steps):
             if step % len(moves) == 0:
                 self.chance.shuffle(moves)
@@ -115,7 +132,8 @@ class Soak:
         assert daemon.query("PRAGMA integrity_check") == [("ok",)]
         for _, client, _ in self.floods:
             client.close()
-        return f"{len(self.offenders)} offenders, {sum(self.sent.values()):,} packets, {len(daemon.alerts())} alerts"
+        screened = sum(output.startswith("is ") for output in self.outputs)
+        return f"{len(self.offenders)} offenders, {screened} of {len(self.outputs)} calls screened, {sum(self.sent.values()):,} packets, {len(daemon.alerts())} alerts"
 
 
 def soak(folder, seed, steps):

@@ -1,5 +1,6 @@
 /* evt.arg.NAME: each call's arguments, under Falco's names and in its notation. */
 #include <fcntl.h>
+#include <pthread.h>
 
 #include "fields/field.h"
 
@@ -147,10 +148,31 @@ static bool has_word(const char *words, struct str wanted)
     return false;
 }
 
-static bool applies(const struct argument *argument, unsigned type)
+static struct type_set types_having[COUNT(arguments)], types_unreported, types_of_gvisor;
+
+static void gather_types(void)
 {
-    return argument->types ? has_word(argument->types, str_of(event_type_name(type)))
-                           : !event_type_is_ours(type);
+    for (unsigned type = 0; type < event_type_count(); type++) {
+        if (event_type_is_ours(type))
+            continue;
+        type_set_add(&types_of_gvisor, type);
+        if (!event_types[type].message)
+            type_set_add(&types_unreported, type);
+    }
+    for (size_t i = 0; i < COUNT(arguments); i++) {
+        if (!arguments[i].types)
+            types_having[i] = types_of_gvisor;
+        for (struct str rest = str_of(arguments[i].types), word; str_split(&rest, ' ', &word);)
+            if (event_type_find(word) >= 0)
+                type_set_add(&types_having[i], (unsigned)event_type_find(word));
+    }
+}
+
+static const struct type_set *types_of(size_t argument)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, gather_types);
+    return &types_having[argument];
 }
 
 bool argument_is_known(struct str name)
@@ -161,21 +183,23 @@ bool argument_is_known(struct str name)
 
 void argument_types(struct str name, struct type_set *present, struct type_set *unreported)
 {
-    *present = *unreported = (struct type_set){0};
-    for (size_t i = 0; i < COUNT(arguments); i++)
-        for (unsigned type = 0; type < event_type_count() && str_is(name, arguments[i].name); type++)
-            if (applies(&arguments[i], type))
-                type_set_add(present, type);
-    for (unsigned type = 0; type < event_type_count(); type++)
-        if (!type_set_has(present, type) && (!event_types[type].message || str_is(name, "data")) &&
-            !event_type_is_ours(type))
-            type_set_add(unreported, type);
+    *present = (struct type_set){0};
+    for (size_t i = 0; i < COUNT(arguments); i++) {
+        const struct type_set *types = types_of(i);
+        if (str_is(name, arguments[i].name))
+            for (size_t word = 0; word < COUNT(present->words); word++)
+                present->words[word] |= types->words[word];
+    }
+    *unreported = str_is(name, "data") ? types_of_gvisor : types_unreported;
+    for (size_t word = 0; word < COUNT(present->words); word++)
+        unreported->words[word] &= ~present->words[word];
 }
 
 static const struct argument *find_argument(const struct lookup *lookup)
 {
     for (size_t i = 0; i < COUNT(arguments); i++)
-        if (str_is(lookup->argument->text, arguments[i].name) && applies(&arguments[i], lookup->event->type))
+        if (type_set_has(types_of(i), lookup->event->type) &&
+            str_is(lookup->argument->text, arguments[i].name))
             return &arguments[i];
     return NULL;
 }
@@ -252,7 +276,7 @@ bool argument_get_all(struct lookup *lookup)
 {
     struct buf all = {0};
     for (size_t i = 0; i < COUNT(arguments); i++)
-        if (applies(&arguments[i], lookup->event->type)) {
+        if (type_set_has(types_of(i), lookup->event->type)) {
             buf_separate(&all, " ");
             buf_printf(&all, "%s=", arguments[i].name);
             if (!add_argument(&all, &arguments[i], lookup))

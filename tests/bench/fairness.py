@@ -111,8 +111,9 @@ def measure_growth(folder):
                                ("list items", neighbours.long_list(7000), neighbours.long_list(70000))):
         for costs in zip(("loading", "memory"), cost_of_rules(folder, small), cost_of_rules(folder, large), ("s", "MB")):
             show_growth(f"{what}: {costs[0]}", *costs[1:])
-    added = cost_of_rules(folder, neighbours.policies())[1] - cost_of_rules(folder, [])[1]
-    show("memory for 256 policies", f"{added:+.1f} MB", "10 MB", added < 10)
+    for name in ("allowed_domains", "secret_paths"):
+        added = cost_of_rules(folder, neighbours.policies(list_name=name))[1] - cost_of_rules(folder, [])[1]
+        show(f"memory for 256 policies that add to {name}", f"{added:+.1f} MB", "10 MB", added < 10)
     measures, units = ("a verdict on their id", "calls --where", "one call's report", "memory"), ("ms", "ms", "ms", "MB")
     for what, small, large in (("calls", (200,), (2000,)), ("labels", (200, 3), (200, 30))):
         for costs in zip(measures, cost_of_calls(folder, *small), cost_of_calls(folder, *large), units):

@@ -22,7 +22,8 @@ def warnings(name, count=1000):
 
 
 def policies(count=256, list_name="secret_paths"):
-    return [{"policy": f"p{n}", "match": {"namespace": f"team-{n}"}, "append": {list_name: [f"/srv/{n}/*"]}} for n in range(count)]
+    item = "team-{}.test" if list_name == "allowed_domains" else "/srv/{}/*"
+    return [{"policy": f"p{n}", "match": {"namespace": f"team-{n}"}, "append": {list_name: [item.format(n)]}} for n in range(count)]
 
 
 def long_list(count=70000):

@@ -2,6 +2,7 @@
 import contextlib
 import itertools
 import json
+import multiprocessing
 import statistics
 import subprocess
 import threading
@@ -37,6 +38,13 @@ def repeating(*noises):
             thread.join()
 
 
+def talk(daemon):
+    talker = PlayedSandbox(daemon, "talker")
+    for _ in range(100000):
+        talker.call("one-trace-id", "/data", labels={f"k{n}": "v" * 200 for n in range(16)})
+        time.sleep(0.001)
+
+
 def peak_megabytes(pids):
     return sum(int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) for pid in pids) * 1024 / 1e6
 
@@ -49,14 +57,14 @@ def measure_neighbours(folder):
         daemon, client = stack.enter_context(serving(folder, "--audit", "--rules", rules, "--listen", port, "--webhook", siem.url,
                                                      "--max-size", "32MiB", prefix=["prlimit", f"--data={512 << 20}"]))
         console, innocent = neighbours.console_at(daemon, port), idle_sandbox(daemon, sandbox_name()).name
-        talker = stack.enter_context(contextlib.closing(PlayedSandbox(daemon, "talker")))
+
         slow, connection = Script("slow"), stack.enter_context(wire.connect(daemon.socket))
         daemon.feed(Script("quiet").open("/data"))
         daemon.feed(neighbours.warnings("loud"))
 
-        def talk():
-            for _ in range(50):
-                talker.call("one-trace-id", "/data", labels={f"k{n}": "v" * 200 for n in range(16)})
+        talker = multiprocessing.Process(target=talk, args=(daemon,))
+        talker.start()
+        stack.callback(talker.kill)
 
         def verdict_ms():
             time.sleep(0.01)
@@ -72,7 +80,7 @@ def measure_neighbours(folder):
                 time.sleep(0.005)
             return time.monotonic() - began
 
-        with repeating(talk, lambda: wire.send(connection, neighbours.slow_commands(slow).take()),
+        with repeating(lambda: wire.send(connection, neighbours.slow_commands(slow).take()),
                        lambda: time.sleep(1) or console.get("sql", query=neighbours.DOUBLING_QUERY), lambda: time.sleep(2) or daemon.reload()):
             slowest = statistics.quantiles([verdict_ms() for _ in range(1000)], n=100)[98]
             latest = max(alert_seconds() for _ in range(10))

@@ -1331,10 +1331,10 @@
       - gap dropped
 
 - rule: anomaly
-  desc: A sandbox departed from its workload's profile. Each new thing is reported once.
+  desc: A sandbox departed from its profile, or did what is rare for its image. Each new thing is reported once.
   condition: evt.type = anomaly
   output: >
-    new %anomaly.kind: %anomaly.value; expected %anomaly.expected (score=%anomaly.score program=%proc.exepath)
+    new %anomaly.kind: %anomaly.value; %anomaly.reason (score=%anomaly.score program=%proc.exepath)
   priority: notice
   withhold: false
   tags: [anomaly, mitre_execution, TA0002]

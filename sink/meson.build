@@ -1,5 +1,5 @@
 # A folder may include only itself and those listed before it; scripts/layers.py checks.
-# Folders: base kinds config runsc workload ingest link calls decode track secrets fields language profile detect store pipeline deliver describe query http supervisor wrapper worker mcp cli
+# Folders: base kinds config runsc workload ingest link calls decode track secrets fields language profile baseline detect store pipeline deliver describe query http supervisor wrapper worker mcp cli
 
 # All that root can run.
 root_sources = files(
@@ -51,10 +51,12 @@ sources = files(
   'language/explain.c', 'language/index.c', 'language/load.c', 'language/marking.c', 'language/operand.c',
   'language/origin.c', 'language/parse.c', 'language/policies.c', 'language/reach.c', 'language/reserving.c',
   'language/template.c', 'language/transformers.c',
-  'profile/anomaly.c', 'profile/draft.c', 'profile/generalise.c', 'profile/profile.c', 'profile/variety.c',
+  'profile/anomaly.c', 'profile/comments.c', 'profile/draft.c', 'profile/generalise.c', 'profile/profile.c',
+  'profile/variety.c',
+  'baseline/baseline.c', 'baseline/conduct.c', 'baseline/files.c', 'baseline/learner.c',
   'detect/alert.c', 'detect/detector.c', 'detect/windows.c',
-  'store/calls.c', 'store/collector.c', 'store/database.c', 'store/export.c', 'store/history.c', 'store/job.c',
-  'store/lookup.c', 'store/memory_limit.c', 'store/objects.c', 'store/queue.c', 'store/recorder.c',
+  'store/baselines.c', 'store/calls.c', 'store/collector.c', 'store/database.c', 'store/export.c', 'store/history.c',
+  'store/job.c', 'store/lookup.c', 'store/memory_limit.c', 'store/objects.c', 'store/queue.c', 'store/recorder.c',
   'store/recorder_objects.c', 'store/resume.c', 'store/retention.c', 'store/rows.c', 'store/space.c', 'store/store.c',
   'store/writer.c',
   'pipeline/doubt.c', 'pipeline/journal_file.c', 'pipeline/matches.c', 'pipeline/pipeline.c', 'pipeline/rulebook.c',
@@ -69,7 +71,7 @@ sources = files(
   'http/api.c', 'http/call_routes.c', 'http/console_routes.c', 'http/download.c', 'http/exchange.c',
   'http/list_routes.c', 'http/metrics.c', 'http/queries.c', 'http/rows_file.c', 'http/sandbox_routes.c',
   'http/server.c', 'http/slots.c', 'http/sql_routes.c', 'http/tls.c',
-  'worker/clock.c', 'worker/reloading.c', 'worker/resolver.c', 'worker/setup.c', 'worker/worker.c',
+  'worker/clock.c', 'worker/learning.c', 'worker/reloading.c', 'worker/resolver.c', 'worker/setup.c', 'worker/worker.c',
   'worker/alerts/offenders.c', 'worker/alerts/outcomes.c', 'worker/alerts/outputs.c', 'worker/alerts/policy.c',
   'worker/alerts/printer.c',
   'worker/calls/admitting.c', 'worker/calls/barrier.c', 'worker/calls/declaring.c', 'worker/calls/probes.c',
@@ -81,9 +83,9 @@ sources = files(
   'worker/sandboxes/witness.c',
   'worker/secrets/surveys.c', 'worker/secrets/vault.c', 'worker/secrets/vault_file.c',
   'mcp/message.c', 'mcp/session.c',
-  'cli/asker.c', 'cli/backtest.c', 'cli/child.c', 'cli/containerd_node.c', 'cli/declared.c', 'cli/doctor.c',
-  'cli/engine_containerd.c', 'cli/engine_docker.c', 'cli/engine_podman.c', 'cli/engines.c', 'cli/exec.c',
-  'cli/exec_process.c', 'cli/exec_result.c', 'cli/forensics.c', 'cli/mcp.c', 'cli/operate.c', 'cli/outputs.c',
-  'cli/plan.c', 'cli/record.c', 'cli/relay.c', 'cli/replay.c', 'cli/rerun.c', 'cli/rules.c', 'cli/setup.c',
-  'cli/table.c', 'cli/trial.c', 'cli/verdict.c',
+  'cli/asker.c', 'cli/backtest.c', 'cli/baselines.c', 'cli/child.c', 'cli/containerd_node.c', 'cli/declared.c',
+  'cli/doctor.c', 'cli/engine_containerd.c', 'cli/engine_docker.c', 'cli/engine_podman.c', 'cli/engines.c',
+  'cli/exec.c', 'cli/exec_process.c', 'cli/exec_result.c', 'cli/forensics.c', 'cli/mcp.c', 'cli/operate.c',
+  'cli/outputs.c', 'cli/plan.c', 'cli/record.c', 'cli/relay.c', 'cli/replay.c', 'cli/rerun.c', 'cli/rules.c',
+  'cli/setup.c', 'cli/table.c', 'cli/trial.c', 'cli/verdict.c',
 )

@@ -1,5 +1,6 @@
 // Shows the page that the address names, and keeps it up to date.
 import { address, api } from "./api.js";
+import { baselines } from "./baselines.js";
 import { element, patch } from "./dom.js";
 import { alerts, calls, sandboxes, search } from "./lists.js";
 import { overview } from "./overview.js";
@@ -20,7 +21,7 @@ const PULSE_MS = 2000;
 const REST_FACTOR = 10;
 
 /** @type {Map<string, Page>} */
-const pages = new Map(Object.entries({ "": overview, alerts, sandboxes, sandbox, calls, search, audit, exception, sql }));
+const pages = new Map(Object.entries({ "": overview, alerts, sandboxes, sandbox, calls, search, baselines, audit, exception, sql }));
 const part = (/** @type {string} */ selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 const main = part("main");
 

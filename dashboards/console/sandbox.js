@@ -21,6 +21,12 @@ function lifetime(sandbox) {
   return sandbox.running ? "is running" : "had not ended where this record stops";
 }
 
+/** @param {Row} sandbox */
+function judge({ profile, profile_note: note }) {
+  if (!profile) return note && element("p.faint", `Not judged for anomalies: ${note}.`);
+  return element("p.faint", `Judged for anomalies by ${note}, `, note === "a baseline" ? link(address("baselines", { name: profile }), profile) : profile, ".");
+}
+
 /** @param {Row} story @param {Row} subject */
 function heading({ sandbox, containers, gaps, call, unseen, offender }, subject) {
   return having(element("div",
@@ -35,6 +41,7 @@ function heading({ sandbox, containers, gaps, call, unseen, offender }, subject)
       sandbox.policy && `Policy ${sandbox.policy}. `,
       containers.map((/** @type {Row} */ container) => container.image && `${container.name ?? ""} ${container.image} `),
       labelBadges(sandbox.labels)),
+    judge(sandbox),
     unseen && element("p.faint", `Not seen: ${unseen}.`),
     toolbar(download("report", { ...subject, format: "html" }, "Download the report"), download("export", subject, "Download the database")),
   ), { "data-key": "heading" });

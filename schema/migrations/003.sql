@@ -1,4 +1,29 @@
--- Format 3 adds what became of a call's output, and declared calls.
+-- Format 3 adds what became of a call's output, declared calls, and baselines.
+
+-- The body is as baseline/baseline.c writes it.
+CREATE TABLE baseline (name TEXT PRIMARY KEY, body TEXT);
+
+CREATE VIEW baselines AS
+SELECT name AS baseline, body ->> 'state' AS state, body ->> 'sandboxes' AS sandboxes, body ->> 'calls' AS calls,
+       body ->> 'flagged' AS flagged, body ->> 'used_ns' AS used_ns
+FROM baseline;
+
+CREATE VIEW behaviours AS
+SELECT b.name AS baseline, value ->> 'standing' AS standing, value ->> 'kind' AS kind, value ->> 'name' AS name,
+       (value ->> 'learned') + (value ->> 'flagged') AS sandboxes, b.out_of
+FROM (SELECT *, body ->> 'sandboxes' AS out_of FROM baseline) b, json_each(b.body, '$.behaviours');
+
+ALTER TABLE sandbox ADD COLUMN profile TEXT;
+ALTER TABLE sandbox ADD COLUMN profile_note TEXT;
+
+DROP VIEW sandboxes;
+CREATE VIEW sandboxes AS
+SELECT key AS sandbox, id, verified, started_ns, ended_ns,
+       stored + folded + consumed + rejected AS received, dropped, stored, folded, consumed, rejected, alerts,
+       json_extract(facts, '$.pod') AS pod, json_extract(facts, '$.namespace') AS namespace,
+       json_extract(facts, '$.image') AS image, policy, policy_match, json_extract(facts, '$.labels') AS labels,
+       network, bytes_sent, profile, profile_note
+FROM sandbox;
 
 ALTER TABLE call ADD COLUMN output_status TEXT;
 ALTER TABLE call ADD COLUMN ended_by TEXT;

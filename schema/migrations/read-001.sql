@@ -15,7 +15,10 @@ CREATE TEMP VIEW events AS SELECT *, NULL AS call, NULL AS host FROM main.events
 CREATE TEMP TABLE lookups (sandbox, time_ns, name, type, answers, rcode, resolver, is_trusted, event);
 CREATE TEMP VIEW alerts AS SELECT *, NULL AS call FROM main.alerts;
 CREATE TEMP VIEW sandboxes AS SELECT *, NULL AS policy, NULL AS policy_match, NULL AS labels, NULL AS network,
-       NULL AS bytes_sent FROM main.sandboxes;
+       NULL AS bytes_sent, NULL AS profile, NULL AS profile_note FROM main.sandboxes;
+CREATE TEMP TABLE baseline (name, body);
+CREATE TEMP TABLE baselines (baseline, state, sandboxes, calls, flagged, used_ns);
+CREATE TEMP TABLE behaviours (baseline, standing, kind, name, sandboxes, out_of);
 CREATE TEMP VIEW offenders AS
 SELECT coalesce(json_extract(facts, '$.pod_uid'), s.id) AS offender,
        coalesce(json_extract(facts, '$.namespace') || '/' || json_extract(facts, '$.pod'), json_extract(facts, '$.name')) AS name,

@@ -12,3 +12,7 @@ CREATE TEMP VIEW calls AS
 SELECT name AS call, id >> 32 AS sandbox, container_id, pid, cmdline, labels, started_ns, ended_ns, exit_status, verdict,
        output_status, ended_by, rules, input
 FROM temp.call WHERE name IS NOT NULL;
+CREATE TEMP VIEW sandboxes AS SELECT *, NULL AS profile, NULL AS profile_note FROM main.sandboxes;
+CREATE TEMP TABLE baseline (name, body);
+CREATE TEMP TABLE baselines (baseline, state, sandboxes, calls, flagged, used_ns);
+CREATE TEMP TABLE behaviours (baseline, standing, kind, name, sandboxes, out_of);

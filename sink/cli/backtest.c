@@ -19,6 +19,7 @@ struct tester {
 struct testers {
     struct backtest backtest;
     struct tester items[BACKTEST_THREAD_LIMIT];
+    struct baselines baselines;
 };
 
 static void testers_done(struct testers *testers)
@@ -28,6 +29,7 @@ static void testers_done(struct testers *testers)
         json_decref(testers->items[i].tally);
         sqlite3_close_v2(testers->backtest.threads[i].db);
     }
+    baselines_done(&testers->baselines);
 }
 
 static int print_alert(void *context, const json_t *alert)
@@ -108,6 +110,8 @@ static int prepare(struct testers *testers, struct table *table, struct invocati
         tester->rerun.context = tester;
         rerun_init(&tester->rerun, invocation->rulebook);
         tester->rerun.pipeline.on_event = invocation->rulebook->profiles.count ? look_for_profile : NULL;
+        tester->rerun.pipeline.detector.judges.baselines =
+            invocation->config->replays_baselines ? &testers->baselines : NULL;
         tester->thread->pipeline = &tester->rerun.pipeline;
         TRY(open_store(invocation, &tester->thread->db));
     }
@@ -125,6 +129,15 @@ static void remark_on_profiles(const struct testers *testers)
         log_warning("no stored sandbox fits the 'match' of any profile, so none was checked against one");
     else if (!has_alerted)
         log_info("nothing matched: no sandbox departed from its profile, or broke a rule");
+}
+
+static void remark_on_baselines(const struct baselines *baselines)
+{
+    const struct baseline *baseline;
+    unsigned judging = 0;
+    MAP_FOREACH (baseline, &baselines->by_name)
+        judging += baseline_is_judging(baseline);
+    log_info("of %" PRIu32 " baselines, %u had seen enough to judge", baselines->by_name.count, judging);
 }
 
 static void remark_on_rules(const struct ruleset *rules)
@@ -163,6 +176,8 @@ int command_backtest(struct invocation *invocation)
     TRY(table_flush(&table));
     if (invocation->rulebook->profiles.count)
         remark_on_profiles(&testers);
+    if (invocation->config->replays_baselines)
+        remark_on_baselines(&testers.baselines);
     remark_on_rules(invocation->rulebook->rules);
     return 0;
 }

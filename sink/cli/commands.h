@@ -51,3 +51,6 @@ int become_supervisor(const struct arguments *arguments, struct error *error);
 /* Asks the daemon. `target` may be NULL. */
 int ask_daemon(const struct config *config, const char *command, const char *target, json_t **ret,
                struct error *error);
+
+/* baselines.c */
+command_function command_baselines, command_baselines_accept, command_baselines_reset;

@@ -110,8 +110,7 @@ static int read_import(const char *sysroot, const char *found, bool is_version_2
     int r = read_file(found, &text);
     if (r < 0)
         return error_errno(error, r, "%s", found);
-    if (is_version_2 && !node->distribution &&
-        str_contains(buf_str(&text), STR("io.containerd.grpc.v1.cri"))) {
+    if (is_version_2 && !node->distribution && strstr(buf_text(&text), "io.containerd.grpc.v1.cri")) {
         node->editable = file;
         node->names_runtimes = false;
     }

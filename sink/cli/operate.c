@@ -46,17 +46,33 @@ static void add_line(struct buf *out, const char *label, struct str text)
     buf_add_char(out, '\n');
 }
 
+static void add_running(struct buf *line, const json_t *group)
+{
+    const json_t *id;
+    size_t i;
+    buf_printf(line, ": %" PRId64 " running", json_int_at(group, "sandboxes"));
+    json_array_foreach (json_at(group, "ids"), i, id)
+        buf_printf(line, "%s%.*s", i ? ", " : ", such as ", STR_ARG(json_str(id)));
+}
+
 static void add_policy(struct buf *out, const json_t *policy)
 {
     CLEANUP(buf_done) struct buf line = {0};
-    const json_t *id;
-    size_t i;
-    buf_printf(&line, "%.*s%s, for %.*s: %" PRId64 " running", STR_ARG(json_str_at(policy, "name")),
+    buf_printf(&line, "%.*s%s, for %.*s", STR_ARG(json_str_at(policy, "name")),
                json_is_true(json_at(policy, "audit")) ? " (audit)" : "",
-               STR_ARG(json_str_at(policy, "match")), json_int_at(policy, "sandboxes"));
-    json_array_foreach (json_at(policy, "ids"), i, id)
-        buf_printf(&line, "%s%.*s", i ? ", " : ", such as ", STR_ARG(json_str(id)));
+               STR_ARG(json_str_at(policy, "match")));
+    add_running(&line, policy);
     add_line(out, "policy", buf_str(&line));
+}
+
+static void add_judge(struct buf *out, const json_t *judge)
+{
+    CLEANUP(buf_done) struct buf line = {0};
+    struct str profile = json_str_at(judge, "profile");
+    buf_printf(&line, profile.ptr ? "judged by %.*s, %.*s" : "not judged, since %.*s%.*s",
+               STR_ARG(json_str_at(judge, "note")), STR_ARG(profile));
+    add_running(&line, judge);
+    add_line(out, "anomalies", buf_str(&line));
 }
 
 static void add_status(struct buf *out, const json_t *status)
@@ -87,6 +103,10 @@ static void add_status(struct buf *out, const json_t *status)
     buf_printf(out, "calls      %" PRId64 ", and %" PRId64 " execs that bypassed " WRAPPER_PROGRAM "\n",
                NUMBER("calls"), NUMBER("unannounced_execs"));
     buf_printf(out, "findings   %" PRId64 " alerts, %" PRId64 " gaps\n", NUMBER("alerts"), NUMBER("gaps"));
+    buf_printf(out, "baselines  %" PRId64 " judging, %" PRId64 " learning\n", NUMBER("baselines.judging"),
+               NUMBER("baselines.learning"));
+    json_array_foreach (json_at(status, "judges"), i, item)
+        add_judge(out, item);
     buf_printf(out, "store      %s, %s, %" PRId64 " events shed\n", store_state(status),
                size_format(NUMBER("store.bytes")).text, NUMBER("store.shed"));
     json_array_foreach (json_at(status, "outputs"), i, item) {
@@ -124,9 +144,13 @@ int command_status(struct invocation *invocation)
     TRY(read_format(invocation, FORMAT_JSON, &format));
     TRY(ask_daemon(invocation->config, "status", NULL, &status, invocation->error));
     /* Only the worker knows, and a status is most wanted when there is none. */
-    if (json_int_at(status, "policy_count") && !json_array_size(json_at(status, "problems")) &&
-        ask_daemon(invocation->config, "policies", NULL, &reply, &(struct error){""}) == 0)
-        json_object_set(status, "policies", json_at(reply, "policies"));
+    JSON_AUTO json_t *header = json_pack("{ss}", "command", "policies");
+    struct control_request request = {.header = header,
+                                      .timeout = NUMBER("policy_count") ? REPLY_TIMEOUT : 250 * MILLISECOND};
+    if ((NUMBER("policy_count") || NUMBER("sandboxes.watched")) &&
+        !json_array_size(json_at(status, "problems")) &&
+        control_ask(invocation->config, &request, &reply, &(struct error){""}) == 0)
+        json_object_update(status, reply);
     if (format == FORMAT_JSON)
         return print_json(status, invocation->error);
     add_status(&out, status);

@@ -64,7 +64,8 @@ void rerun_init(struct rerun *rerun, const struct rulebook *rulebook)
                                         .on_alert = on_alert,
                                         .on_repeat = on_repeat,
                                         .on_held_output = on_held_output,
-                                        .context = rerun};
+                                        .context = rerun,
+                                        .detector.judges.why_no_baselines = "a replay has no baselines"};
     rerun->held_output = json_object();
     rerun->held = json_object();
     pipeline_use(&rerun->pipeline, rulebook);

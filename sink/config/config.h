@@ -65,7 +65,7 @@ struct config {
     int64_t facts_deadline, runsc_deadline;
     const char *containerd_root;
     struct kubernetes_access kubernetes;
-    bool watch_files, no_witness;
+    bool watch_files, no_witness, no_baselines, replays_baselines;
     struct strings resolvers;
 
     const char *format, *sandbox, *where, *since, *until, *by, *extend;

@@ -17,7 +17,8 @@
     "socket db fail-open retries runsc runsc-root audit kill-deadline sigkill-first max-kills-per-minute "   \
     "pause-timeout after-pause user attach-all sweep-interval handshake-deadline hang-deadline "             \
     "runsc-deadline facts-deadline containerd-root kubernetes kubernetes-credentials watch-files "           \
-    "no-witness resolvers max-sandboxes resolve-names max-age alert-max-age max-size webhook heartbeat "     \
+    "no-baselines no-witness resolvers max-sandboxes resolve-names max-age alert-max-age max-size webhook "  \
+    "heartbeat "                                                                                             \
     "listen token-file calls-listen calls-token-file tls-certificate tls-key check "
 
 /* Whether a command with these options lists the setting in its help. */

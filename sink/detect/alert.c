@@ -112,6 +112,7 @@ json_t *alert_new(const struct rule *rule, const struct evaluation *evaluation, 
     json_t *alert = make_alert(rule, event->time, buf_str(&message), fields, hostname, uuid);
     alert_set_sandbox(alert, event->sandbox, event->process ? event->process->container : NULL);
     json_object_set_new(alert, "ancestry", ancestry_of(event->process, privacy));
+    json_put(alert, "baseline", json_incref(event->behaviour));
     alert_set_call(alert, event_call(event));
     return alert;
 }

@@ -36,12 +36,39 @@ static struct firing *find_firing(struct detection *detection, uint64_t key)
     return firing;
 }
 
+static bool rule_acts_each_time(const struct rule *rule)
+{
+    return (rule->action || rule->withhold) && !rule->within;
+}
+
+static bool policy_acts_on_anomalies(const struct ruleset *rules, const struct policy *policy)
+{
+    struct trigger_walk walk = trigger_walk_of(rules, policy, EVT_ANOMALY);
+    for (const struct rule *rule; trigger_walk_next(&walk, &rule);)
+        if (rule_acts_each_time(rule))
+            return true;
+    return false;
+}
+
+bool rules_act_on_anomalies(const struct ruleset *rules)
+{
+    for (size_t i = 0; policy_at(rules, i); i++)
+        if (policy_acts_on_anomalies(rules, policy_at(rules, i)))
+            return true;
+    return policy_acts_on_anomalies(rules, NULL);
+}
+
 /* All values draw on the rule's one budget, and once that is spent they share its one cooldown. */
 static struct firing *firing_for(const struct detector *detector, struct detection *detection,
                                  const struct rule *rule, const struct evaluation *evaluation)
 {
     int64_t now = evaluation->event->steady;
     struct firing *shared = find_firing(detection, rule->name_key);
+    const struct event *event = evaluation->event;
+    /* So that a repeat is counted on the alert for that very thing. */
+    if (event->type == EVT_ANOMALY && event->args[3] && rule_acts_each_time(rule) && !rule->cooldown &&
+        detection->firings.count < FIRING_LIMIT)
+        return find_firing(detection, hash_join(rule->name_key, (uint64_t)event->args[3]));
     if (!shared || !rule->cooldown_by.count)
         return shared;
     uint64_t key = hash_join(rule->name_key, hash_fields(&rule->cooldown_by, evaluation));
@@ -75,8 +102,8 @@ static void fire(struct detector *detector, struct detection *detection, const s
     firing = firing ? firing : &unremembered;
     /* After a reload that changes a rule's action, its last alert no longer speaks for it. */
     bool is_like_last = firing->count && firing->action == rule->action;
-    if (is_like_last &&
-        (now < firing->quiet_until || (detector->limits_alerts && !spend_budget(firing, now)))) {
+    if (is_like_last && (now < firing->quiet_until || event_is_repeat(evaluation->event) ||
+                         (detector->limits_alerts && !spend_budget(firing, now)))) {
         firing->count++;
     } else {
         memcpy(firing->superseded_uuid, firing->uuid, UUID_SIZE);
@@ -133,7 +160,8 @@ bool detect_event(struct detector *detector, const struct ruleset *rules, const 
     const struct rule *rule, *fired = NULL;
     detector->budget = (struct budget){0};
     for (const struct trigger *trigger; (trigger = trigger_walk_next(&walk, &rule));) {
-        if (memo.results[trigger->guard] == MEMO_FAILS || rule == fired || !trigger_suits(trigger, event))
+        if (memo.results[trigger->guard] == MEMO_FAILS || rule == fired || !trigger_suits(trigger, event) ||
+            (event_is_repeat(event) && !rule_acts_each_time(rule)))
             continue;
         uint64_t refusals = detector->budget.refusals;
         if (detector->scratch.total > SCRATCH_KEPT)
@@ -152,6 +180,8 @@ bool detect_event(struct detector *detector, const struct ruleset *rules, const 
         else if (detector->on_quiet_match)
             detector->on_quiet_match(context, rule);
         alerted |= rule->alerts;
+        detection->learner.is_suspect |=
+            rule->alerts && rule->priority <= PRIORITY_WARNING && event->type != EVT_ANOMALY;
         fired = rule;
     }
     detection->windows.evicted += detector->budget.refusals > 0;
@@ -164,8 +194,11 @@ void detect_follow_up(struct detector *detector, struct detection *detection, co
 {
     if (event->type == EVT_GAP)
         return;
-    if (detector->profiles && detector->profiles->count && !event_type_is_ours(event->type))
-        profiles_check(detector->profiles, &detection->conformance, event);
+    const struct profiles *profiles = detector->judges.profiles;
+    if (profiles && profiles->count && !event_type_is_ours(event->type))
+        profiles_check(profiles, &detection->conformance, event, detector->acts_on_anomalies);
+    if (profiles && event->type != EVT_ANOMALY)
+        learner_observe(&detection->learner, &detector->judges, event, detector->acts_on_anomalies);
     if (detection->windows.evicted || event->sandbox->marks.evicted) {
         int64_t evicted = (int64_t)(detection->windows.evicted + event->sandbox->marks.evicted);
         detection->windows.evicted = event->sandbox->marks.evicted = 0;
@@ -183,4 +216,5 @@ void detection_done(struct detection *detection)
     windows_expire(&detection->windows, INT64_MAX);
     map_free_values(&detection->firings);
     conformance_done(&detection->conformance);
+    learner_done(&detection->learner);
 }

@@ -1,8 +1,8 @@
-/* Runs a sandbox's events past the rules and its profile. */
+/* Runs a sandbox's events past the rules, and its profile or baseline. */
 #pragma once
 
+#include "baseline/learner.h"
 #include "detect/windows.h"
-#include "profile/profile.h"
 
 #define UUID_SIZE 37
 /* Live, a rule raises at most this many alerts in one sandbox; the rest are counted on the last. */
@@ -31,7 +31,8 @@ typedef void match_handler(void *context, const struct rule *rule, const struct 
 struct detector {
     /* Optional: a rule that only marks has matched. */
     void (*on_quiet_match)(void *context, const struct rule *rule);
-    const struct profiles *profiles;
+    struct judges judges;
+    bool acts_on_anomalies; /* so that each is emitted every time, and not only the first */
     const struct host_names *names;
     bool limits_alerts;
     match_handler *on_match;
@@ -46,9 +47,12 @@ struct detection {
     struct windows windows;
     struct map firings;
     struct conformance conformance;
+    struct learner learner;
     int64_t next_expiry;
 };
 
+/* Whether a rule of the host's, or of any policy, would act on an anomaly or withhold for one. */
+bool rules_act_on_anomalies(const struct ruleset *rules);
 /* True if any rule fired. Marks change once every rule has seen the event. */
 bool detect_event(struct detector *detector, const struct ruleset *rules, const struct policy *policy,
                   struct detection *detection, struct event *event, void *context);

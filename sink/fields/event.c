@@ -197,6 +197,16 @@ static bool get_anomaly_text(struct lookup *lookup)
            yield_text(lookup, lookup->which ? lookup->event->typed : lookup->event->path);
 }
 
+static bool get_anomaly_reason(struct lookup *lookup)
+{
+    const struct event *event = lookup->event;
+    if (event->type != EVT_ANOMALY)
+        return false;
+    return yield_text(lookup, event->args[0] >= PROFILE_KIND_COUNT
+                                  ? event->typed
+                                  : arena_printf(lookup->scratch, "expected %.*s", STR_ARG(event->typed)));
+}
+
 static bool get_alert_text(struct lookup *lookup)
 {
     static const char *const members[] = {"rule", "priority", "action", "action_status"};
@@ -306,7 +316,7 @@ const struct field event_fields[] = {
      .help = "how many since the last such event"},
     {.name = "anomaly.kind", .type = VALUE_TEXT, .get = get_kind, .which = EVT_ANOMALY, .choices = CHOICES(anomaly_kind_names),
      .exception = EXCEPT_WHAT,
-     .help = "program, parent, read, write, destination, listen, processes or rate"},
+     .help = "such as program or hidden-program; docs/anomalies.md lists them"},
     {.name = "anomaly.score", .type = VALUE_NUMBER, .get = get_amount, .which = EVT_ANOMALY,
      .help = "from 1 to 100"},
     {.name = "anomaly.value", .type = VALUE_TEXT, .get = get_anomaly_text,
@@ -314,6 +324,8 @@ const struct field event_fields[] = {
      .help = "what was new"},
     {.name = "anomaly.expected", .type = VALUE_TEXT, .get = get_anomaly_text, .which = 1,
      .help = "what the profile has in its place"},
+    {.name = "anomaly.reason", .type = VALUE_TEXT, .get = get_anomaly_reason,
+     .help = "what the profile expected, or how many of the baseline's sandboxes did this"},
     {.name = "alert.rule", .type = VALUE_TEXT, .get = get_alert_text,
      .help = "only for `alerts --where`: the rule's name"},
     {.name = "alert.priority", .type = VALUE_TEXT, .get = get_alert_text, .which = 1, .choices = CHOICES(priority_names),

@@ -77,6 +77,7 @@ static const struct route {
     {.name = "events", .answer = answer_list, .which = LIST_EVENTS},
     {.name = "causes", .answer = answer_causes},
     {.name = "audit", .answer = answer_audit},
+    {.name = "baselines", .answer = answer_baselines},
     {.name = "choices", .answer = answer_choices},
     {.name = "report", .answer = answer_report},
     {.name = "files", .answer = answer_activity, .which = ACTIVITY_FILES},

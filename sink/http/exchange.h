@@ -50,7 +50,7 @@ void exchange_set_columns(struct exchange *exchange, const char *names);
 typedef int route_function(struct exchange *exchange);
 
 /* list_routes.c */
-route_function answer_list, answer_causes, answer_audit, answer_choices;
+route_function answer_list, answer_causes, answer_audit, answer_choices, answer_baselines;
 /* sandbox_routes.c */
 route_function answer_report, answer_activity, answer_export, answer_exception;
 /* sql_routes.c */

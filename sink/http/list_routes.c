@@ -1,6 +1,7 @@
 /* The routes that list, count and group. */
 #include "http/exchange.h"
 #include "query/page.h"
+#include "store/baselines.h"
 #include "store/lookup.h"
 
 #define USUAL_ROWS 200
@@ -76,4 +77,15 @@ int answer_audit(struct exchange *exchange)
 int answer_choices(struct exchange *exchange)
 {
     return lookup_choices(exchange->db, exchange->answer, exchange->error);
+}
+
+int answer_baselines(struct exchange *exchange)
+{
+    const char *name = parameter(exchange, "name");
+    json_t *rows = NULL;
+    TRY(name ? baselines_list_behaviours(exchange->db, name, &rows, exchange->error)
+             : baselines_list(exchange->db, &rows, exchange->error));
+    json_put(exchange->answer, "rows", rows);
+    exchange_set_columns(exchange, name ? BEHAVIOUR_COLUMNS : BASELINE_COLUMNS);
+    return 0;
 }

@@ -13,7 +13,18 @@
     ROW(RESERVED_ACCOUNT_LIBRARIES, 5, "account_lookup_libraries")                                           \
     ROW(RESERVED_SECRET_VARIABLES, 6, "secret_variables")                                                    \
     ROW(RESERVED_PUBLIC_VARIABLES, 7, "public_variables")                                                    \
-    ROW(RESERVED_SCREENED_PATHS, 8, "screened_paths")
+    ROW(RESERVED_SCREENED_PATHS, 8, "screened_paths")                                                        \
+    ROW(RESERVED_INTERPRETERS, 9, "interpreter_programs")                                                    \
+    ROW(RESERVED_UNUSUAL_COMMANDS, 10, "unusual_commands")                                                   \
+    ROW(RESERVED_INSTALLERS, 11, "installing_commands")                                                      \
+    ROW(RESERVED_DECODERS, 12, "decoding_programs")                                                          \
+    ROW(RESERVED_DETACHERS, 13, "detaching_programs")                                                        \
+    ROW(RESERVED_USUAL_HIDDEN_NAMES, 14, "usual_hidden_names")                                               \
+    ROW(RESERVED_USUAL_SUFFIXES, 15, "usual_suffixes")                                                       \
+    ROW(RESERVED_UNUSUAL_PROGRAM_PATHS, 16, "unusual_program_paths")                                         \
+    ROW(RESERVED_SHARED_PATHS, 17, "shared_temporary_paths")                                                 \
+    ROW(RESERVED_SYSTEM_PATHS, 18, "system_paths")                                                           \
+    ROW(RESERVED_CACHE_PATHS, 19, "cache_paths")
 
 enum reserved_list { RESERVED_ROWS(ROW_ENUMERATOR) };
 #define RESERVED_COUNT ROW_COUNT(RESERVED_ROWS)

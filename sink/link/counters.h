@@ -25,7 +25,7 @@ struct counters {
 
     counter watched, unverified, unwatched, silent, refused, listening, full;
     counter worker_missing, worker_unstable, session_stale;
-    counter calls, unannounced_execs;
+    counter calls, unannounced_execs, baselines_learning, baselines_judging;
     counter worker_restarts, reloads, reload_failures, rules;
 
     counter store_failing, store_bytes, store_queue_bytes, store_rows, store_shed, last_shed;

@@ -1,14 +1,23 @@
 /* What a client asks the worker, by the control socket's "verdict" or over HTTP. A question is JSON, and may
  * come with a body, which is a file in memory. "ask" is one of:
  *
- *     "verdict"    The default. It names a "call", with its "key" if that is known; or a "sandbox".
- *                  With "end", a declared call is ended first. The answer is a verdict.
- *     "screen"     The same. The body is "parts" of those lengths, and with "json", each is JSON. The answer
- * adds "output_status". If it has "parts", the screened ones follow the body in its file. "begin"      A
- * "sandbox"; a "key", by which a repeat is known; perhaps a "call", "labels" and a "timeout". The body is the
- * input. The answer has the "call", and if that was refused, its verdict. "add"        A "sandbox" and a
- * "name". The body is the value. "list"       A "sandbox". The answer's one part is a JSON array of its
- * secrets, without their values. "resolve"    A "sandbox". The answer has the id of its "container".
+ * "verdict": The default. It names a "call", with its "key" if that is known; or a "sandbox". With "end", a
+ * declared call is ended first. The answer is a verdict.
+ *
+ * "screen": The same. The body is "parts" of those lengths, and with "json", each is JSON. The answer adds
+ * "output_status". If it has "parts", the screened ones follow the body in its file.
+ *
+ * "begin": A "sandbox"; a "key", by which a repeat is known; perhaps a "call", "labels" and a "timeout". The
+ * body is the input. The answer has the "call", and if that was refused, its verdict.
+ *
+ * "add": A "sandbox" and a "name". The body is the value.
+ *
+ * "list": A "sandbox". The answer's one part is a JSON array of its secrets, without their values.
+ *
+ * "resolve": A "sandbox". The answer has the id of its "container".
+ *
+ * "accept", "reset": By the control socket only. A baseline's "name", and for the first a "kind" and a
+ * "behaviour". The answer says what was "done".
  *
  * An answer may instead be a "failure", with its "cause". */
 #pragma once

@@ -195,7 +195,8 @@ void pipeline_use(struct pipeline *pipeline, const struct rulebook *rulebook)
     pipeline->generation++;
     (void)config_read_resolvers(&rulebook->config, &pipeline->resolvers,
                                 &(struct error){0}); /* the daemon has checked them */
-    pipeline->detector.profiles = &rulebook->profiles;
+    pipeline->detector.judges.profiles = &rulebook->profiles;
+    pipeline->detector.acts_on_anomalies = rules_act_on_anomalies(rulebook->rules);
     pipeline->detector.on_match = matches_note;
     pipeline->packet_memory.limit = POINT_MEMORY_LIMIT;
 }

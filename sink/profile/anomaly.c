@@ -7,7 +7,7 @@
 
 #define EXAMPLES_SHOWN 3
 
-static const int64_t scores[ANOMALY_KIND_COUNT] = {
+static const int64_t scores[PROFILE_KIND_COUNT] = {
     [ANOMALY_PROGRAM] = 80,   [ANOMALY_DESTINATION] = 70, [ANOMALY_LISTEN] = 70, [ANOMALY_WRITE] = 60,
     [ANOMALY_PROCESSES] = 60, [ANOMALY_PARENT] = 50,      [ANOMALY_RATE] = 40,   [ANOMALY_READ] = 30,
 };
@@ -116,10 +116,15 @@ static void add_expectation(struct buf *out, const struct yaml *patterns, struct
     buf_puts(out, count ? "" : "none");
 }
 
+struct departure {
+    enum anomaly_kind kind;
+    uint64_t key;
+    bool is_repeat;
+};
+
 static bool is_news(struct conformance *conformance, const struct event *event, enum anomaly_kind kind,
-                    struct str thing)
+                    uint64_t key)
 {
-    uint64_t key = hash_join(kind, hash_text(thing));
     uint16_t *reported = &conformance->reported_of_kind[kind];
     if (*reported > ANOMALY_LIMIT || map_get(&conformance->reported, key))
         return false;
@@ -129,14 +134,22 @@ static bool is_news(struct conformance *conformance, const struct event *event, 
     return false;
 }
 
-static void report(const struct event *event, const struct profile *profile, enum anomaly_kind kind,
+static struct departure departure_of(struct conformance *conformance, const struct event *event,
+                                     enum anomaly_kind kind, struct str thing)
+{
+    uint64_t key = hash_join(kind, hash_text(thing));
+    return (struct departure){.kind = kind, .key = key, .is_repeat = !is_news(conformance, event, kind, key)};
+}
+
+static void report(const struct event *event, const struct profile *profile, struct departure departure,
                    struct str value, struct buf *expected)
 {
     buf_printf(expected, " (profile %s)", profile->name);
     sandbox_emit(event->sandbox, &(struct event){.type = EVT_ANOMALY,
                                                  .process = event->process,
                                                  .tid = event->tid,
-                                                 .args = {kind, scores[kind]},
+                                                 .args = {departure.kind, scores[departure.kind],
+                                                          departure.is_repeat, (int64_t)departure.key},
                                                  .path = value,
                                                  .typed = buf_str(expected)});
 }
@@ -145,13 +158,16 @@ static void check_ceiling(struct conformance *conformance, const struct event *e
                           const struct profile *profile, enum anomaly_kind kind, int64_t amount)
 {
     int64_t ceiling = kind == ANOMALY_RATE ? profile->max_rate : profile->max_processes;
-    if (!ceiling || amount <= ceiling || !is_news(conformance, event, kind, STR("")))
+    if (!ceiling || amount <= ceiling)
+        return;
+    struct departure departure = departure_of(conformance, event, kind, STR(""));
+    if (departure.is_repeat && !conformance->repeats)
         return;
     CLEANUP(buf_done) struct buf value = {0}, expected = {0};
     buf_printf(&value, "%" PRId64 " %s", amount,
                kind == ANOMALY_RATE ? "events in a second" : "live processes");
     buf_printf(&expected, "at most %" PRId64, ceiling);
-    report(event, profile, kind, buf_str(&value), &expected);
+    report(event, profile, departure, buf_str(&value), &expected);
 }
 
 /* Returns the parents of a known program if none of them fits, or NULL. */
@@ -209,16 +225,18 @@ static void check_observation(struct conformance *conformance, const struct even
     /* A new folder is one new thing, however many files it has; but at the top, each file is. */
     struct str folder = path_directory(seen->subject);
     bool by_folder = (kind == ANOMALY_READ || kind == ANOMALY_WRITE) && path_directory(folder).len > 1;
-    if (!is_news(conformance, event, kind, by_folder ? folder : buf_str(&value)))
+    struct departure departure = departure_of(conformance, event, kind, by_folder ? folder : buf_str(&value));
+    if (departure.is_repeat && !conformance->repeats)
         return;
     add_expectation(&expected, patterns, kind == ANOMALY_PARENT ? seen->parent : seen->subject);
-    report(event, profile, kind, buf_str(&value), &expected);
+    report(event, profile, departure, buf_str(&value), &expected);
 }
 
 void profiles_check(const struct profiles *profiles, struct conformance *conformance,
-                    const struct event *event)
+                    const struct event *event, bool repeats)
 {
     struct observation seen;
+    conformance->repeats = repeats;
     int64_t before = conformance->pace.count, rate = pace_count(&conformance->pace, event);
     bool observed = observe(event, &seen);
     if (!event->process || (!observed && rate == before))

@@ -5,6 +5,8 @@
 #include "profile/variety.h"
 
 #define TRUSTED_RUNS 3
+/* YAML needs a "?" before a key of over 1,024 characters, and a byte can take six. */
+#define PLAIN_KEY_LIMIT 160
 /* Any job may use a modest pool, though none of those that were seen did. */
 #define VARIED_PROCESSES 12
 /* gVisor hands out ports from here up. */
@@ -39,13 +41,31 @@ static void add_socket(const struct generaliser *generaliser, const struct sight
     bool fleeting = seen->runs.first == seen->runs.last;
     if (socket_path(seen->text).ptr) {
         buf_puts(out, "unix:");
-        (fleeting && generaliser->runs > 1 ? generaliser_add_folder
-                                           : generaliser_add_file)(generaliser, socket_path(seen->text), out);
+        (fleeting && generaliser->runs > 1 && str_starts(seen->text, STR("unix:/tmp/"))
+             ? generaliser_add_folder
+             : generaliser_add_file)(generaliser, socket_path(seen->text), out);
     } else if (endpoint_parse(seen->text, &end) == 0 && end.port >= FIRST_EPHEMERAL_PORT && fleeting) {
         buf_printf(out, "%s:[1-6]????", ip_format(&end.ip).text);
     } else {
         glob_add_literal(out, seen->text);
     }
+}
+
+static void keep_pattern(struct sightings *patterns, struct str text, const struct yaml *node)
+{
+    struct sighting *kept = sightings_add(patterns, text, (struct span){0});
+    if (kept)
+        kept->line = node->line;
+}
+
+/* Starts the line of one of a profile's keys, with the comments that it had. */
+static void write_key(const struct draft *draft, const char *key, struct buf *out)
+{
+    const struct yaml *map = draft->existing ? draft->existing->definition : NULL;
+    for (size_t i = 0; map && i < map->count; i++)
+        if (str_is(yaml_key(map, i)->text, key))
+            comments_write(draft->comments, yaml_key(map, i)->line, "  ", out);
+    buf_printf(out, "\n  %s:", key);
 }
 
 static void keep_existing(const struct profile *existing, enum anomaly_kind kind, struct sightings *patterns)
@@ -56,10 +76,10 @@ static void keep_existing(const struct profile *existing, enum anomaly_kind kind
         for (size_t parent = 0; (item = yaml_item(yaml_value(list, i), parent)) || !parent; parent++) {
             buf_clear(&pair);
             buf_printf(&pair, "%s%c%s", yaml_key(list, i)->text.ptr, '\0', item ? item->text.ptr : "**");
-            sightings_add(patterns, buf_str(&pair), (struct span){0});
+            keep_pattern(patterns, buf_str(&pair), yaml_key(list, i));
         }
     YAML_FOREACH (item, kind == ANOMALY_PROGRAM ? NULL : list)
-        sightings_add(patterns, item->text, (struct span){0});
+        keep_pattern(patterns, item->text, item);
 }
 
 static void make_patterns(const struct draft *draft, struct generaliser *generaliser, enum anomaly_kind kind,
@@ -91,7 +111,13 @@ static int by_text(const void *a, const void *b)
                        (*(const struct sighting *const *)b)->text);
 }
 
-static void write_programs(const struct sighting **sorted, size_t count, struct buf *out)
+static struct str program_in(const struct sighting *pair)
+{
+    return str_of(pair->text.ptr);
+}
+
+static void write_programs(const struct draft *draft, const struct sighting **sorted, size_t count,
+                           struct buf *out)
 {
     struct str previous = STR_NONE;
     for (size_t i = 0; i < count; i++) {
@@ -100,19 +126,22 @@ static void write_programs(const struct sighting **sorted, size_t count, struct 
         if (previous.ptr && str_equal(path, previous)) {
             buf_puts(out, ", ");
         } else {
-            buf_puts(out, previous.ptr ? "]\n    " : "\n    ");
+            buf_puts(out, previous.ptr ? "]" : "");
+            for (size_t same = i; same < count && str_equal(program_in(sorted[same]), path); same++)
+                comments_write(draft->comments, sorted[same]->line, "    ", out);
+            buf_puts(out, path.len > PLAIN_KEY_LIMIT ? "\n    ? " : "\n    ");
             text_add_yaml(out, path);
-            buf_puts(out, ": [");
+            buf_puts(out, path.len > PLAIN_KEY_LIMIT ? "\n    : [" : ": [");
         }
         text_add_yaml(out, parent);
         previous = path;
     }
-    buf_puts(out, count ? "]\n" : " {}\n");
+    buf_puts(out, count ? "]" : " {}");
 }
 
 /* Returns how many of the patterns were first needed after run `early`. */
-static size_t write_list(const struct sightings *patterns, enum anomaly_kind kind, uint32_t early,
-                         struct buf *out)
+static size_t write_list(const struct draft *draft, const struct sightings *patterns, enum anomaly_kind kind,
+                         uint32_t early, struct buf *out)
 {
     CLEANUP(buf_done) struct buf sorted = {0};
     const struct sighting *pattern;
@@ -125,16 +154,17 @@ static size_t write_list(const struct sightings *patterns, enum anomaly_kind kin
     out->failed |= sorted.failed;
     if (count)
         qsort(sorted.data, count, sizeof(struct sighting *), by_text);
-    buf_printf(out, "  %s:", profile_keys[kind]);
+    write_key(draft, profile_keys[kind], out);
     if (kind == ANOMALY_PROGRAM) {
-        write_programs(BUF_ITEMS(&sorted, const struct sighting *), count, out);
+        write_programs(draft, BUF_ITEMS(&sorted, const struct sighting *), count, out);
         return late;
     }
     for (size_t i = 0; i < count; i++) {
+        comments_write(draft->comments, BUF_ITEMS(&sorted, const struct sighting *)[i]->line, "    ", out);
         buf_puts(out, "\n    - ");
         text_add_yaml(out, BUF_ITEMS(&sorted, const struct sighting *)[i]->text);
     }
-    buf_puts(out, count ? "\n" : " []\n");
+    buf_puts(out, count ? "" : " []");
     return late;
 }
 
@@ -154,28 +184,47 @@ static void write_mapping(const struct yaml *node, struct buf *out)
     buf_puts(out, "}");
 }
 
-static const char *write_heading(const struct draft *draft, struct buf *out)
+static int64_t all_runs_of(const struct draft *draft)
+{
+    return draft->runs - draft->recounted_runs + (draft->existing ? draft->existing->runs : 0);
+}
+
+/* `selector_key` is "image", "namespace", "annotation:KEY" or "label:KEY". */
+static void write_new_match(const struct draft *draft, struct buf *out)
 {
     CLEANUP(buf_done) struct buf literal = {0};
+    struct str key = str_of(draft->selector_key), family;
+    str_split(&key, ':', &family);
+    buf_printf(out, "\n  match: {%.*s%s", STR_ARG(family), key.len ? "s: {" : "");
+    if (key.len)
+        text_add_yaml(out, key);
+    buf_puts(out, ": ");
+    glob_add_literal(&literal, str_of(draft->selector_value));
+    text_add_yaml(out, buf_str(&literal));
+    buf_puts(out, key.len ? "}}" : "}");
+}
+
+static const char *write_heading(const struct draft *draft, struct buf *out)
+{
     const struct profile *existing = draft->existing;
     const char *name = draft->selector_value ? draft->selector_value : "default";
     name = existing ? existing->name : name;
+    if (existing)
+        comments_write_through(draft->comments, existing->definition->line, "", out);
     buf_puts(out, "\n- profile: ");
     text_add_yaml(out, str_of(name));
     if (existing && existing->selector.definition) {
-        buf_puts(out, "\n  match: ");
+        write_key(draft, "match", out);
+        buf_puts(out, " ");
         write_mapping(existing->selector.definition, out);
     } else if (!existing && draft->selector_value) {
-        struct str annotation = str_of(strchr(draft->selector_key, ':'));
-        buf_printf(out, "\n  match: {%s", annotation.ptr ? "annotations: {" : draft->selector_key);
-        if (annotation.ptr)
-            text_add_yaml(out, str_skip(annotation, 1));
-        buf_puts(out, ": ");
-        glob_add_literal(&literal, str_of(draft->selector_value));
-        text_add_yaml(out, buf_str(&literal));
-        buf_puts(out, annotation.ptr ? "}}" : "}");
+        write_new_match(draft, out);
     }
-    buf_printf(out, "\n  runs: %" PRId64 "\n", draft->runs + (existing ? existing->runs : 0));
+    write_key(draft, "runs", out);
+    buf_printf(out, " %" PRId64, all_runs_of(draft));
+    write_key(draft, "learned_until", out);
+    buf_printf(out, " \"%s\"",
+               time_rfc3339(MAX(draft->last_start, existing ? existing->learned_until : 0)).text);
     return name;
 }
 
@@ -189,8 +238,22 @@ static void write_ceiling(const struct draft *draft, enum anomaly_kind kind, str
         int64_t old = of_rate ? draft->existing->max_rate : draft->existing->max_processes;
         ceiling = !old || seen <= old ? old : ceiling;
     }
-    if (ceiling)
-        buf_printf(out, "  %s: %" PRId64 "\n", profile_keys[kind], ceiling);
+    if (!ceiling)
+        return;
+    write_key(draft, profile_keys[kind], out);
+    buf_printf(out, " %" PRId64, ceiling);
+}
+
+/* Whether a file with these would be refused. */
+static bool is_too_long(const struct sightings *patterns, enum anomaly_kind kind)
+{
+    CLEANUP(map_done) struct map programs = {0};
+    const struct sighting *pattern;
+    if (kind != ANOMALY_PROGRAM)
+        return patterns->by_text.count > PROFILE_PATTERN_LIMIT;
+    MAP_FOREACH (pattern, &patterns->by_text)
+        (void)map_put_number(&programs, hash_text(program_in(pattern)), 1);
+    return programs.count > YAML_KEY_LIMIT;
 }
 
 static void study(const struct draft *draft, struct generaliser *generaliser)
@@ -215,14 +278,19 @@ static bool write_kind(const struct draft *draft, struct generaliser *generalise
     bool varies = !draft->existing && variety_is_high(variety, draft->runs);
     bool can_widen = kind != ANOMALY_PROGRAM && kind != ANOMALY_READ;
     if (varies && !can_widen && !progress->only) {
-        buf_printf(out, "  # %s is left out: %u%% of the runs had one of their own.\n", profile_keys[kind],
+        buf_printf(out, "\n  # %s is left out: %u%% of the runs had one of their own.", profile_keys[kind],
                    variety);
         return varies;
     }
     bool widens = can_widen && (varies || progress->varies);
     if (widens)
         variety_widen(&patterns, &wide);
-    progress->late += write_list(widens ? &wide : &patterns, kind, progress->early_runs, out);
+    if (is_too_long(widens ? &wide : &patterns, kind)) {
+        buf_printf(out, "\n  # %s is left out: there are more than a profile can hold.", profile_keys[kind]);
+        log_warning("%s is left out of a profile: there are more than it can hold", profile_keys[kind]);
+        return varies;
+    }
+    progress->late += write_list(draft, widens ? &wide : &patterns, kind, progress->early_runs, out);
     progress->total += (widens ? &wide : &patterns)->by_text.count;
     return varies;
 }
@@ -251,7 +319,10 @@ void draft_write(struct draft *draft, unsigned only, struct arena *arena, struct
     if (is_wanted(draft, only, ANOMALY_RATE) && (only || !progress.varies))
         write_ceiling(draft, ANOMALY_RATE, out);
     size_t late = progress.late, total = progress.total;
-    int64_t all_runs = draft->runs + (draft->existing ? draft->existing->runs : 0);
+    int64_t all_runs = all_runs_of(draft);
+    if (draft->existing)
+        comments_write_through(draft->comments, draft->existing->definition->last_line - 1, "  ", out);
+    buf_puts(out, "\n");
     if (draft->runs && (late || all_runs < TRUSTED_RUNS))
         log_warning("profile %s has too few runs to trust: the last %u of %" PRId64
                     " still added %zu of its %zu entries",

@@ -1,14 +1,16 @@
 /* What the runs of one workload did, and the profile that is written from it. */
 #pragma once
 
+#include "profile/comments.h"
 #include "profile/generalise.h"
 #include "profile/profile.h"
 
 struct draft {
     const char *selector_key, *selector_value; /* NULL if it takes every sandbox */
     const struct profile *existing;
-    uint32_t runs;
-    int64_t last_sandbox, most_processes, fastest_rate;
+    struct comments *comments;     /* of the file that is being extended */
+    uint32_t runs, recounted_runs; /* the second are those that `existing` has counted already */
+    int64_t last_sandbox, last_start, most_processes, fastest_rate;
     /* A program's text is its path, a NUL, and its parent's. */
     struct sightings seen[LAST_LISTED_KIND + 1];
 };

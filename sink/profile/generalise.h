@@ -21,6 +21,7 @@ struct sighting {
     struct str text;
     struct span runs;
     uint32_t count;
+    uint32_t line;     /* in the file that is being extended, or 0 */
     struct str common; /* for a family of names: what they all start with */
 };
 

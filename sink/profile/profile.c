@@ -1,5 +1,6 @@
 /* Reading profiles, and choosing one. */
 #include "profile/profile.h"
+#include "base/moment.h"
 
 const char *const profile_keys[] = {"programs",     "programs", "reads",         "writes",
                                     "destinations", "listens",  "max_processes", "max_events_per_second"};
@@ -24,9 +25,8 @@ static int read_lists(struct profile *profile, struct error *error)
 static int read_profile(struct profiles *profiles, const struct yaml *map, struct error *error)
 {
     static const char *const keys[] = {
-        "profile", "match",        "runs",    "programs",      "reads",
-        "writes",  "destinations", "listens", "max_processes", "max_events_per_second",
-        NULL};
+        "profile",      "match",   "runs",          "learned_until",         "programs", "reads", "writes",
+        "destinations", "listens", "max_processes", "max_events_per_second", NULL};
     struct profile profile = {.definition = map};
     TRY(yaml_check_keys(map, "a profile", keys, error));
     TRY(yaml_read_text(map, "profile", &profile.name, error));
@@ -37,6 +37,10 @@ static int read_profile(struct profiles *profiles, const struct yaml *map, struc
     TRY(yaml_read_int(map, "runs", 0, INT32_MAX, &profile.runs, error));
     TRY(yaml_read_int(map, "max_processes", 1, INT32_MAX, &profile.max_processes, error));
     TRY(yaml_read_int(map, "max_events_per_second", 1, INT32_MAX, &profile.max_rate, error));
+    const struct yaml *until = yaml_get(map, "learned_until");
+    if (until &&
+        (until->kind != YAML_SCALAR || time_parse(until->text, clock_wall(), &profile.learned_until) < 0))
+        return yaml_error(error, until, "'learned_until' must be a time, such as 2026-01-31T09:30:00Z");
     if (profiles->count == PROFILE_LIMIT)
         return yaml_error(error, map, "more than the limit of %d profiles", PROFILE_LIMIT);
     profiles->items[profiles->count++] = profile;

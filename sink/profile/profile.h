@@ -14,7 +14,7 @@
 
 /* The kinds up to this have a list of patterns; the rest have a ceiling. */
 #define LAST_LISTED_KIND ANOMALY_LISTEN
-extern const char *const profile_keys[ANOMALY_KIND_COUNT];
+extern const char *const profile_keys[PROFILE_KIND_COUNT];
 
 struct profile {
     const char *name;
@@ -22,6 +22,7 @@ struct profile {
     struct selector selector;
     const struct yaml *lists[LAST_LISTED_KIND + 1]; /* NULL leaves that kind unchecked */
     int64_t max_processes, max_rate, runs;
+    int64_t learned_until; /* `runs` counts the sandboxes that had started by then */
 };
 
 struct profiles {
@@ -59,11 +60,12 @@ int64_t pace_count(struct pace *pace, const struct event *event);
 /* What has been reported for one sandbox. */
 struct conformance {
     struct map reported;
-    uint16_t reported_of_kind[ANOMALY_KIND_COUNT];
+    uint16_t reported_of_kind[PROFILE_KIND_COUNT];
     struct pace pace;
+    bool repeats; /* as profiles_check was last told */
 };
 
-/* Emits an anomaly to the sandbox's handler if the event is a new departure. */
+/* Emits an anomaly to the sandbox's handler if the event is a new departure; with `repeats`, if it is any. */
 void profiles_check(const struct profiles *profiles, struct conformance *conformance,
-                    const struct event *event);
+                    const struct event *event, bool repeats);
 void conformance_done(struct conformance *conformance);

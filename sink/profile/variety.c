@@ -36,7 +36,7 @@ static void add_area(struct buf *out, struct str pattern)
 
 static void add_wide_form(struct buf *out, struct str pattern)
 {
-    if (str_starts(pattern, STR("unix:/"))) {
+    if (str_starts(pattern, STR("unix:/tmp/"))) { /* elsewhere, a socket's neighbours are other services */
         buf_puts(out, "unix:");
         add_area(out, str_skip(pattern, strlen("unix:")));
     } else if (str_starts(pattern, STR("127.")) || str_starts(pattern, STR("0.0.0.0:"))) {

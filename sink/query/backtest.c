@@ -25,12 +25,17 @@ struct trial {
     int64_t uncounted_events;
 };
 
+static bool is_found_afresh(const struct event *event, const struct judges *judges)
+{
+    return event->type == EVT_ANOMALY &&
+           (event->args[0] < PROFILE_KIND_COUNT ? judges->profiles->count > 0 : judges->baselines != NULL);
+}
+
 static int try_event(void *context, struct event *event, int64_t sandbox)
 {
     struct trial *trial = context;
     trial->uncounted_events++;
-    /* With profiles, anomalies are found afresh. */
-    if ((event->type == EVT_ANOMALY && trial->thread->pipeline->rulebook->profiles.count) ||
+    if (is_found_afresh(event, &trial->thread->pipeline->detector.judges) ||
         !filter_admits_event(&trial->filter, event))
         return 0;
     event->sandbox->handler = trial->piped.tracked.handler;
@@ -129,7 +134,8 @@ static int enqueue(void *context, json_t *sandbox)
 static void run_threads(struct backtest *backtest)
 {
     pthread_t others[BACKTEST_THREAD_LIMIT];
-    size_t count = 1, wanted = MIN(uv_available_parallelism(), BACKTEST_THREAD_LIMIT);
+    bool needs_order = backtest->threads[0].pipeline->detector.judges.baselines;
+    size_t count = 1, wanted = needs_order ? 1 : MIN(uv_available_parallelism(), BACKTEST_THREAD_LIMIT);
     while (count < wanted &&
            pthread_create(&others[count], NULL, try_sandboxes, &backtest->threads[count]) == 0)
         count++;

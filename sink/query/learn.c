@@ -5,6 +5,7 @@
 
 #define MEMORY_LIMIT (512 * MIB)
 #define ANNOTATION "annotation:"
+#define LABEL "label:"
 
 struct lesson {
     struct filter *filter;
@@ -13,6 +14,8 @@ struct lesson {
     struct map by_key;
     struct buf drafts; /* pointers, in the order in which they were met */
     struct pace pace;
+    struct comments comments;
+    int64_t started; /* of the sandbox in hand */
     size_t learned, with_alerts, with_gaps;
     struct error *error;
 };
@@ -29,6 +32,7 @@ static void lesson_done(struct lesson *lesson)
     for (size_t i = 0; (draft = draft_at(lesson, i)); i++)
         for (enum anomaly_kind kind = 0; kind <= LAST_LISTED_KIND; kind++)
             sightings_done(&draft->seen[kind]);
+    comments_done(&lesson->comments);
     buf_done(&lesson->drafts);
     map_done(&lesson->by_key);
     arena_done(&lesson->arena);
@@ -45,7 +49,8 @@ static struct draft *find_draft(struct lesson *lesson, const struct profile *exi
         return NULL;
     *draft = (struct draft){.selector_key = lesson->learning->by,
                             .selector_value = value.len ? arena_copy(&lesson->arena, value).ptr : NULL,
-                            .existing = existing};
+                            .existing = existing,
+                            .comments = &lesson->comments};
     for (enum anomaly_kind kind = 0; kind <= LAST_LISTED_KIND; kind++)
         draft->seen[kind].arena = &lesson->arena;
     BUF_PUSH(&lesson->drafts, draft);
@@ -58,6 +63,9 @@ static struct str group_of(const char *by, const struct event *event)
     const struct workload *workload = sandbox_workload(event->sandbox, container);
     if (str_starts(str_of(by), STR(ANNOTATION)))
         return labels_find(workload->annotations, str_of(by + strlen(ANNOTATION)));
+    if (str_starts(str_of(by), STR(LABEL)))
+        return str_or(labels_find(workload->labels, str_of(by + strlen(LABEL))),
+                      labels_find(sandbox_root_workload(event->sandbox)->labels, str_of(by + strlen(LABEL))));
     if (strcmp(by, "namespace") == 0)
         return SANDBOX_FACT(event->sandbox, container, namespace);
     return strcmp(by, "image") == 0 ? workload->repository : STR_NONE;
@@ -77,7 +85,10 @@ static int learn_event(void *context, struct event *event, int64_t sandbox)
     if (!draft)
         return error_set(lesson->error, "more than %d workloads; try another --by", PROFILE_LIMIT);
     draft->runs += draft->last_sandbox != sandbox;
+    draft->recounted_runs +=
+        draft->last_sandbox != sandbox && existing && lesson->started <= existing->learned_until;
     draft->last_sandbox = sandbox;
+    draft->last_start = MAX(draft->last_start, lesson->started);
     draft->fastest_rate = MAX(draft->fastest_rate, rate);
     draft->most_processes = MAX(draft->most_processes, event->type == EVT_CLONE ? event->args[1] : 1);
     if (!observe(event, &seen) || (existing && profile_expects(existing, &seen)))
@@ -105,6 +116,7 @@ static int learn_sandbox(void *context, json_t *sandbox)
     range.sandbox = json_int_at(sandbox, "sandbox");
     range.prefilter = NULL; /* every event counts towards the pace */
     lesson->learned++;
+    lesson->started = json_int_at(sandbox, "started_ns");
     lesson->pace = (struct pace){0};
     return history_walk(lesson->filter->db, &range,
                         &(struct history_visitor){.event = learn_event, .context = lesson}, lesson->error);
@@ -115,7 +127,7 @@ static int read_only_keys(const struct strings *only, unsigned *ret, struct erro
 {
     for (size_t i = 0; i < only->count; i++)
         for (struct str rest = str_of(only->items[i]), key; str_split(&rest, ',', &key);) {
-            int kind = str_index(str_trim(key), profile_keys, ANOMALY_KIND_COUNT);
+            int kind = str_index(str_trim(key), profile_keys, PROFILE_KIND_COUNT);
             if (kind < 0)
                 return error_set(error,
                                  "--only: '%.*s' is none of programs, reads, writes, destinations, listens, "
@@ -137,9 +149,10 @@ int learn(struct filter *filter, const struct learning *learning, struct buf *ou
     TRY(read_only_keys(learning->only, &only, error));
     struct str by = str_of(learning->by);
     int known = str_index(by, groupings, COUNT(groupings));
-    if ((known < 0 || !str_is(by, groupings[known])) &&
-        !(str_starts(by, STR(ANNOTATION)) && by.len > strlen(ANNOTATION)))
-        return error_set(error, "--by must be image, namespace, annotation:KEY or none, not '%s'",
+    bool is_keyed =
+        (str_starts(by, STR(ANNOTATION)) || str_starts(by, STR(LABEL))) && !str_ends(by, STR(":"));
+    if ((known < 0 || !str_is(by, groupings[known])) && !is_keyed)
+        return error_set(error, "--by must be image, namespace, label:KEY, annotation:KEY or none, not '%s'",
                          learning->by);
     for (size_t i = 0; i < learning->existing->count; i++)
         if (!find_draft(&lesson, &learning->existing->items[i], STR_NONE))
@@ -152,9 +165,15 @@ int learn(struct filter *filter, const struct learning *learning, struct buf *ou
     if (!lesson.learned || !draft_at(&lesson, 0))
         return error_set(error, "there are no sandboxes to learn from");
     log_info("learned from %zu sandbox%s", lesson.learned, lesson.learned == 1 ? "" : "es");
-    buf_puts(out, "# A sandwatch profile. In a pattern, * stays within one part of a path, and a last /** "
-                  "takes all below.");
+    if (learning->existing->count)
+        comments_read(&lesson.comments, learning->existing->items[0].definition->file->source);
+    else
+        buf_puts(out,
+                 "# A sandwatch profile. In a pattern, * stays within one part of a path, and a last /** "
+                 "takes all below.");
     for (size_t i = 0; (draft = draft_at(&lesson, i)); i++)
         draft_write(draft, only, &lesson.arena, out);
+    comments_write_through(&lesson.comments, UINT32_MAX, "", out);
+    buf_puts(out, str_ends(buf_str(out), STR("\n")) ? "" : "\n");
     return out->failed ? error_errno(error, ENOMEM, "profiles") : 0;
 }

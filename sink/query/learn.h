@@ -5,7 +5,7 @@
 #include "query/filter.h"
 
 struct learning {
-    const char *by; /* "image", "namespace", "annotation:KEY" or "none" */
+    const char *by; /* "image", "namespace", "label:KEY", "annotation:KEY" or "none" */
     bool include_suspect;
     const struct profiles *existing;
     const struct strings *only; /* each a list of a profile's keys, with commas between */

@@ -6,7 +6,7 @@
 const char *const list_names[] = {"sandboxes", "alerts", "calls", "events"};
 const char *const list_columns[] = {
     [LIST_SANDBOXES] = "sandbox id verified started_ns ended_ns received dropped stored folded consumed "
-                       "rejected alerts gaps pod namespace image policy labels network bytes_sent",
+                       "rejected alerts gaps pod namespace image policy labels network bytes_sent profile",
     [LIST_ALERTS] =
         "uuid sandbox id container_id time_ns rule priority action action_status count pid event output call",
     [LIST_CALLS] = "call sandbox id container_id pid cmdline labels started_ns ended_ns exit_status verdict",

@@ -85,6 +85,11 @@ static void add_summary(struct page *page, const json_t *story)
     if (json_str_at(sandbox, "policy").ptr)
         LINE(page, PLAIN, "  Policy     %.*s, which matches %.*s", TEXT(sandbox, "policy"),
              TEXT(sandbox, "policy_match"));
+    if (json_str_at(sandbox, "profile").ptr)
+        LINE(page, PLAIN, "  Anomalies  judged by %.*s, %.*s", TEXT(sandbox, "profile_note"),
+             TEXT(sandbox, "profile"));
+    else if (json_str_at(sandbox, "profile_note").ptr)
+        LINE(page, PLAIN, "  Anomalies  not judged: %.*s", TEXT(sandbox, "profile_note"));
     json_array_foreach (json_at(story, "containers"), i, container)
         LINE(page, PLAIN, "  Container  %.*s  %.*s  %.*s", TEXT(container, "container_id"),
              TEXT(container, "name"), TEXT(container, "image"));

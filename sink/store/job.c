@@ -23,8 +23,10 @@ static const char *const sql[STATEMENT_COUNT] = {
         "INSERT INTO sandbox (key, token, id, verified, facts, arch, started_ns, seen_ns, ended_ns, stored, "
         "folded,"
         " consumed, rejected, dropped, drop_counter, last_row, last_object, last_phrase, phrase_floor, "
-        "bytes, policy, policy_match, network, bytes_sent, revision, facts_revision) VALUES "
-        "(?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14,?15,?16,?17,?18,?19,?20,?22,?23,?24,?25,?26,iif(?5 "
+        "bytes, policy, policy_match, network, bytes_sent, profile, profile_note, revision, facts_revision) "
+        "VALUES "
+        "(?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14,?15,?16,?17,?18,?19,?20,?22,?23,?24,?25,?27,?28,?26,"
+        "iif(?5 "
         "IS NULL, 0, ?26))"
         " ON CONFLICT DO UPDATE SET revision = max(revision, ?26), arch = ?6, seen_ns = max(seen_ns, ?8),"
         " facts = iif(?26 > facts_revision, coalesce(?5, facts), facts),"
@@ -36,6 +38,8 @@ static const char *const sql[STATEMENT_COUNT] = {
         " phrase_floor = iif(?20 > 0, ?19, phrase_floor), bytes = bytes + ?20,"
         " policy = iif(?21 AND ?26 > revision, ?22, policy), policy_match = iif(?21 AND ?26 > revision, ?23, "
         "policy_match),"
+        " profile = iif(?28 NOTNULL AND ?26 > revision, ?27, profile),"
+        " profile_note = iif(?28 NOTNULL AND ?26 > revision, ?28, profile_note),"
         " network = iif(network <> 'witnessed', network, coalesce(?24, network)),"
         " bytes_sent = iif(bytes_sent > ?25, bytes_sent, coalesce(?25, bytes_sent)),"
         " id = iif(verified > ?4 OR ?3 = '', id, ?3)",
@@ -62,6 +66,8 @@ static const char *const sql[STATEMENT_COUNT] = {
         "output_status))",
     [PUT_CALL_SPAN] = "INSERT INTO call_span (id, first_row, last_row, last_object) VALUES (?1,?2,?3,?4)"
                       " ON CONFLICT DO UPDATE SET last_row = ?3, last_object = ?4",
+    [PUT_BASELINE] = "INSERT OR REPLACE INTO baseline (name, body) VALUES (?,?)",
+    [REMOVE_BASELINE] = "DELETE FROM baseline WHERE name = ?",
     [PUT_LEGACY] = "INSERT OR REPLACE INTO legacy (sandbox, born_ns, was_restored, size, lines) VALUES "
                    "(?1,?2,?3,length(?4),?4)",
     [PUT_ADDRESS_NAME] = "INSERT OR REPLACE INTO address_name (sandbox, slot, address, name, expires_ns, "

@@ -17,6 +17,8 @@ enum statement {
     SET_OUTPUT_STATUS,
     PUT_CALL_SPAN,
     PUT_LEGACY,
+    PUT_BASELINE,
+    REMOVE_BASELINE,
 
     PUT_ADDRESS_NAME,
     PUT_STRING,

@@ -257,7 +257,9 @@ static bool add_sandbox(struct recorder *recorder, struct job *job, int64_t byte
                   cell_int(sandbox->policy != NULL), cell_text(json_str_at(sandbox->policy, "name")),
                   cell_text(json_str_at(sandbox->policy, "match")),
                   cell_text(str_of(network_view_names[sandbox->network.view])),
-                  cell_nonzero(sandbox->network.bytes_sent), cell_int(clock_steady())));
+                  cell_nonzero(sandbox->network.bytes_sent), cell_int(clock_steady()),
+                  cell_text(json_str_at(sandbox->judge, "profile")),
+                  cell_text(json_str_at(sandbox->judge, "note"))));
     return facts.len > 0;
 }
 

@@ -7,8 +7,30 @@ const char *const file_kind_names[] = {"unknown", "file",    "directory", "ipv4"
                                        "timerfd", "netlink", "memfd",     "other"};
 const char *const transport_names[] = {"<NA>", "tcp", "udp", "icmp", "raw"};
 
-const char *const anomaly_kind_names[] = {"program",     "parent", "read",      "write",
-                                          "destination", "listen", "processes", "rate"};
+const char *const anomaly_kind_names[] = {"program",
+                                          "parent",
+                                          "read",
+                                          "write",
+                                          "destination",
+                                          "listen",
+                                          "processes",
+                                          "rate",
+                                          "rare-program",
+                                          "rare-destination",
+                                          "unusual-tool",
+                                          "hidden-program",
+                                          "misplaced-program",
+                                          "detached-program",
+                                          "disguised-program",
+                                          "decoded-program",
+                                          "open-listener",
+                                          "raw-socket",
+                                          "new-root",
+                                          "system-write",
+                                          "hidden-write",
+                                          "many-processes",
+                                          "many-ports",
+                                          "many-files-replaced"};
 
 static void add_endpoint(struct buf *out, const struct endpoint *end)
 {

@@ -49,8 +49,26 @@ enum anomaly_kind {
     ANOMALY_LISTEN,
     ANOMALY_PROCESSES,
     ANOMALY_RATE,
+    /* The rest are a baseline's. */
+    ANOMALY_RARE_PROGRAM,
+    ANOMALY_RARE_DESTINATION,
+    ANOMALY_UNUSUAL_TOOL,
+    ANOMALY_HIDDEN_PROGRAM,
+    ANOMALY_MISPLACED_PROGRAM,
+    ANOMALY_DETACHED_PROGRAM,
+    ANOMALY_DISGUISED_PROGRAM,
+    ANOMALY_DECODED_PROGRAM,
+    ANOMALY_OPEN_LISTENER,
+    ANOMALY_RAW_SOCKET,
+    ANOMALY_NEW_ROOT,
+    ANOMALY_SYSTEM_WRITE,
+    ANOMALY_HIDDEN_WRITE,
+    ANOMALY_MANY_PROCESSES,
+    ANOMALY_MANY_PORTS,
+    ANOMALY_MANY_FILES_REPLACED,
     ANOMALY_KIND_COUNT
 };
+#define PROFILE_KIND_COUNT ANOMALY_RARE_PROGRAM
 
 extern const char *const file_kind_names[FILE_KIND_COUNT];
 extern const char *const transport_names[TRANSPORT_COUNT];
@@ -167,7 +185,8 @@ enum event_trait {
 /* Borrowed from the tracker for the length of one call. Besides syscalls' own, `args` holds:
  *   clone: flags, live processes, their growth     procexit: wait status
  *   threads: 0, how many                           upload: bytes to this address, and in all
- *   gap: cause, points lost, start                 violation: kind, count      anomaly: kind, score */
+ *   gap: cause, points lost, start                 violation: kind, count
+ *   anomaly: kind, score, whether it is a repeat, a key for what was new */
 struct event {
     unsigned type, traits;
     int64_t time;
@@ -182,19 +201,27 @@ struct event {
     struct str listed_path; /* another name of that file, under which rules are to see it */
     struct str input;       /* of a declared call as it begins, whole */
     int64_t result, args[EVENT_ARGS];
-    struct str path;  /* one that is not a descriptor's; what was new in an anomaly */
-    struct str typed; /* the path as it was passed; what an anomaly's profile expected */
+    struct str path; /* one that is not a descriptor's; what was new in an anomaly */
+    struct str
+        typed; /* the path as it was passed; what an anomaly's profile expected, or its baseline's counts */
     struct str
         names; /* of an IP socket's peer, as names_add_current gives them; a lookup, as dns_describe does */
     struct str_list argv; /* of an exec, whole: a program keeps only the start */
     unsigned fork_depth;  /* of a clone: see proc.fork_depth */
     const json_t *alert;  /* while stored alerts are being searched: the one that it raised */
+    json_t *behaviour;    /* of a baseline's finding: what `baselines accept` needs */
     uint64_t *row;        /* where the store notes the row into which later events are folded */
 };
 
 static inline struct call *event_call(const struct event *event)
 {
     return event->call || !event->process ? event->call : event->process->call;
+}
+
+/* It has been reported before, and comes again only so that an action can be taken again. */
+static inline bool event_is_repeat(const struct event *event)
+{
+    return event->type == EVT_ANOMALY && event->args[2];
 }
 
 static inline bool file_is_ip(const struct file *file)

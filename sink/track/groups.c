@@ -187,6 +187,7 @@ void sandbox_done(struct sandbox *sandbox)
     network_state_done(&sandbox->network);
     fading_map_done(&sandbox->walks);
     json_decref(STEAL(sandbox->policy));
+    json_decref(STEAL(sandbox->judge));
     buf_done(&sandbox->journal.lines);
     map_done(&sandbox->evicted);
     sandbox->last_container = NULL;

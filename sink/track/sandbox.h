@@ -159,10 +159,11 @@ struct sandbox {
     struct call *whole; /* takes every match and gap, for a verdict on the sandbox; may be NULL */
     struct marks marks;
     struct network network;
-    struct fading_map walks;         /* track/walks.c */
-    json_t *policy;                  /* the "name" and "match" of the one that applies, or NULL */
-    struct buf declared;             /* pointers to the declared calls that are open, oldest first */
-    struct map copies;               /* secrets/copies.c */
+    struct fading_map walks; /* track/walks.c */
+    json_t *policy;          /* the "name" and "match" of the one that applies, or NULL */
+    json_t *judge;           /* the "profile" or baseline that judges it, if any, and a "note"; or NULL */
+    struct buf declared;     /* pointers to the declared calls that are open, oldest first */
+    struct map copies;       /* secrets/copies.c */
     struct fading_map tainted_pipes; /* secrets/taint.c */
     bool may_have_tainted;
     unsigned milestones;

@@ -89,6 +89,13 @@ struct worker {
     struct ledger *ledger;
     struct channel *channel;
     struct pipeline pipeline;
+    struct {
+        struct baselines baselines;
+        int64_t next_load;
+        int64_t correction; /* the commit sequence of the operator's last */
+        uint32_t cursor;    /* among those to save */
+        bool is_loaded;
+    } learning;
     struct map policy_limits; /* a struct rate_limit for each name and action */
     struct printer *printer;
     struct http_server *http, *calls_http;

@@ -5,6 +5,7 @@
 #include "http/server.h"
 #include "worker/alerts/outputs.h"
 #include "worker/alerts/policy.h"
+#include "worker/learning.h"
 #include "worker/sandboxes/labels.h"
 
 int reloading_apply(struct worker *worker, struct error *error)
@@ -24,6 +25,7 @@ int reloading_apply(struct worker *worker, struct error *error)
                                                                     .alert_max_age = config->alert_max_age,
                                                                     .max_size = config->max_size});
     worker->next_resolution = 0;
+    learning_configure(worker);
     labels_reconfigure(worker);
     if (worker->http)
         http_set_token(worker->http, worker->setup->token);

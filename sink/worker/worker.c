@@ -19,6 +19,7 @@
 #include "worker/calls/questions.h"
 #include "worker/calls/recent.h"
 #include "worker/confined/confine.h"
+#include "worker/learning.h"
 #include "worker/reloading.h"
 #include "worker/resolver.h"
 #include "worker/sandboxes/labels.h"
@@ -135,6 +136,7 @@ static void on_tick(uv_timer_t *timer)
     check_resolver_files(worker);
     recent_expire(worker);
     vault_tick(worker);
+    learning_tick(worker);
 }
 
 static void after_turn(uv_check_t *check)
@@ -228,6 +230,7 @@ static int stop(struct worker *worker)
     worker->state = MAX(worker->state, WORKER_HANDING_OVER);
     labels_done(worker);
     sandboxes_done(worker);
+    learning_done(worker);
     legacies_done(worker);
     channel_close(STEAL(worker->channel));
     uv_close((uv_handle_t *)&worker->tick, NULL);

@@ -2,6 +2,7 @@
 import pytest
 import yaml
 
+import wire
 from harness import SCENARIOS, eventually, expectation, replay, rows, rule, sandwatch, write
 from wire import Script
 
@@ -115,3 +116,43 @@ def test_profiles_are_per_image_and_reload(start, folder):
     for name, image in (("b2", "example.com/b:2"), ("c1", "example.com/c"), ("a2", "example.com/a:2")):
         run(name, image, "uname; echo")
     eventually(lambda: {alert["sandbox"]["id"] for alert in daemon.alerts()} == {"a2"})
+
+
+def test_what_learn_prints_always_loads(folder):
+    long_path = "/opt/" + "é" * 900
+    many = Script("many")
+    for n in range(1100):
+        many.exec(f"/opt/tools/{chr(97 + n % 26)}{chr(97 + n // 26 % 26)}{'x' * (n // 676)}")
+    profile, _ = learn(folder, [Script("long").exec(long_path)])
+    assert anomalies(folder, Script().exec(long_path).exec("/opt/other"), profile)[-1] == "/opt/other"
+    profile, log = learn(folder, [many])
+    assert "programs is left out" in log and anomalies(folder, many, profile) == []
+
+
+def test_a_services_socket_is_never_widened_to_its_neighbours(folder):
+    def caller(n, path):
+        script = Script(f"run{n}").exec(f"/usr/bin/tool-{'abcdefghijklm'[n]}").add(12, {2: wire.outcome(5), 3: wire.SYSNO["socket"], 4: 1, 5: 1})
+        return script.add(10, {2: wire.outcome(0), 3: wire.SYSNO["connect"], 4: 5, 6: b"\1\0" + path.encode() + b"\0"})
+    profile, _ = learn(folder, [*(caller(n, "/var/run/nscd/socket") for n in range(10)), caller(10, "/var/run/once.sock")])
+    assert anomalies(folder, caller(11, "/var/run/nscd/socket"), profile) == []
+    assert "unix:/var/run/docker.sock" in anomalies(folder, caller(12, "/var/run/docker.sock"), profile)
+
+
+def test_extending_keeps_comments_and_counts_each_run_once(folder):
+    profile, _ = learn(folder, [job(n) for n in range(3)])
+    text = profile.read_text().replace("  reads:", "  # reviewed in March\n  reads:").replace("- /etc/tool.conf", "- /etc/tool.conf  # its settings")
+    mine = write(folder / "mine.yaml", f"{text}# the end\n")
+    extended, _ = learn(folder, [job(3, "/etc/extra")], "--extend", mine)
+    assert "  # reviewed in March\n  reads:" in extended.read_text() and "    # its settings\n    - /etc/tool.conf" in extended.read_text()
+    assert extended.read_text().count("# ") == mine.read_text().count("# ") and "/etc/extra" in extended.read_text()
+    assert yaml.safe_load(extended.read_text())[0]["runs"] == 4
+    assert sandwatch("learn", "--db", folder / "db", "--extend", extended).stdout == extended.read_text()
+
+
+def test_learning_by_label(start):
+    daemon = start()
+    for team in ("red", "blue"):
+        assert daemon.run(team, "true", annotations={"io.kubernetes.cri-o.Labels": f'{{"team": "{team}"}}'}).ended(within=60)
+        daemon.await_end(team)
+    learned = yaml.safe_load(sandwatch("learn", "--db", daemon.db, "--by", "label:team").stdout)
+    assert [profile["match"] for profile in learned] == [{"labels": {"team": team}} for team in ("red", "blue")]

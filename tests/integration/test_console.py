@@ -13,6 +13,7 @@ from selenium.webdriver.support.select import Select
 from busy import LONG_PATH, LOOK_ALIKES, console_of
 from calls import call, idle_sandbox, rules_for
 from harness import SCENARIOS, eventually, free_port, sandwatch, write
+from neighbours import console_at
 from wire import Script
 
 MARKUP = "<img src=x onerror=document.title='owned'>"
@@ -230,3 +231,15 @@ def test_working_an_incident_on_a_busy_host(browser, busy, folder):
     for check in (check_signing_in, check_lists, check_the_timeline, check_values, check_the_zone, check_a_narrow_window, check_a_long_search,
                   check_that_pages_are_live):
         check(browser, busy, folder)
+
+
+def test_the_page_of_baselines_says_what_is_common_and_rare(start, browser):
+    port = free_port()
+    daemon = start("--listen", port)
+    for name, script in (("one", "true"), ("two", "mkdir -p '/etc/<b>x'; : >'/etc/<b>x/y'")):
+        assert daemon.run(name, script, annotations={"org.opencontainers.image.ref.name": "lab.test/tools:1"}).ended(within=60)
+    eventually(lambda: daemon.query("SELECT sandboxes FROM baselines") == [(2,)])
+    console = console_at(daemon, port)
+    visit(browser, console, "baselines", "1 baseline", "learning")
+    follow(browser, "lab.test/tools", "Rare", "/etc/<b>x", "1 of 2", "Common", "bash")
+    visit(browser, console, "sandbox?sandbox=two", "Not judged for anomalies: the baseline lab.test/tools was still learning")

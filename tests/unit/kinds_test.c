@@ -27,7 +27,10 @@ static void small_kinds_keep_their_numbers(void **state)
                  "incomplete-facts witness-dropped");
     assert_names(violation_names, VIOLATION_COUNT, "malformed oversized handshake limit crash");
     assert_names(anomaly_kind_names, ANOMALY_KIND_COUNT,
-                 "program parent read write destination listen processes rate");
+                 "program parent read write destination listen processes rate rare-program rare-destination "
+                 "unusual-tool hidden-program misplaced-program detached-program disguised-program "
+                 "decoded-program open-listener raw-socket new-root system-write hidden-write many-processes "
+                 "many-ports many-files-replaced");
     assert_names(
         file_kind_names, FILE_KIND_COUNT,
         "unknown file directory ipv4 ipv6 unix pipe event signalfd inotify timerfd netlink memfd other");

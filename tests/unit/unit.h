@@ -22,7 +22,7 @@ int test_secrets(void);
 int test_retention(void);
 int test_supervisor(void);
 int test_wrapper(void);
-int test_worker(void);
+int test_worker(void), test_baseline(void);
 
 /* The same on every run. */
 static inline uint32_t random_below(uint32_t bound)

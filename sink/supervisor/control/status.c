@@ -110,6 +110,8 @@ json_t *status_describe(struct supervisor *supervisor)
         {.name = "packets", .value = counters->packets},
         {.name = "calls", .value = counters->calls},
         {.name = "unannounced_execs", .value = counters->unannounced_execs},
+        {.name = "baselines.learning", .value = counters->baselines_learning},
+        {.name = "baselines.judging", .value = counters->baselines_judging},
         {.name = "dropped", .value = counters->dropped},
         {.name = "rejected", .value = counters->rejected},
         {.name = "alerts", .value = total(counters->alerts)},

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/rate_limit.h"
+#include "worker/learning.h"
 
 #define SANDBOXES_SHOWN 5
 #define ID_SHOWN 64
@@ -64,7 +65,7 @@ void policy_answer_question(struct worker *worker, int32_t client)
         json_array_append_new(
             policies, describe(worker, policy_at(host, i), i < POLICY_LIMIT / 4 ? SANDBOXES_SHOWN : 0));
     channel_send_json(worker->channel, MESSAGE(TO_SUPERVISOR_ANSWER, 0, client),
-                      json_pack("{so}", "policies", policies));
+                      json_pack("{so,so}", "policies", policies, "judges", learning_describe(worker)));
 }
 
 void policy_limits_done(struct worker *worker)

@@ -10,6 +10,7 @@
 #include "worker/calls/declaring.h"
 #include "worker/calls/resolving.h"
 #include "worker/calls/verdicts.h"
+#include "worker/learning.h"
 #include "worker/sandboxes/facts.h"
 
 /* A barrier gives up sooner, and then closes its end. */
@@ -110,6 +111,8 @@ static bool conclude(struct barrier *barrier)
 static void begin(struct barrier *barrier)
 {
     struct resolved found;
+    if (learning_take_question(barrier))
+        return;
     while (barrier->stage < COUNT(kinds) &&
            !str_is(json_str_at(barrier->request, "ask"), kinds[barrier->stage].name))
         barrier->stage++;

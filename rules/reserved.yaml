@@ -91,6 +91,14 @@
      "json*", "y*ml", toml, csv, tsv, parquet, "xls*", "np[yz]", pkl, pdf, svg, png, "jp*g", gif, webp, "tif*", wav, mp3, mp4, "*js", "*ts",
      "*sx", css, map, "py*", ipynb, class, lo, obj, "gc??", ll, bc, cc, cpp, hpp, go, rs, so, wasm, diff, patch]
 
+# Endings of the files that formatters rewrite in bulk.
+- list: source_suffixes
+  items: [py, pyi, "*js", "*ts", "*sx", vue, css, scss, c, h, cc, cpp, hpp, go, rs, java, rb, php, sh]
+
+# Ports of development servers, which all count as one.
+- list: usual_ports
+  items: ["80", "443", "300?", "4000", "4200", "500?", "517?", "6006", "7860", "80[0-9][0-9]", "8443", "8501", "888?", "900?"]
+
 # Where no job keeps its programs.
 - list: unusual_program_paths
   items: ["/dev/*", "/var/tmp/*", "/var/lock/*", "/var/spool/*", "/var/log/*", "/run/*", "/var/run/*"]

@@ -30,6 +30,17 @@ export async function api(route, parameters = {}) {
   return body;
 }
 
+/** A plain link would save an error, or half a file, without a word. @param {string} url */
+export async function save(url) {
+  const reply = await fetch(url);
+  if (!reply.ok) throw new Error((await reply.json()).error);
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(await reply.blob());
+  link.download = /filename="(.*)"/.exec(reply.headers.get("Content-Disposition") ?? "")?.[1] ?? "sandwatch";
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60000);
+}
+
 /**
  * Yields the page so far, oldest first, after each of the short requests that it takes. It has "progress" until it is whole.
  * @param {string} route @param {Row} parameters @param {AbortSignal} cancelled

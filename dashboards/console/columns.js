@@ -15,7 +15,11 @@ const participles = {
 
 /** @type {Record<string, string>} */
 const verdictTones = { clean: "good", running: "faint", alerted: "caution", incomplete: "caution", stopped: "alarm" };
-export const verdicts = Object.keys(verdictTones);
+/** @type {[value: string, text: string][]} */
+export const callOutcomes = [
+  ["released", "released"], ["redacted", "redacted"], ["withheld", "withheld"], ["timeout", "timed out"], ["deny", "denied"], ["kill-call", "killed"],
+  ...Object.keys(verdictTones).map((verdict) => /** @type {[string, string]} */ ([verdict, `verdict: ${verdict}`])),
+];
 export const priorities = ["Emergency", "Alert", "Critical", "Error", "Warning", "Notice", "Informational", "Debug"];
 
 /** @param {string} action @param {string} status */
@@ -82,7 +86,7 @@ export const alertColumns = [
   ["Priority", (alert) => priorityBadge(alert.priority)],
   ["Rule", (alert) => [alert.rule, alert.count > 1 && ` ×${alert.count}`]],
   ["Response", outcomeBadge],
-  ["What happened", (alert) => [message(alert), " ", exceptionLink(alert)]],
+  ["What happened", (alert) => [message(alert), " ", exceptionLink(alert), " ", having(element("code.faint", alert.uuid.slice(0, 8)), { title: alert.uuid })]],
 ];
 
 /** @type {Column[]} */
@@ -100,14 +104,22 @@ export const sandboxColumns = [
   ["Workload", (sandbox) => [sandbox.pod && `${sandbox.namespace}/${sandbox.pod} `, sandbox.image && `${sandbox.image} `, ...labelBadges(sandbox.labels)]],
 ];
 
+/** What became of it, and why. @param {Row} call */
+export function callOutcome(call) {
+  const isUntouched = call.outcome === "released" || call.outcome === "running";
+  const tone = isUntouched ? verdictTones[call.verdict] : call.audit || call.outcome === "redacted" ? "caution" : "alarm";
+  return [badge(call.outcome, tone), call.exit_status !== null && badge(`exit ${call.exit_status}`, "faint")];
+}
+
 /** @type {Column[]} */
 export const callColumns = [
   ["Started", (call) => unbroken(time(call.started_ns))],
   ["Sandbox", sandboxLink],
   ["Call", callLink],
-  ["Verdict", (call) => [badge(call.verdict, verdictTones[call.verdict]), call.exit_status !== null && badge(`exit ${call.exit_status}`, "faint")]],
+  ["Outcome", callOutcome],
+  ["Why", (call) => call.why && element("span", call.why)],
   ["Labels", (call) => labelBadges(call.labels)],
-  ["Command", (call) => evidence(call.cmdline)],
+  ["Command", (call) => evidence(call.command)],
 ];
 
 /** @type {Column[]} */

@@ -1,11 +1,11 @@
 // The pages that are one list each.
 import { address, api } from "./api.js";
 import {
-  alertColumns, callColumns, exceptionLink, foundEventColumns, message, outcomeBadge, outcomeInWords, priorities, priorityBadge, sandboxColumns, verdicts,
+  alertColumns, callColumns, callOutcomes, exceptionLink, foundEventColumns, message, outcomeBadge, outcomeInWords, priorities, priorityBadge, sandboxColumns,
 } from "./columns.js";
 import { element, evidence } from "./dom.js";
 import { amount, countedSearch, pageLinks, searchState } from "./paging.js";
-import { time, zoneName } from "./time.js";
+import { time, withZone, zoneName } from "./time.js";
 import { counted, downloads, form, input, link, picker, problem, section, table, toolbar } from "./widgets.js";
 
 /** @typedef {import("./dom.js").Row} Row */
@@ -77,7 +77,8 @@ function listPage({ name, route, title, example, columns, pickers }) {
       for await (const page of countedSearch(route, parameters, cancelled)) {
         const links = () => pageLinks(name, parameters, page, ["Older", "Newer", "Newest"]);
         yield [...top(), section("rows", `${amount(page, route)}, newest first`, searchState(page),
-          toolbar(links(), canGroup && link(address(name, { ...parameters, before: "", after: "", group: "cause" }), "Group repeats"), downloads(route, parameters)),
+          toolbar(links(), canGroup && link(address(name, { ...parameters, before: "", after: "", group: "cause" }), "Group repeats"), downloads(route, parameters),
+            parameters.since && !parameters.until && link(address(name, { ...parameters, until: withZone(time(Date.now() * 1e6)) }), "Link to just these")),
           table(columns, [...page.rows].reverse()), toolbar(links()))];
       }
     } catch (error) {
@@ -98,7 +99,8 @@ export const sandboxes = listPage({
 
 export const calls = listPage({
   name: "calls", route: "calls", title: "Calls", example: "proc.name = pip", columns: callColumns,
-  pickers: (parameters, choices) => [...tenantPickers(parameters, choices), picker("outcome", "Any verdict", parameters, plain(verdicts))],
+  pickers: (parameters, choices) => [...tenantPickers(parameters, choices), picker("outcome", "Any outcome", parameters, callOutcomes),
+    picker("rule", "Any rule", parameters, plain(choices.rule))],
 });
 
 export const search = listPage({

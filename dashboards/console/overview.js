@@ -11,8 +11,8 @@ export async function* overview({ range }) {
   yield [
     element("h1", "Overview"),
     element("p.faint",
-      summary.daemon && badge(summary.problems.replaceAll("\n", "; ") || "healthy", summary.problems ? "alarm" : "good"),
-      summary.is_being_written ? `${summary.live_sandboxes.toLocaleString("en")} of ${stored} are running.`
+      summary.daemon && element("span.present", badge(summary.problems.replaceAll("\n", "; ") || "healthy", summary.problems ? "alarm" : "good")),
+      summary.is_being_written ? element("span.present", `${summary.live_sandboxes.toLocaleString("en")} of ${stored} ${summary.live_sandboxes === 1 ? "is" : "are"} running.`)
         : `This is a record of ${stored}, which no daemon is writing to. ${summary.unended_sandboxes} had not ended where it stops.`,
       " Charts: ", ["1h", "24h", "7d"].flatMap((choice) => [link(address("", { range: choice }), choice), " "])),
     element("div.columns", barChart("Events", "events", chart, chart.events), barChart("Alerts", "alarm", chart, chart.alerts),

@@ -1,7 +1,7 @@
 // One sandbox's page.
 import { address, api } from "./api.js";
 import {
-  callColumns, callLink, connectionColumns, eventColumns, exceptionLink, fileColumns, labelBadges, lookupColumns, message, momentLink, outcomeBadge,
+  callColumns, callLink, callOutcome, connectionColumns, eventColumns, exceptionLink, fileColumns, labelBadges, lookupColumns, message, momentLink, outcomeBadge,
   priorityBadge, sandboxLink,
 } from "./columns.js";
 import { element, evidence, having } from "./dom.js";
@@ -21,6 +21,24 @@ function lifetime(sandbox) {
   return sandbox.running ? "is running" : "had not ended where this record stops";
 }
 
+/** @param {Row} call @param {Row} sandbox */
+function callLifetime(call, sandbox) {
+  if (call.ended_ns) return `ran for ${((call.ended_ns - call.started_ns) / 1e9).toFixed(2)} s`;
+  return lifetime({ ...sandbox, ended_ns: null });
+}
+
+/** @param {string} title @param {string | undefined} text */
+function listing(title, text) {
+  return text && section(title, title, scrolling(...text.trimEnd().split("\n").map((line) => element("div", evidence(line || " ")))));
+}
+
+/** An id may name several calls, and then the newest is told of. @param {Row} story */
+function callSummary({ calls, counts, sandbox }) {
+  const call = calls.at(-1);
+  return element("p", counts.calls > 1 && `The newest of ${counted(counts.calls, "calls")} with this id: `, callOutcome(call), call.why && `Why: ${call.why}. `,
+    element("span.faint", `Started ${time(call.started_ns)}, and ${callLifetime(call, sandbox)}. `), labelBadges(call.labels));
+}
+
 /** @param {Row} sandbox */
 function judge({ profile, profile_note: note }) {
   if (!profile) return note && element("p.faint", `Not judged for anomalies: ${note}.`);
@@ -28,15 +46,17 @@ function judge({ profile, profile_note: note }) {
 }
 
 /** @param {Row} story @param {Row} subject */
-function heading({ sandbox, containers, gaps, call, unseen, offender }, subject) {
+function heading(story, subject) {
+  const { sandbox, containers, gaps, call, unseen, offender } = story;
   return having(element("div",
     call ? element("h1", `Call ${call} in `, sandboxLink(sandbox)) : element("h1", `Sandbox ${sandbox.id}`),
-    element("p.faint",
+    call && callSummary(story),
+    element("p.faint", call && "Its sandbox: ",
       sandbox.verified ? badge("verified", "good") : badge("unverified", "faint"),
       gaps.length ? badge("the record has gaps", "caution") : badge("no gaps", "good"),
       offender?.kills > 1 && badge(`restarted by its engine, and killed ${offender.kills} times`, "alarm"),
-      `Started ${time(sandbox.started_ns)}, and ${lifetime(sandbox)}. ${counted(sandbox.received, "trace points")}. `,
-      sandbox.network === "witnessed" && `It sent ${counted(sandbox.bytes_sent ?? 0, "bytes")}. `,
+      !call && `Started ${time(sandbox.started_ns)}, and ${lifetime(sandbox)}. ${counted(sandbox.received, "trace points")}. `,
+      !call && sandbox.network === "witnessed" && `It sent ${counted(sandbox.bytes_sent ?? 0, "bytes")}. `,
       sandbox.pod && `Pod ${sandbox.namespace}/${sandbox.pod}. `,
       sandbox.policy && `Policy ${sandbox.policy}. `,
       containers.map((/** @type {Row} */ container) => container.image && `${container.name ?? ""} ${container.image} `),
@@ -64,7 +84,7 @@ function alertStory(row) {
 /** @param {string} list @param {string} which Are shown, of a longer list. @param {Row} story @param {Row} subject */
 function restOf(list, which, story, subject) {
   const shown = story[list].length;
-  return toolbar(story.counts[list] > shown && `These are the ${which} ${shown}.`,
+  return toolbar(story.counts[list] > shown && `These ${shown} are ${which}.`,
     link(address(list, subject), story.counts[list] > 1 ? `All ${counted(story.counts[list], list)}` : "As a list"), downloads(list, subject));
 }
 
@@ -72,7 +92,7 @@ function restOf(list, which, story, subject) {
 function branch(process) {
   const line = element(process.alerts.length ? "div.alarm" : "div",
     element("span.faint", process.depth ? "└ " : "", `${process.pid} `),
-    [...process.earlier, process.cmdline].flatMap((cmdline, i) => [i > 0 && "  ⇒  ", evidence(cmdline ?? "(unknown)", "span")]),
+    [...process.earlier, process.command].flatMap((cmdline, i) => [i > 0 && "  ⇒  ", evidence(cmdline ?? "(unknown)", "span")]),
     process.forked && element("span.faint", " (fork)"),
     process.call && !process.ppid && badge(`call ${process.call}`, "faint"),
     process.stdio_socket && badge(`stdio ${process.stdio_socket}`, "caution"),
@@ -88,7 +108,7 @@ function tree({ processes, has_more_processes: hasMore }, parameters) {
   return section("processes", `Processes (${processes.length.toLocaleString("en")}${hasMore ? " or more" : ""})`,
     toolbar(start > 0 && link(from(Math.max(start - PROCESSES_SHOWN, 0)), "Previous"),
       start + PROCESSES_SHOWN < processes.length && link(from(start + PROCESSES_SHOWN), "Next"),
-      hasMore && "Later ones are on their calls' pages, and in the view processes."),
+      hasMore && "Later ones that raised no alert are on their calls' pages, and in the view processes."),
     scrolling(element("div.tree", processes.slice(start, start + PROCESSES_SHOWN).map(branch))));
 }
 
@@ -115,18 +135,20 @@ function gaps({ gaps: rows, sandbox }, parameters) {
 }
 
 /** @type {import("./main.js").Page} */
-export async function* sandbox(given, cancelled) {
+export async function* sandbox(given, cancelled, isRefresh) {
   const { files, libraries, connections, lookups, call } = given;
   const story = await api("report", { sandbox: given.sandbox, call, limit: PAGE_SIZE, files, libraries, connections, lookups });
   const subject = { sandbox: `@${story.sandbox.sandbox}`, call };
   const parameters = { ...given, ...subject };
   const filesThat = (/** @type {boolean} */ routine) => story.files.filter((/** @type {Row} */ file) => file.routine === routine);
-  for await (const events of timeline(parameters, cancelled)) {
+  for await (const events of timeline(parameters, cancelled, isRefresh)) {
     yield [
       heading(story, subject),
-      story.alerts.length > 0 && section("alerts", "Alerts", restOf("alerts", "first", story, subject), scrolling(...story.alerts.map(alertStory))),
+      call && listing("Input", story.input ?? story.calls.at(-1).command),
+      listing("Standard input", story.stdin),
+      story.alerts.length > 0 && section("alerts", "Alerts", restOf("alerts", "the first, and the gravest", story, subject), scrolling(...story.alerts.map(alertStory))),
       story.gaps.length > 0 && gaps(story, parameters),
-      story.calls.length > 0 && section("calls", "Calls", restOf("calls", "latest", story, subject), scrolling(table(callColumns, [...story.calls].reverse()))),
+      story.calls.length > (call ? 1 : 0) && section("calls", "Calls", restOf("calls", "the latest", story, subject), scrolling(table(callColumns, [...story.calls].reverse()))),
       tree(story, parameters),
       activity("connections", connectionColumns, story.connections, story, parameters),
       story.counts.lookups > 0 && activity("lookups", lookupColumns, story.lookups, story, parameters),

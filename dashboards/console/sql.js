@@ -2,7 +2,7 @@ import { address, api } from "./api.js";
 import { sandboxLink } from "./columns.js";
 import { element, evidence, having } from "./dom.js";
 import { time } from "./time.js";
-import { downloads, form, input, link, problem, section, table, toolbar } from "./widgets.js";
+import { counted, downloads, form, input, link, problem, section, table, toolbar } from "./widgets.js";
 
 /** @typedef {import("./dom.js").Row} Row */
 
@@ -38,7 +38,7 @@ function parameterLabels(query, saved) {
 async function result(request, parameters) {
   const offset = Number(parameters.offset) || 0;
   const { columns, rows, truncated } = await api("sql", { ...request, offset, exact: 1 });
-  const title = offset || truncated ? `Rows ${offset + 1} to ${offset + rows.length}${truncated ? ", of more" : ""}` : `${rows.length} rows`;
+  const title = offset || truncated ? `Rows ${offset + 1} to ${offset + rows.length}${truncated ? ", of more" : ""}` : counted(rows.length, "rows");
   return section("rows", title,
     toolbar(offset > 0 && link(address("sql", { ...request, offset: Math.max(offset - PAGE_SIZE, 0) }), "Previous"),
       truncated && link(address("sql", { ...request, offset: offset + rows.length }), "Next"), downloads("sql", request)),

@@ -21,15 +21,29 @@ export function time(nanoseconds, withDate = true) {
   return withDate ? shifted.slice(0, 19).replace("T", " ") : shifted.slice(11, 23);
 }
 
+/** @param {string} zone A name from the zone database. @param {Date} date @returns {number} Minutes ahead of UTC. */
+function offsetIn(zone, date) {
+  const shown = new Intl.DateTimeFormat("en", { timeZone: zone, timeZoneName: "longOffset" }).format(date);
+  const [, sign, hours, minutes] = /([+-])(\d\d):(\d\d)$/.exec(shown) ?? ["", "+", "0", "0"];
+  return (sign === "-" ? -1 : 1) * (Number(hours) * 60 + Number(minutes));
+}
+
 /**
- * Adds the zone to a day or a time of day that has none, since the server would take its own.
+ * Gives a day or a time of day its offset, since the server would take its own zone, and knows no zone's name.
  * @param {string | undefined} typed
  */
 export function withZone(typed) {
   const text = typed?.trim() ?? "";
-  const parts = /^(\d{4}-\d\d-\d\d|today|yesterday|tomorrow)?[ T]*(\d?\d:\d\d(?::[\d.]+)?)?$/i.exec(text);
-  if (!text || !parts) return text;
-  const dated = new Date(`${parts[1]}T${(parts[2] ?? "00:00").replace(/^\d:/, "0$&")}`);
-  const offset = offsetAt(Number.isNaN(dated.getTime()) ? new Date() : dated);
-  return `${text} ${offset < 0 ? "-" : "+"}${new Date(Math.abs(offset) * 60000).toISOString().slice(11, 16)}`;
+  const parts = /^(?:[a-z]{3,9} (?=\d{4}))?(\d{4}-\d\d-\d\d|today|yesterday|tomorrow)?[ T]*(\d?\d:\d\d(?::[\d.]+)?)?(?: +(\w+\/[\w/+-]+))?$/i.exec(text);
+  if (!parts || !(parts[1] || parts[2])) return text;
+  const [, day, clock, zone] = parts;
+  const written = new Date(`${day}T${(clock ?? "00:00").replace(/^\d:/, "0$&")}${zone ? "Z" : ""}`);
+  const near = Number.isNaN(written.getTime()) ? new Date() : written;
+  const offset = zone ? offsetIn(zone, near === written ? new Date(near.getTime() - offsetIn(zone, near) * 60000) : near) : offsetAt(near);
+  return `${[day, clock].filter(Boolean).join(" ")} ${offset < 0 ? "-" : "+"}${new Date(Math.abs(offset) * 60000).toISOString().slice(11, 16)}`;
+}
+
+/** Whether it means the same tomorrow. @param {string | undefined} typed */
+export function isFixed(typed) {
+  return !typed || /\d{4}-\d\d-\d\d|^\s*@/.test(typed);
 }

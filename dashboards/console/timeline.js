@@ -48,13 +48,25 @@ function view(parameters, request, page) {
     scrolling(tableOf(eventColumns, isGrouped ? linesByCall(page.rows) : page.rows.map((/** @type {Row} */ row) => tableRow(eventColumns, row)))));
 }
 
-/** @param {Row} parameters @param {AbortSignal} cancelled */
-export async function* timeline(parameters, cancelled) {
+const MOST_ROWS = 1000;
+/** Where the timeline on show begins. A refresh adds rows below, and takes none from above. */
+let shown = { address: "", first: 0, older: "" };
+
+/** @param {Row} parameters @param {AbortSignal} cancelled @param {boolean} isRefresh */
+export async function* timeline(parameters, cancelled, isRefresh) {
   const { sandbox, call, where, before, after, through, at } = parameters;
   const request = { sandbox, call, where };
   try {
-    if (at) yield view(parameters, request, await around(request, Number(at)));
-    else for await (const page of countedSearch("events", { ...request, before, after, through }, cancelled)) yield view(parameters, request, page);
+    if (at) {
+      yield view(parameters, request, await around(request, Number(at)));
+      return;
+    }
+    const isKept = isRefresh && shown.address === location.hash && shown.first > 0 && !before && !after;
+    const bounds = isKept ? { after: String(shown.first - 1), through, limit: MOST_ROWS } : { before, after, through };
+    for await (const page of countedSearch("events", { ...request, ...bounds }, cancelled)) {
+      if (!isKept) shown = { address: location.hash, first: page.rows[0]?.event ?? 0, older: page.older };
+      yield view(parameters, request, { ...page, older: shown.older });
+    }
   } catch (error) {
     yield frame(parameters, problem(error));
   }

@@ -26,9 +26,9 @@ export function section(key, title, ...children) {
   return having(element("section", element("h2", title), ...children), { "data-key": key });
 }
 
-/** @param {number} amount @param {string} things */
+/** @param {number} amount @param {string} things A plural, which may have words before it. */
 export function counted(amount, things) {
-  return `${amount.toLocaleString("en")} ${things}`;
+  return `${amount.toLocaleString("en")} ${amount === 1 ? things.replace(/(?<=x)es$|s$/, "") : things}`;
 }
 
 /** @param {unknown} error */
@@ -83,7 +83,7 @@ export function downloads(route, parameters) {
 export function input(name, label, parameters) {
   const field = name === "query" ? element("textarea") : element("input");
   if (name === "query") field.append(parameters.query ?? "");
-  return having(field, { name, placeholder: label, "aria-label": label, value: name !== "query" && parameters[name], "data-key": name });
+  return having(field, { name, autocomplete: name === "where" && "off", placeholder: label, "aria-label": label, value: name !== "query" && parameters[name], "data-key": name });
 }
 
 /** @param {string} name @param {string} label @param {Row} parameters @param {[value: string, text: string][]} choices */

@@ -30,6 +30,23 @@ ALTER TABLE call ADD COLUMN ended_by TEXT;
 ALTER TABLE call ADD COLUMN rules TEXT;  -- a JSON array of names
 ALTER TABLE call ADD COLUMN input TEXT;  -- a JSON array of an exec's arguments, or a JSON string
 
+-- A JSON array, unless args has the arguments with one space between, and no other.
+ALTER TABLE program ADD COLUMN arguments TEXT;
+
+DROP VIEW processes;
+CREATE VIEW processes AS
+SELECT s.key AS sandbox, c.name AS container_id, p.pid, p.ppid, g.path AS exe,
+       g.name || iif(g.args <> '', ' ' || g.args, '') AS cmdline, p.started_ns,
+       coalesce(p.ended_ns, s.ended_ns) AS ended_ns, p.exit_status,
+       g.name, p.uid, p.cwd, g.stdin, g.stdout, g.stderr, g.environment, l.name AS call,
+       coalesce(g.arguments, iif(g.args = '', '[]', '[' || replace(json_quote(g.args), ' ', '","') || ']')) AS arguments
+FROM sandbox s
+JOIN process p ON p.id BETWEEN s.key << 32 AND (s.key << 32) + 4294967295
+LEFT JOIN program g ON g.id = (s.key << 32) + p.program
+LEFT JOIN container c ON c.id = (s.key << 32) + p.container
+LEFT JOIN call l ON l.id = (s.key << 32) + p.call
+WHERE p.replaced_by IS NULL;
+
 -- These order the jobs that set its policy, and its facts.
 ALTER TABLE sandbox ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sandbox ADD COLUMN facts_revision INTEGER NOT NULL DEFAULT 0;
@@ -80,7 +97,8 @@ UPDATE call SET rules = (SELECT json_group_array(value ->> 'rule') FROM json_eac
 DROP VIEW calls;
 CREATE VIEW calls AS
 SELECT l.name AS call, s.key AS sandbox, l.container_id, l.pid, l.cmdline, l.labels, l.started_ns, l.ended_ns,
-       l.exit_status, l.verdict, l.output_status, l.ended_by, l.rules, l.input ->> '$' AS input
+       l.exit_status, l.verdict, l.output_status, l.ended_by, l.rules, l.input ->> '$' AS input,
+       iif(l.record ->> 'in_audit', 'true', iif(l.record ->> 'spared', 'actions', NULL)) AS audit
 FROM sandbox s JOIN call l ON l.id BETWEEN (s.key << 32) + 1 AND (s.key << 32) + 4294967295;
 
 -- File kinds 3 and 4 are IP sockets; types 5 to 14 are reads and writes. Types 463 and 464, a declared call's beginning and a

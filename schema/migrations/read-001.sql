@@ -7,10 +7,11 @@ CREATE TEMP TABLE call_span (id INTEGER PRIMARY KEY, first_row, last_row, last_o
 CREATE TEMP TABLE secret_file (sandbox, mark);
 CREATE TEMP VIEW calls AS
 SELECT name AS call, id AS sandbox, container_id, pid, cmdline, labels, started_ns, ended_ns, exit_status, verdict,
-       output_status, ended_by, rules, input FROM call;
+       output_status, ended_by, rules, input, NULL AS audit FROM call;
+CREATE TEMP VIEW program AS SELECT *, NULL AS arguments FROM main.program;
 CREATE TEMP VIEW process AS SELECT *, NULL AS call, NULL AS vpid FROM main.process;
 CREATE TEMP VIEW alert AS SELECT *, NULL AS call FROM main.alert;
-CREATE TEMP VIEW processes AS SELECT *, NULL AS call FROM main.processes;
+CREATE TEMP VIEW processes AS SELECT *, NULL AS call, NULL AS arguments FROM main.processes;
 CREATE TEMP VIEW events AS SELECT *, NULL AS call, NULL AS host FROM main.events;
 CREATE TEMP TABLE lookups (sandbox, time_ns, name, type, answers, rcode, resolver, is_trusted, event);
 CREATE TEMP VIEW alerts AS SELECT *, NULL AS call FROM main.alerts;

@@ -10,9 +10,11 @@ CREATE TEMP VIEW call_span AS
 SELECT l.id, 1 AS first_row, last_row, last_object FROM main.call l JOIN sandbox s ON s.key = l.id >> 32;
 CREATE TEMP VIEW calls AS
 SELECT name AS call, id >> 32 AS sandbox, container_id, pid, cmdline, labels, started_ns, ended_ns, exit_status, verdict,
-       output_status, ended_by, rules, input
+       output_status, ended_by, rules, input, NULL AS audit
 FROM temp.call WHERE name IS NOT NULL;
 CREATE TEMP VIEW sandboxes AS SELECT *, NULL AS profile, NULL AS profile_note FROM main.sandboxes;
 CREATE TEMP TABLE baseline (name, body);
 CREATE TEMP TABLE baselines (baseline, state, sandboxes, calls, flagged, used_ns);
 CREATE TEMP TABLE behaviours (baseline, standing, kind, name, sandboxes, out_of);
+CREATE TEMP VIEW program AS SELECT *, NULL AS arguments FROM main.program;
+CREATE TEMP VIEW processes AS SELECT *, NULL AS arguments FROM main.processes;

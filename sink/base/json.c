@@ -52,20 +52,11 @@ json_t *json_parse(struct str text)
     return text.len ? json_loadb(text.ptr, text.len, JSON_ALLOW_NUL, NULL) : NULL;
 }
 
-/* jansson escapes C0 controls but not C1 (0xc2 0x80 to 0x9f), which terminals also obey. */
+/* jansson escapes C0 controls, but not C1 or direction overrides. A piece has whole characters. */
 static int add_piece(const char *piece, size_t len, void *context)
 {
     struct buf *out = context;
-    for (const char *lead; len > 1 && (lead = memchr(piece, 0xc2, len - 1));) {
-        size_t before = (size_t)(lead - piece);
-        bool control = (unsigned char)lead[1] < 0xa0;
-        buf_add_bytes(out, piece, control ? before : before + 2);
-        if (control)
-            buf_printf(out, "\\u%04x", (unsigned char)lead[1]);
-        piece += before + 2;
-        len -= before + 2;
-    }
-    buf_add_bytes(out, piece, len);
+    text_add_json(out, (struct str){piece, len});
     return out->failed ? -1 : 0;
 }
 

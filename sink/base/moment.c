@@ -14,6 +14,7 @@ struct moment {
     bool has_date;
     int days_from_today;
     int64_t fraction;
+    int64_t length; /* of its smallest part; 0 if there is no time of day */
 };
 
 static const char *take_fraction(const char *rest, int64_t *ret)
@@ -58,10 +59,14 @@ static const char *take_time_of_day(const char *text, struct moment *moment)
 {
     struct tm fields = moment->fields;
     const char *rest = strptime(text, " %H:%M", &fields);
-    if (rest && *rest == ':')
+    bool has_seconds = rest && *rest == ':';
+    if (has_seconds)
         rest = strptime(rest + 1, "%S", &fields);
     if (!rest)
         return text;
+    moment->length = has_seconds ? SECOND : MINUTE;
+    if (*rest == '.')
+        moment->length = 1;
     moment->fields = fields;
     return take_fraction(rest, &moment->fraction);
 }
@@ -94,7 +99,9 @@ static int resolve_in_named_zone(struct moment moment, const char *zone, int64_t
 {
     char path[sizeof ZONE_FOLDER + 128];
     snprintf(path, sizeof path, ZONE_FOLDER "%s", zone);
-    if (!__libc_single_threaded || !strchr(zone, '/') || strchr(zone, '.') || access(path, R_OK) < 0)
+    if (!__libc_single_threaded && strchr(zone, '/'))
+        return -EOPNOTSUPP;
+    if (!strchr(zone, '/') || strchr(zone, '.') || access(path, R_OK) < 0)
         return -EINVAL;
     const char *current = getenv("TZ");
     CLEANUP(freep) char *before = current ? strdup(current) : NULL;
@@ -123,7 +130,16 @@ static int resolve_in_zone(struct moment moment, const char *zone, int64_t now, 
     return resolve_in_named_zone(moment, zone, now, ret);
 }
 
-int time_parse(struct str text, int64_t now, int64_t *ret)
+static void move_to_end(struct moment *moment)
+{
+    if (!moment->length) {
+        moment->fields.tm_hour = 23;
+        moment->fields.tm_min = 59;
+    }
+    moment->fraction += (moment->length ? moment->length : MINUTE) - 1;
+}
+
+static int parse(struct str text, int64_t now, bool wants_end, int64_t *ret)
 {
     struct moment moment = {0};
     char copy[128];
@@ -141,5 +157,17 @@ int time_parse(struct str text, int64_t now, int64_t *ret)
     if (copy[0] == '@')
         return parse_epoch(copy + 1, ret);
     const char *rest = take_time_of_day(take_day(copy, &moment), &moment);
+    if (wants_end)
+        move_to_end(&moment);
     return rest == copy ? -EINVAL : resolve_in_zone(moment, rest + strspn(rest, " "), now, ret);
+}
+
+int time_parse(struct str text, int64_t now, int64_t *ret)
+{
+    return parse(text, now, false, ret);
+}
+
+int time_parse_end(struct str text, int64_t now, int64_t *ret)
+{
+    return parse(text, now, true, ret);
 }

@@ -123,8 +123,38 @@ void text_add_csv(struct buf *out, struct str text)
         str_contains(text, STR(",")) || str_contains(text, STR("\"")) || str_contains(text, STR(";"));
     buf_puts(out, quoted ? "\"" : "");
     buf_puts(out, formula ? "'" : "");
-    add_escaped(out, text, "\"\n", (const char *[]){"\"\"", "\\n"});
+    add_escaped(out, text, "\"\n\\", (const char *[]){"\"\"", "\\n", "\\\\"});
     buf_puts(out, quoted ? "\"" : "");
+}
+
+void text_add_json(struct buf *out, struct str json)
+{
+    for (struct str bytes; json.len;) {
+        size_t ascii = 0;
+        while (ascii < json.len && (unsigned char)json.ptr[ascii] < 0x7f)
+            ascii++;
+        buf_add(out, str_head(json, ascii));
+        json = str_skip(json, ascii);
+        if (!json.len)
+            break;
+        uint32_t code = take_character(&json, &bytes);
+        if (disturbs_display(code))
+            buf_printf(out, "\\u%04x", code);
+        else
+            buf_add(out, bytes);
+    }
+}
+
+void text_add_shell_word(struct buf *out, struct str text)
+{
+    bool is_plain = text.len;
+    for (size_t i = 0; is_plain && i < text.len; i++)
+        is_plain = isalnum((unsigned char)text.ptr[i]) || (signed char)text.ptr[i] < 0 ||
+                   (text.ptr[i] && strchr("/._-+=:,@%", text.ptr[i]));
+    buf_puts(out, is_plain ? "" : "'");
+    for (size_t i = 0; i < text.len; i++)
+        buf_add(out, text.ptr[i] == '\'' ? STR("'\\''") : (struct str){text.ptr + i, 1});
+    buf_puts(out, is_plain ? "" : "'");
 }
 
 void text_add_yaml(struct buf *out, struct str text)

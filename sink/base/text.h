@@ -15,8 +15,13 @@ bool text_add_spelled(struct buf *out, struct str text);
 /* For terminals and logs: control characters, direction overrides and invalid bytes become escapes. */
 void text_add_printable(struct buf *out, struct str text);
 void text_add_html(struct buf *out, struct str text);
-/* One CSV cell, which a spreadsheet will not take for a formula. */
+/* One CSV cell, which a spreadsheet will not take for a formula. It has the same escapes, and so a backslash
+ * is doubled. */
 void text_add_csv(struct buf *out, struct str text);
+/* JSON text, with an escape for each character that a terminal would act on. */
+void text_add_json(struct buf *out, struct str json);
+/* As a shell would take it for one argument. */
+void text_add_shell_word(struct buf *out, struct str text);
 /* A YAML scalar that reads back as exactly this text, in block or flow context. */
 void text_add_yaml(struct buf *out, struct str text);
 /* In a terminal's columns, once the process has a UTF-8 locale. */

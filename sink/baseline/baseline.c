@@ -97,11 +97,13 @@ static bool discard_if_rarer(void *value, void *least)
     return goes;
 }
 
-/* NULL if the table is full of what several sandboxes have done. */
+/* At the limit, the rarest make room. NULL if all have been accepted. */
 static struct tally *tally_of(struct baseline *baseline, const struct habit *habit)
 {
-    if (baseline->tallies.count >= TALLY_LIMIT && !map_get(&baseline->tallies, habit_key(habit)))
-        map_prune(&baseline->tallies, discard_if_rarer, &(uint32_t){LEAST_NORMAL});
+    bool is_new = !map_get(&baseline->tallies, habit_key(habit));
+    for (uint32_t least = LEAST_NORMAL;
+         is_new && baseline->tallies.count >= TALLY_LIMIT && least < 2 * HALVING_POINT; least *= 2)
+        map_prune(&baseline->tallies, discard_if_rarer, &least);
     struct tally *tally = map_get_or_add(&baseline->tallies, habit_key(habit), sizeof *tally, TALLY_LIMIT);
     if (tally)
         tally->habit = *habit;

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-#include "base/path.h"
+#include "track/command_line.h"
 
 #define MANY_PROCESSES 64
 #define MANY_PORTS 20
@@ -14,7 +14,8 @@
 /* gVisor hands out ports from here up. */
 #define FIRST_EPHEMERAL_PORT 16000
 
-enum detachment { DETACHED_BY_PROGRAM = 1, DETACHED_BY_SESSION };
+/* A job starts what it is working on with nohup, or in a new session so that it can end it whole. */
+enum detachment { DETACHED_AS_JOBS_ARE = 1, DETACHED_FOR_GOOD };
 
 void behaviours_add(struct behaviours *behaviours, enum anomaly_kind kind, struct str name, struct str value)
 {
@@ -41,17 +42,15 @@ struct str conduct_program_name(struct str path)
     return name;
 }
 
-/* For an interpreter, that is its script. */
-static struct str what_runs(const struct event *event, char room[static PATH_LIMIT])
+/* As script_of, and missing for a program that is no interpreter. */
+static struct str script_run(const struct event *event, char room[static PATH_LIMIT])
 {
-    const struct program *program = event->process->program;
     const struct reserved *reserved = event->sandbox->reserved;
-    struct str args = program->args, first;
-    bool interprets = reserved_fits(reserved, RESERVED_INTERPRETERS, program->name) ||
-                      reserved_fits(reserved, RESERVED_SHELLS, program->name);
-    if (!interprets || !str_split(&args, ' ', &first) || !first.len || str_starts(first, STR("-")))
-        return program->path;
-    return str_or(path_resolve(event->process->cwd, first, room), program->path);
+    struct str name = event->process->program->name;
+    return reserved_fits(reserved, RESERVED_INTERPRETERS, name) ||
+                   reserved_fits(reserved, RESERVED_SHELLS, name)
+               ? script_of(reserved, event->process, room)
+               : STR_NONE;
 }
 
 /* A script has its interpreter's argv[0], a login shell has a dash, and one shell may pass for another. */
@@ -67,11 +66,12 @@ static bool has_false_name(const struct event *event)
            !str_starts(program->path, STR("/proc/"));
 }
 
-/* `nohup ./server &` is how a job starts what it is working on. */
 static bool is_detached(const struct conduct *conduct, const struct process *process, struct str path)
 {
     uintptr_t how = fading_map_get(&conduct->detached, (uint32_t)process->pid);
-    return how == DETACHED_BY_SESSION || (how && !str_starts(path, process->cwd));
+    bool is_in_own_folder =
+        str_starts(path, process->cwd) && str_starts(str_skip(path, process->cwd.len), STR("/"));
+    return how == DETACHED_FOR_GOOD || (how && !is_in_own_folder);
 }
 
 static void observe_origin(const struct conduct *conduct, const struct event *event, struct str path,
@@ -84,20 +84,41 @@ static void observe_origin(const struct conduct *conduct, const struct event *ev
         behaviours_add(ret, ANOMALY_HIDDEN_PROGRAM, hidden, path);
     if (reserved_fits(reserved, RESERVED_UNUSUAL_PROGRAM_PATHS, path) && !str_starts(path, STR("/dev/fd/")) &&
         !str_is(path, "/dev/stdin"))
-        behaviours_add(ret, ANOMALY_MISPLACED_PROGRAM, STR_NONE, path);
+        behaviours_add(ret, ANOMALY_MISPLACED_PROGRAM, path_directory(path), path);
     if (provenance == FROM_SYSTEM_PROGRAM)
-        behaviours_add(ret, ANOMALY_DISGUISED_PROGRAM, STR("a copy"), path);
+        behaviours_add(ret, ANOMALY_DISGUISED_PROGRAM, conduct_program_name(path), path);
     if (provenance == FROM_DECODER)
-        behaviours_add(ret, ANOMALY_DECODED_PROGRAM, STR_NONE, path);
+        behaviours_add(ret, ANOMALY_DECODED_PROGRAM, path_directory(path), path);
     if (provenance >= FROM_JOB && is_detached(conduct, event->process, path))
-        behaviours_add(ret, ANOMALY_DETACHED_PROGRAM, STR_NONE, path);
+        behaviours_add(ret, ANOMALY_DETACHED_PROGRAM, path_directory(path), path);
+}
+
+/* The two ends of a pipeline start in either order. */
+static void observe_pipeline(struct conduct *conduct, const struct event *event, struct str script,
+                             struct behaviours *ret)
+{
+    const struct program *program = event->process->program;
+    bool decodes = program->stdio[STDOUT_FILENO].kind == FILE_PIPE &&
+                   reserved_fits(event->sandbox->reserved, RESERVED_DECODERS, program->name);
+    bool obeys = program->stdio[STDIN_FILENO].kind == FILE_PIPE && str_is(script, "-") && program->name.len &&
+                 reserved_fits(event->sandbox->reserved, RESERVED_SHELLS, program->name);
+    if (!event->process->ppid || (!decodes && !obeys))
+        return;
+    *(decodes ? &conduct->decoding_parent : &conduct->obeying_parent) = event->process->ppid;
+    if (conduct->decoding_parent == conduct->obeying_parent)
+        behaviours_add(ret, ANOMALY_DECODED_PROGRAM, STR("(a pipe)"),
+                       STR("what was decoded is piped into a shell"));
 }
 
 static void observe_program(struct conduct *conduct, const struct event *event, struct behaviours *ret)
 {
     const struct program *program = event->process->program;
     const struct reserved *reserved = event->sandbox->reserved;
-    observe_origin(conduct, event, what_runs(event, ret->path), ret);
+    struct str script = script_run(event, ret->path);
+    observe_origin(conduct, event, program->path, ret);
+    if (path_is_absolute(script) && !str_equal(script, program->path))
+        observe_origin(conduct, event, script, ret);
+    observe_pipeline(conduct, event, script, ret);
     if (reserved_fits(reserved, RESERVED_UNUSUAL_COMMANDS, program->name) ||
         reserved_fits(reserved, RESERVED_UNUSUAL_COMMANDS, program->cmdline))
         behaviours_add(ret, ANOMALY_UNUSUAL_TOOL, program->name, program->path);
@@ -110,7 +131,8 @@ static void observe_program(struct conduct *conduct, const struct event *event, 
                            : conduct_program_name(program->path),
                        program->path);
     if (reserved_fits(reserved, RESERVED_DETACHERS, program->name))
-        fading_map_put(&conduct->detached, (uint32_t)event->process->pid, DETACHED_BY_PROGRAM, DETACHED_KEPT);
+        fading_map_put(&conduct->detached, (uint32_t)event->process->pid, DETACHED_AS_JOBS_ARE,
+                       DETACHED_KEPT);
     if (reserved_fits(reserved, RESERVED_DECODERS, program->name))
         conduct_note_output(conduct, program, FROM_DECODER);
 }
@@ -118,9 +140,12 @@ static void observe_program(struct conduct *conduct, const struct event *event, 
 static void observe_new_session(struct conduct *conduct, const struct event *event, struct behaviours *ret)
 {
     struct str path = event->process->program->path;
-    fading_map_put(&conduct->detached, (uint32_t)event->process->pid, DETACHED_BY_SESSION, DETACHED_KEPT);
+    bool is_detacher =
+        reserved_fits(event->sandbox->reserved, RESERVED_DETACHERS, event->process->program->name);
+    fading_map_put(&conduct->detached, (uint32_t)event->process->pid,
+                   is_detacher ? DETACHED_FOR_GOOD : DETACHED_AS_JOBS_ARE, DETACHED_KEPT);
     if (conduct_provenance(conduct, path) >= FROM_JOB)
-        behaviours_add(ret, ANOMALY_DETACHED_PROGRAM, STR_NONE, path);
+        behaviours_add(ret, ANOMALY_DETACHED_PROGRAM, path_directory(path), path);
 }
 
 static bool is_any_address(const struct ip *ip)
@@ -149,8 +174,11 @@ static void observe_listener(struct conduct *conduct, const struct event *event,
     const struct endpoint *end = &event->file->local;
     if (conduct->ports.count < PORTS_KEPT)
         (void)map_put_number(&conduct->ports, end->port, 1);
+    snprintf(ret->port, sizeof ret->port, "%u", end->port);
+    bool is_usual = reserved_fits(event->sandbox->reserved, RESERVED_USUAL_PORTS, str_of(ret->port));
     if (end->port && !(is_local(&end->ip) && !is_any_address(&end->ip)))
-        behaviours_add(ret, ANOMALY_OPEN_LISTENER, STR_NONE, describe(ret, STR_NONE, end));
+        behaviours_add(ret, ANOMALY_OPEN_LISTENER, is_usual ? STR("(a usual port)") : str_of(ret->port),
+                       describe(ret, STR_NONE, end));
 }
 
 static void observe_connect(struct conduct *conduct, const struct event *event, struct behaviours *ret)
@@ -165,7 +193,7 @@ static void observe_connect(struct conduct *conduct, const struct event *event, 
         return;
     if (conduct->strangers.count < MANY_PORTS)
         (void)map_put_number(&conduct->strangers, hash_text(where), 1);
-    else
+    else if (!map_get(&conduct->strangers, hash_text(where)))
         behaviours_add(ret, ANOMALY_MANY_PORTS, STR_NONE, STR("over 20 addresses and ports tried"));
 }
 

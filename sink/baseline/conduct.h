@@ -16,7 +16,7 @@ struct behaviour {
 struct behaviours {
     struct behaviour items[BEHAVIOURS_PER_EVENT];
     size_t count;
-    char path[PATH_MAX], text[320];
+    char path[PATH_MAX], text[320], port[8];
 };
 
 struct conduct {
@@ -25,9 +25,12 @@ struct conduct {
     struct map ports, strangers; /* that it listens on; endpoints that it has tried, where it does not */
     struct touch {
         uint64_t path, stem, suffix;
-        bool is_write, has_usual_suffix;
+        bool is_write, has_usual_suffix, is_source;
+        char ending[12];
     } recent[RECENT_FILES];
     unsigned touches, replaced;
+    int32_t decoding_parent,
+        obeying_parent; /* of the last decoder that wrote to a pipe, and shell that read one */
     struct {
         int32_t pid;
         uint64_t name;

@@ -1,6 +1,8 @@
 /* What a sandbox writes, and from what. */
 #include "baseline/conduct.h"
 
+#include <stdio.h>
+
 #include "base/path.h"
 
 #define WRITTEN_KEPT 2048
@@ -42,12 +44,16 @@ static struct touch touch_of(const struct event *event, struct str path, bool is
     const char *first = name.len > 1 ? memchr(name.ptr + 1, '.', name.len - 1) : NULL;
     const char *last = first ? memrchr(name.ptr, '.', name.len) : NULL;
     struct str suffix = str_skip(name, last ? (size_t)(last - name.ptr) + 1 : name.len);
-    return (struct touch){.path = hash_text(path),
+    const struct reserved *reserved = event->sandbox->reserved;
+    struct touch touch = {.path = hash_text(path),
                           .stem = hash_text(str_head(name, first ? (size_t)(first - name.ptr) : name.len)),
                           .suffix = hash_text(suffix),
                           .is_write = is_write,
-                          .has_usual_suffix = is_write && reserved_fits(event->sandbox->reserved,
-                                                                        RESERVED_USUAL_SUFFIXES, suffix)};
+                          .has_usual_suffix =
+                              is_write && reserved_fits(reserved, RESERVED_USUAL_SUFFIXES, suffix),
+                          .is_source = is_write && reserved_fits(reserved, RESERVED_SOURCE_SUFFIXES, suffix)};
+    str_copy(touch.ending, sizeof touch.ending, suffix.len < sizeof touch.ending ? suffix : STR("*"));
+    return touch;
 }
 
 /* A shell opens the output before the program opens its input, so a twin may be written first. */
@@ -60,24 +66,27 @@ static bool replaces(const struct touch *earlier, const struct touch *later)
                                         : earlier->suffix != later->suffix && !write->has_usual_suffix;
 }
 
-static void count_replaced(struct conduct *conduct, uint64_t path, struct behaviours *ret)
+static void count_replaced(struct conduct *conduct, const struct touch *write, struct behaviours *ret)
 {
+    uint64_t path = write->path;
     uintptr_t entry = fading_map_get(&conduct->written, path);
-    if (entry & WAS_REPLACED)
+    if (entry & WAS_REPLACED || write->is_source)
         return;
     fading_map_put(&conduct->written, path, entry | WAS_REPLACED, WRITTEN_KEPT);
-    if (conduct->replaced < MANY_FILES)
+    if (conduct->replaced < MANY_FILES) {
         conduct->replaced++;
-    else
-        behaviours_add(ret, ANOMALY_MANY_FILES_REPLACED, STR_NONE,
-                       STR("over 100 files rewritten, or given a twin"));
+        return;
+    }
+    snprintf(ret->text, sizeof ret->text, "over %d files rewritten or given a twin, the last as *.%s",
+             MANY_FILES, write->ending);
+    behaviours_add(ret, ANOMALY_MANY_FILES_REPLACED, str_of(strchr(ret->text, '*')), str_of(ret->text));
 }
 
 static void note_touch(struct conduct *conduct, struct touch touch, struct behaviours *ret)
 {
     for (const struct touch *earlier = conduct->recent; earlier < conduct->recent + RECENT_FILES; earlier++)
         if (replaces(earlier, &touch))
-            count_replaced(conduct, touch.is_write ? touch.path : earlier->path, ret);
+            count_replaced(conduct, touch.is_write ? &touch : earlier, ret);
     conduct->recent[conduct->touches++ % RECENT_FILES] = touch;
 }
 
@@ -148,7 +157,7 @@ static void observe_write(struct conduct *conduct, const struct event *event, st
     if (provenance == FROM_INSTALLER || reserved_fits(reserved, RESERVED_CACHE_PATHS, path))
         return;
     if (event->traits & EVENT_READS_FILE) /* one open for both */
-        count_replaced(conduct, touch.path, ret);
+        count_replaced(conduct, &touch, ret);
     note_touch(conduct, touch, ret);
 }
 

@@ -5,8 +5,9 @@
 #include "secrets/holdings.h"
 
 #define LESSON_LIMIT 16
-/* Of one lesson. New programs and destinations may take only half. */
-#define SIGHTING_LIMIT 256
+/* Names of one kind in one lesson. Any others count as one. */
+#define NAME_LIMIT 16
+#define VARIED_NAME_LIMIT 128
 #define MATURE_AGE MINUTE
 
 struct sighting {
@@ -19,6 +20,7 @@ struct lesson {
     char name[BASELINE_NAME_LIMIT + 1];
     uint64_t serial;
     struct map sightings;
+    uint8_t names[ANOMALY_KIND_COUNT];
     int64_t calls, calls_taught;
     bool is_taught, was_flagged, is_taught_as_flagged;
     bool has_brought[2]; /* as a baseline's novelties */
@@ -157,20 +159,32 @@ static void report(const struct event *event, const struct baseline *baseline,
                                                  .behaviour = behaviour});
 }
 
-/* Returns true if it is new to this sandbox. Past the limit, a rare thing still counts as a repeat. */
+/* A name is a part of the value, and may hold too little of a secret for that to be found in it. */
+static struct habit habit_shown(const struct lesson *lesson, struct baseline *baseline,
+                                const struct event *event, const struct behaviour *behaviour)
+{
+    CLEANUP(buf_done) struct buf room = {0};
+    bool has_secret =
+        !str_equal(holdings_hide(event->sandbox->holdings, behaviour->value, &room), behaviour->value);
+    struct habit habit = habit_of(behaviour->kind, has_secret ? STR("(a secret)") : behaviour->name);
+    unsigned limit = baseline_novelties(baseline, habit.kind) ? VARIED_NAME_LIMIT : NAME_LIMIT;
+    return lesson->names[habit.kind] < limit || map_get(&lesson->sightings, habit_key(&habit))
+               ? habit
+               : habit_of(habit.kind, STR("(many others)"));
+}
+
+/* Returns true if it is new to this sandbox. */
 static bool judge(struct lesson *lesson, struct baseline *baseline, const struct event *event,
                   const struct behaviour *behaviour, bool repeats)
 {
-    CLEANUP(buf_done) struct buf room = {0};
-    struct sighting seen = {
-        .habit = habit_of(behaviour->kind, holdings_hide(event->sandbox->holdings, behaviour->name, &room))};
-    size_t limit = SIGHTING_LIMIT / (baseline_novelties(baseline, behaviour->kind) ? 2 : 1);
+    struct sighting seen = {.habit = habit_shown(lesson, baseline, event, behaviour)};
     struct sighting *sighting =
-        map_get_or_add(&lesson->sightings, habit_key(&seen.habit), sizeof seen, limit);
+        map_get_or_add(&lesson->sightings, habit_key(&seen.habit), sizeof seen, SIZE_MAX);
     bool is_new = sighting && !sighting->habit.kind;
     seen.was_flagged = (is_new || repeats) && baseline_finds_rare(baseline, &seen.habit);
     if (is_new) {
         *sighting = seen;
+        lesson->names[seen.habit.kind]++;
         lesson->was_flagged |= seen.was_flagged;
     }
     if (seen.was_flagged && (!sighting || sighting->was_flagged))

@@ -40,6 +40,8 @@ enum call_state {
 };
 extern const char *const call_state_names[CALL_STATE_COUNT];
 
+#define STORED_INPUT_LIMIT (256 * KIB)
+
 enum call_input {
     CALL_IS_LATE,
     CALL_IS_REFUSED,

@@ -15,6 +15,7 @@ static const struct {
     {.name = "has_marker", .charge = CHARGE_HAS_MARKER},
     {.name = "spared", .charge = CHARGE_SPARED},
     {.name = "in_audit", .charge = CHARGE_IN_AUDIT},
+    {.name = "is_probe", .charge = CHARGE_PROBE},
     {.name = "expired", .charge = CHARGE_EXPIRED},
 };
 

@@ -54,5 +54,10 @@ int command_baselines_reset(struct invocation *invocation)
     JSON_AUTO json_t *name = NULL;
     TRY(open_store(invocation, &db));
     TRY(baselines_resolve(db, invocation->operands.items[0], &name, invocation->error));
+    struct str rest = json_str(name), repository;
+    str_split(&rest, '@', &repository);
+    if (!str_is(json_str(name), invocation->operands.items[0]) &&
+        !str_is(repository, invocation->operands.items[0]))
+        return error_set(invocation->error, "give the whole name, such as %s", json_string_value(name));
     return ask_for_change(invocation, json_pack("{ss,sO}", "ask", "reset", "name", name));
 }

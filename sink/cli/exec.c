@@ -96,6 +96,7 @@ static int prepare(struct execution *execution, const struct invocation *invocat
     struct command_line *line = &execution->line;
     TRY(exec_process_read_options(invocation, line));
     TRY(find_container(execution, str_of(invocation->operands.items[0]), error));
+    execution->relays.records_input = config->record_input;
     execution->relays.merges = config->merge_output;
     execution->relays.keeps_ends = config->truncate;
     int r = relays_open(&execution->relays, exec_hold_limit(config));
@@ -268,6 +269,22 @@ static int conclude(struct execution *execution, struct error *error)
     return execution->status;
 }
 
+/* After the verdict, by which time the secrets that the call has come upon are known. */
+static void record_input(const struct execution *execution)
+{
+    const json_t *call = execution->announcement.call;
+    struct error error;
+    CLEANUP(question_done)
+    struct question question = {.request = json_pack("{ss,sO,sO}", "ask", "input", "key",
+                                                     json_at(call, "key"), "call", json_at(call, "id")),
+                                .body = {buf_str(&execution->relays.input)},
+                                .part_count = 1};
+    int r = question_ask(execution->config, &question, &error);
+    if (r < 0 || json_at(question.answer, "failure"))
+        log_warning("the call's input was not recorded: %s",
+                    r < 0 ? error.text : json_str_at(question.answer, "failure").ptr);
+}
+
 static int execute(struct execution *execution, const struct invocation *invocation, struct error *error)
 {
     TRY(prepare(execution, invocation, error));
@@ -276,7 +293,10 @@ static int execute(struct execution *execution, const struct invocation *invocat
     if (r != 0)
         return r;
     TRY(run(execution, error));
-    return conclude(execution, error);
+    r = conclude(execution, error);
+    if (execution->relays.input.len)
+        record_input(execution);
+    return r;
 }
 
 int command_exec(struct invocation *invocation)

@@ -4,15 +4,18 @@
 #include <signal.h>
 
 #include "cli/table.h"
+#include "http/exchange.h"
 #include "http/routes.h"
 #include "query/exception.h"
 #include "query/learn.h"
 #include "query/sql.h"
 #include "query/story.h"
 #include "store/export.h"
+#include "store/lookup.h"
 
 #define USUAL_TABLE_ROWS 100
 #define FOLLOW_INTERVAL_MS 200
+#define AUDIT_FIGURES "would=action sandboxes calls alerts last=last_ns example=output"
 #define CONSOLE_ADDRESS "127.0.0.1:8077"
 
 int open_store(struct invocation *invocation, sqlite3 **ret)
@@ -31,15 +34,23 @@ int open_filter(struct invocation *invocation, sqlite3 *db, struct filter *ret)
 {
     const struct config *config = invocation->config;
     struct rulebook *rulebook = invocation->rulebook;
+    if (config->labels.count > 1)
+        return usage_error(invocation, "give one --label");
     if (config->where && !rulebook->rules)
-        TRY(ruleset_load(config, &rulebook->files, &rulebook->rules, invocation->error));
-    TRY(filter_init(ret, db,
-                    &(struct filter_text){.sandbox = config->sandbox,
-                                          .where = config->where,
-                                          .since = config->since,
-                                          .until = config->until,
-                                          .picks.call = config->call},
-                    rulebook->rules, invocation->error));
+        TRY(ruleset_load_without_policies(config, &rulebook->files, &rulebook->rules, invocation->error));
+    TRY(filter_init(
+        ret, db,
+        &(struct filter_text){.sandbox = config->sandbox,
+                              .where = config->where,
+                              .since = config->since,
+                              .until = config->until,
+                              .picks = {.call = config->call,
+                                        .rule = config->rule,
+                                        .priority = config->priority,
+                                        .policy = config->policy,
+                                        .outcome = config->outcome,
+                                        .label = config->labels.count ? config->labels.items[0] : NULL}},
+        rulebook->rules, invocation->error));
     if (ret->caveat.len)
         log_info("%s", buf_text(&ret->caveat));
     ret->limit = MAX(config->limit, 0);
@@ -66,6 +77,11 @@ static int show_list(struct invocation *invocation, enum list list, const char *
     filter.limit = shortened ? USUAL_TABLE_ROWS : filter.limit;
     table.json_part = list == LIST_ALERTS ? "alert" : NULL;
     do {
+        if (invocation->config->follow && database_is_frozen(db)) {
+            sqlite3_close_v2(STEAL(db));
+            TRY(open_store(invocation, &db));
+            filter.db = db;
+        }
         TRY(list_rows(&filter, list, &cursor, &sink, invocation->error));
         TRY(table_flush(&table));
         filter.limit = 0;
@@ -90,14 +106,13 @@ int command_events(struct invocation *invocation)
 int command_alerts(struct invocation *invocation)
 {
     return show_list(invocation, LIST_ALERTS,
-                     "time=time_ns sandbox=id priority rule action status=action_status count output");
+                     "time=time_ns uuid sandbox=id priority rule action status=action_status count output");
 }
 
 int command_calls(struct invocation *invocation)
 {
-    return show_list(
-        invocation, LIST_CALLS,
-        "started=started_ns sandbox=id call verdict output=output_status exit=exit_status cmdline");
+    return show_list(invocation, LIST_CALLS,
+                     "started=started_ns sandbox=id call outcome why exit=exit_status command");
 }
 
 int command_audit(struct invocation *invocation)
@@ -106,11 +121,14 @@ int command_audit(struct invocation *invocation)
     CLEANUP(filter_done) struct filter filter = {0};
     CLEANUP(table_done) struct table table = {0};
     JSON_AUTO json_t *groups = NULL;
+    const char *by = arguments_have(invocation->arguments, "by") ? invocation->config->by : NULL;
     TRY(table_init(&table, invocation,
-                   "rule policy would=action sandboxes calls alerts last=last_ns example=output",
+                   str_starts(str_of(by), STR("label:")) ? "label rule policy " AUDIT_FIGURES
+                                                         : "rule policy " AUDIT_FIGURES,
                    AUDIT_COLUMNS));
     TRY(open_store(invocation, &db));
     TRY(open_filter(invocation, db, &filter));
+    filter.picks.by = by;
     TRY(rows_audit(db, &filter.range, &filter.picks, &groups, invocation->error));
     for (size_t i = 0; i < json_array_size(groups); i++)
         TRY(table_add(&table, json_array_get(groups, i)));
@@ -129,16 +147,14 @@ int command_rules_except(struct invocation *invocation)
     return print(&out, invocation->error);
 }
 
-static int open_sandbox(struct invocation *invocation, sqlite3 **ret_db, int64_t *ret_key)
+/* With no name, it is the sandbox of --call. */
+static int find_sandbox(struct invocation *invocation, sqlite3 *db, const char *name, int64_t *ret_key)
 {
     size_t count;
-    if (!invocation->operands.count && !invocation->config->call)
+    if (!name && !invocation->config->call)
         return usage_error(invocation, "usage: give a sandbox's id, or --call ID");
-    TRY(open_store(invocation, ret_db));
-    if (invocation->operands.count)
-        TRY(sandbox_resolve(*ret_db, invocation->operands.items[0], ret_key, &count, invocation->error));
-    else
-        TRY(call_resolve(*ret_db, invocation->config->call, ret_key, &count, invocation->error));
+    TRY(name ? sandbox_resolve(db, name, ret_key, &count, invocation->error)
+             : call_resolve(db, invocation->config->call, ret_key, &count, invocation->error));
     if (count > 1)
         log_info("%zu sandboxes have that name, and this is the newest; choose another by @KEY from "
                  "`sandwatch sandboxes`",
@@ -146,19 +162,42 @@ static int open_sandbox(struct invocation *invocation, sqlite3 **ret_db, int64_t
     return 0;
 }
 
+/* The operand may be an alert's uuid, whose row is then in `*ret_alerts` and holds the subject's texts. */
+static int open_subject(struct invocation *invocation, sqlite3 **ret_db, json_t **ret_alerts,
+                        struct story_subject *ret)
+{
+    const char *name = invocation->operands.count ? invocation->operands.items[0] : NULL;
+    *ret = (struct story_subject){.call = invocation->config->call};
+    if (name || ret->call)
+        TRY(open_store(invocation, ret_db));
+    int r = find_sandbox(invocation, *ret_db, name, &ret->sandbox);
+    if (r != -ENOENT || !name)
+        return r;
+    TRY(lookup_alerts_named(*ret_db, name, ret_alerts, invocation->error));
+    const json_t *alert = json_array_get(*ret_alerts, 0);
+    if (json_array_size(*ret_alerts) != 1 || !json_int_at(alert, "sandbox"))
+        return r;
+    *ret = (struct story_subject){.sandbox = json_int_at(alert, "sandbox"),
+                                  .call = ret->call ? ret->call : json_str_at(alert, "call").ptr,
+                                  .alert = json_str_at(alert, "uuid").ptr};
+    return 0;
+}
+
 int command_tree(struct invocation *invocation)
 {
     DATABASE_AUTO sqlite3 *db = NULL;
-    JSON_AUTO json_t *processes = NULL;
+    JSON_AUTO json_t *processes = NULL, *alerts = NULL;
     CLEANUP(table_done) struct table table = {0};
-    int64_t key;
+    struct story_subject subject;
     TRY(table_init(&table, invocation,
-                   "depth pid ppid container_id exe cmdline uid started_ns ended_ns exit_status call", NULL));
-    TRY(open_sandbox(invocation, &db, &key));
-    int is_cut = story_processes(db, key, invocation->config->call, &processes, invocation->error);
+                   "depth pid ppid container_id exe cmdline uid started_ns ended_ns exit_status call command",
+                   NULL));
+    TRY(open_subject(invocation, &db, &alerts, &subject));
+    int is_cut = story_processes(db, subject.sandbox, subject.call, &processes, invocation->error);
     TRY(is_cut);
     if (is_cut)
-        log_warning("only the first %zu processes are shown", json_array_size(processes));
+        log_warning("of the later processes, only those that raised an alert are shown; the view `processes` "
+                    "has all");
     if (table.format == FORMAT_TABLE) {
         report_add_tree(&table.out, processes);
         return print(&table.out, invocation->error);
@@ -171,13 +210,13 @@ int command_tree(struct invocation *invocation)
 int command_report(struct invocation *invocation)
 {
     DATABASE_AUTO sqlite3 *db = NULL;
-    JSON_AUTO json_t *story = NULL;
+    JSON_AUTO json_t *story = NULL, *alerts = NULL;
     CLEANUP(buf_done) struct buf out = {0};
     enum format format;
-    int64_t key;
+    struct story_subject subject;
     TRY(read_format(invocation, FORMAT_HTML, &format));
-    TRY(open_sandbox(invocation, &db, &key));
-    TRY(story_load(db, key, invocation->config->call, NULL, &story, invocation->error));
+    TRY(open_subject(invocation, &db, &alerts, &subject));
+    TRY(story_load(db, subject, NULL, &story, invocation->error));
     if (format == FORMAT_JSON)
         return print_json(story, invocation->error);
     (format == FORMAT_HTML ? report_add_html : report_add_text)(&out, story);
@@ -187,9 +226,24 @@ int command_report(struct invocation *invocation)
 int command_export(struct invocation *invocation)
 {
     DATABASE_AUTO sqlite3 *db = NULL;
-    int64_t key;
-    TRY(open_sandbox(invocation, &db, &key));
-    return export_sandbox(db, key, invocation->operands.items[1], invocation->error);
+    CLEANUP(buf_done) struct buf keys = {0};
+    CLEANUP(map_done) struct map seen = {0};
+    const struct strings *operands = &invocation->operands;
+    size_t named = operands->count - 1;
+    if (named || invocation->config->call)
+        TRY(open_store(invocation, &db));
+    for (size_t i = 0; i < MAX(named, 1); i++) {
+        int64_t key;
+        TRY(find_sandbox(invocation, db, named ? operands->items[i] : NULL, &key));
+        if (!map_get(&seen, (uint64_t)key))
+            BUF_PUSH(&keys, key);
+        if (keys.failed || map_put_number(&seen, (uint64_t)key, 1) < 0)
+            return error_errno(invocation->error, ENOMEM, "export");
+    }
+    struct export export = {.sandboxes = BUF_ITEMS(&keys, int64_t),
+                            .count = BUF_COUNT(&keys, int64_t),
+                            .call = invocation->config->call};
+    return export_to_file(db, &export, operands->items[named], invocation->error);
 }
 
 struct sql_output {
@@ -264,6 +318,7 @@ int command_console(struct invocation *invocation)
     const char *token = generated;
     sigset_t endings;
     TRY(open_store(invocation, &db));
+    exchange_use_rules(invocation->arguments, -1);
     token_generate(generated);
     if (config->token_file)
         TRY(token_read(&invocation->rulebook->files, config->token_file, &token, invocation->error));

@@ -9,6 +9,7 @@
 
 #include "base/io.h"
 #include "base/units.h"
+#include "calls/call.h"
 
 #define BLOCK (64 * KIB)
 /* So that a background process that prints without end costs the host little. */
@@ -34,7 +35,8 @@ static int open_input(struct relays *relays)
     struct relay *relay = &relays->each[STDIN_FILENO];
     int *theirs = &relays->theirs[STDIN_FILENO], ends[2];
     /* What the call does not read of a pipe stays there, for our caller. */
-    if (S_ISFIFO(status_of(STDIN_FILENO).st_mode) && (*theirs = reopen(STDIN_FILENO, O_RDONLY)) >= 0)
+    if (!relays->records_input && S_ISFIFO(status_of(STDIN_FILENO).st_mode) &&
+        (*theirs = reopen(STDIN_FILENO, O_RDONLY)) >= 0)
         return 0;
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -errno;
@@ -72,8 +74,8 @@ static int open_output(struct relays *relays, int fd)
 int relays_open(struct relays *relays, size_t hold_limit)
 {
     relays->hold_limit = hold_limit;
-    relays->is_terminal =
-        !hold_limit && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
+    relays->is_terminal = !hold_limit && !relays->records_input && isatty(STDIN_FILENO) &&
+                          isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
     for (int fd = 0; fd < STDIO_COUNT; fd++)
         if (!relays->is_terminal)
             TRY(fd == STDIN_FILENO ? open_input(relays) : open_output(relays, fd));
@@ -131,6 +133,9 @@ static size_t fill(struct relays *relays, struct relay *relay, size_t most)
             end_relay(relay);
         return 0;
     }
+    if (relays->records_input && relay == &relays->each[STDIN_FILENO] &&
+        relays->input.len <= STORED_INPUT_LIMIT)
+        buf_add_bytes(&relays->input, block, (size_t)len);
     if (!relay->holds) {
         buf_clear(&relay->bytes);
         relay->written = 0;
@@ -236,6 +241,7 @@ void relays_done(struct relays *relays)
 {
     relays_close_theirs(relays);
     closep(&relays->unread);
+    buf_done(&relays->input);
     for (int fd = 0; fd < STDIO_COUNT; fd++) {
         end_relay(&relays->each[fd]);
         buf_done(&relays->each[fd].bytes);

@@ -23,8 +23,10 @@ struct relays {
     int theirs[STDIO_COUNT]; /* for the call */
     size_t hold_limit;       /* for stdout and stderr together; 0 if they are not held */
     int unread;              /* the pipe through which a file is the call's input, or -1 */
-    bool merges;             /* stderr goes where stdout does */
-    bool keeps_ends;         /* past the limit, the middle is dropped */
+    bool records_input;
+    struct buf input; /* what has been read of stdin, up to a little past what can be stored */
+    bool merges;      /* stderr goes where stdout does */
+    bool keeps_ends;  /* past the limit, the middle is dropped */
     bool has_overflowed;
     bool is_terminal; /* the call has our terminal, and nothing is relayed */
 };

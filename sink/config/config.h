@@ -65,11 +65,12 @@ struct config {
     int64_t facts_deadline, runsc_deadline;
     const char *containerd_root;
     struct kubernetes_access kubernetes;
-    bool watch_files, no_witness, no_baselines, replays_baselines;
+    bool watch_files, no_witness, no_baselines, replays_baselines, record_input;
     struct strings resolvers;
 
     const char *format, *sandbox, *where, *since, *until, *by, *extend;
     int64_t limit, event;
+    const char *outcome, *rule, *priority, *policy;
     bool follow, include_suspect, check, no_wrapper, apply, live;
     const char *sysroot, *wrapper, *engine;
 

@@ -8,8 +8,9 @@
 #define DETECTION_OPTIONS RULE_OPTIONS "profile keep-env mask no-default-masks hostname "
 #define SEARCH_OPTIONS "db sandbox call where since until limit "
 #define LIST_OPTIONS RULE_OPTIONS SEARCH_OPTIONS "format follow "
+#define PICK_OPTIONS "outcome policy label "
 #define EXEC_OPTIONS                                                                                         \
-    "socket call label hold-output json merge-output truncate max-output timeout env cwd user "
+    "socket call label hold-output json merge-output truncate max-output timeout env cwd user record-input "
 #define SERVER_OPTIONS "socket server token-file tls-ca "
 #define VERDICT_OPTIONS "socket call sandbox "
 #define RUN_OPTIONS                                                                                          \

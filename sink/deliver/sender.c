@@ -34,7 +34,8 @@ struct sender {
     enum resend resending; /* what the delivery holds */
     struct backlog backlog;
     struct queue_position settled, loaded; /* before and after the delivery */
-    int64_t deferred, next_deferred;       /* how many there are, and when to try one */
+    int64_t resent_sequence; /* until this is committed, the store does not show what is to be resent */
+    int64_t deferred, next_deferred; /* how many there are, and when to try one */
     int64_t backoff, next_heartbeat, scanned;
 };
 
@@ -63,11 +64,12 @@ static int64_t submit(struct store *store, struct job *job)
 }
 
 /* Commits the job, so that our next look at the store shows it. */
-static void commit(struct sender *sender, struct job *job)
+static int64_t commit(struct sender *sender, struct job *job)
 {
     job->urgent = true;
     int64_t sequence = submit(sender->all->store, job);
     store_await(sender->all->store, sequence, clock_steady() + 250 * MILLISECOND);
+    return sequence;
 }
 
 static int open_store(struct sender *sender, struct error *error)
@@ -143,7 +145,7 @@ static int load_alerts(struct sender *sender, struct error *error)
 {
     sender->resending = RESEND_NEVER;
     TRY(load_new_alerts(sender, error));
-    if (sender->backlog.taken.len)
+    if (sender->backlog.taken.len || store_committed_sequence(sender->all->store) < sender->resent_sequence)
         return 0;
     TRY(queue_count_deferred(sender->db, sender->output->name, &sender->deferred, error));
     TRY(load_resent_alerts(sender, RESEND_ASKED, error));
@@ -260,7 +262,7 @@ static void settle(struct sender *sender)
     bool changes_resent = sender->resending;
     for (size_t i = 0; (record = delivery_record(&sender->delivery, i)); i++) {
         settle_record(sender, record, &job);
-        changes_resent |= record->state == RECORD_DEFERRED;
+        changes_resent |= record->state != RECORD_DELIVERED && record->place;
     }
     delivery_done(&sender->delivery);
     if (sender->next_heartbeat == INT64_MAX)
@@ -271,10 +273,14 @@ static void settle(struct sender *sender)
         job_add(&job, PUT_OUTPUT,
                 CELLS(name_cell(sender), cell_int(sender->settled.alert), cell_int(sender->settled.event)));
     }
-    if (changes_resent)
-        commit(sender, &job);
-    else
+    if (!changes_resent) {
         submit(sender->all->store, &job);
+    } else if ((sender->resent_sequence = commit(sender, &job)) < 0) {
+        /* The store's position has not passed them, so we go back to it. */
+        backlog_done(&sender->backlog);
+        sqlite3_close_v2(STEAL(sender->db));
+        clock_sleep(FIRST_BACKOFF);
+    }
 }
 
 /* Returns how long to wait. */

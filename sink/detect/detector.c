@@ -69,9 +69,13 @@ static struct firing *firing_for(const struct detector *detector, struct detecti
     if (event->type == EVT_ANOMALY && event->args[3] && rule_acts_each_time(rule) && !rule->cooldown &&
         detection->firings.count < FIRING_LIMIT)
         return find_firing(detection, hash_join(rule->name_key, (uint64_t)event->args[3]));
-    if (!shared || !rule->cooldown_by.count)
+    /* Each call has a cooldown of its own, and so its own evidence. */
+    const struct call *call =
+        rule->cooldown && event_call(event) && !call_is_probe(event_call(event)) ? event_call(event) : NULL;
+    if (!shared || (!rule->cooldown_by.count && !call))
         return shared;
-    uint64_t key = hash_join(rule->name_key, hash_fields(&rule->cooldown_by, evaluation));
+    uint64_t key = hash_join(hash_join(rule->name_key, call ? (uint64_t)call->key : 0),
+                             hash_fields(&rule->cooldown_by, evaluation));
     struct firing *own = map_get(&detection->firings, key);
     if (own && now < own->quiet_until)
         return own;
@@ -180,8 +184,7 @@ bool detect_event(struct detector *detector, const struct ruleset *rules, const 
         else if (detector->on_quiet_match)
             detector->on_quiet_match(context, rule);
         alerted |= rule->alerts;
-        detection->learner.is_suspect |=
-            rule->alerts && rule->priority <= PRIORITY_WARNING && event->type != EVT_ANOMALY;
+        detection->learner.is_suspect |= rule->alerts && (rule->priority <= PRIORITY_WARNING || rule->action);
         fired = rule;
     }
     detection->windows.evicted += detector->budget.refusals > 0;

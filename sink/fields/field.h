@@ -65,7 +65,9 @@ enum exception_part {
     EXCEPT_HOST,
     EXCEPT_ADDRESS, /* only if there is no host */
     EXCEPT_WHAT,
-    EXCEPT_COMMAND, /* only if there is none of the last three */
+    EXCEPT_CONNECTION, /* its server's end, since the client's port changes */
+    EXCEPT_COMMAND,    /* only if there is none of the last four, or the program is an interpreter */
+    EXCEPT_PARENT,     /* likewise */
     EXCEPT_WHERE,
 };
 

@@ -16,6 +16,9 @@ static int answer_pulse(struct exchange *exchange)
     TRY(lookup_version(exchange->db, &version, exchange->error));
     if (exchange->request->counters)
         counters_add_problems(exchange->request->counters, &problems);
+    if (exchange->request->counters && exchange->request->counters->audit)
+        json_put(exchange->answer, "audit",
+                 exchange->request->counters->audit == AUDIT_ALL ? json_true() : json_string("actions"));
     json_put(exchange->answer, "version", json_integer(version));
     json_put(exchange->answer, "daemon", json_boolean(exchange->request->counters != NULL));
     json_put(exchange->answer, "is_being_written", json_boolean(store_file_is_locked(exchange->request->db)));
@@ -78,6 +81,8 @@ static const struct route {
     {.name = "causes", .answer = answer_causes},
     {.name = "audit", .answer = answer_audit},
     {.name = "baselines", .answer = answer_baselines},
+    {.name = "period", .answer = answer_period},
+    {.name = "fields", .answer = answer_fields},
     {.name = "choices", .answer = answer_choices},
     {.name = "report", .answer = answer_report},
     {.name = "files", .answer = answer_activity, .which = ACTIVITY_FILES},
@@ -112,7 +117,7 @@ static int follow(const struct route *route, const struct api_request *request, 
     error_format(error, "out of memory");
     int r = route->answer(&exchange);
     sqlite3_progress_handler(db, 0, NULL, NULL);
-    ruleset_free(exchange.rules);
+    rulebook_free(exchange.rulebook);
     if (reply->type && (reply->file.failed || r == -ENOSPC))
         return error_set(error, "the file would be over %s; use the command line",
                          size_format(DOWNLOAD_LIMIT).text);

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "link/counters.h"
+#include "pipeline/rulebook.h"
 #include "query/filter.h"
 
 #define API_TIMEOUT (5 * SECOND)
@@ -31,7 +32,7 @@ struct exchange {
     int which; /* the route's own selector */
     json_t *answer;
     struct api_reply *reply;
-    struct ruleset *rules; /* the default pack, once it has been needed */
+    struct rulebook *rulebook; /* once it has been needed */
     struct error *error;
 };
 
@@ -43,6 +44,9 @@ static inline const char *parameter(const struct exchange *exchange, const char 
 /* Leaves `*ret` alone if there is no such parameter. */
 int exchange_read_number(const struct exchange *exchange, const char *name, int64_t least, int64_t most,
                          int64_t *ret);
+/* Says where the rules of all later requests come from, as for rulebook_new. It keeps a copy of the
+ * descriptor. */
+void exchange_use_rules(const struct arguments *arguments, int exported);
 int exchange_load_rules(struct exchange *exchange);
 /* Sets the answer's "columns" from names with spaces between. */
 void exchange_set_columns(struct exchange *exchange, const char *names);
@@ -50,7 +54,8 @@ void exchange_set_columns(struct exchange *exchange, const char *names);
 typedef int route_function(struct exchange *exchange);
 
 /* list_routes.c */
-route_function answer_list, answer_causes, answer_audit, answer_choices, answer_baselines;
+route_function answer_list, answer_causes, answer_audit, answer_choices, answer_baselines, answer_period,
+    answer_fields;
 /* sandbox_routes.c */
 route_function answer_report, answer_activity, answer_export, answer_exception;
 /* sql_routes.c */

@@ -19,10 +19,12 @@ static int open_filter(struct exchange *exchange, struct filter *filter)
                                          .policy = parameter(exchange, "policy"),
                                          .program = parameter(exchange, "program"),
                                          .label = parameter(exchange, "label"),
-                                         .outcome = parameter(exchange, "outcome")}};
+                                         .outcome = parameter(exchange, "outcome"),
+                                         .by = parameter(exchange, "by")}};
     if (text.where)
         TRY(exchange_load_rules(exchange));
-    TRY(filter_init(filter, exchange->db, &text, exchange->rules, exchange->error));
+    TRY(filter_init(filter, exchange->db, &text, text.where ? exchange->rulebook->rules : NULL,
+                    exchange->error));
     if (filter->caveat.len)
         json_put(exchange->answer, "notice", json_text(buf_str(&filter->caveat)));
     return 0;
@@ -87,5 +89,25 @@ int answer_baselines(struct exchange *exchange)
              : baselines_list(exchange->db, &rows, exchange->error));
     json_put(exchange->answer, "rows", rows);
     exchange_set_columns(exchange, name ? BEHAVIOUR_COLUMNS : BASELINE_COLUMNS);
+    return 0;
+}
+
+int answer_period(struct exchange *exchange)
+{
+    CLEANUP(filter_done) struct filter filter = {0};
+    TRY(open_filter(exchange, &filter));
+    json_put(exchange->answer, "since_ns", filter.range.since ? json_integer(filter.range.since) : NULL);
+    json_put(exchange->answer, "until_ns", filter.range.until ? json_integer(filter.range.until) : NULL);
+    return 0;
+}
+
+int answer_fields(struct exchange *exchange)
+{
+    json_t *rows = json_array();
+    const struct field *field;
+    for (size_t i = 0; (field = field_at(i)); i++)
+        if (field->get && !field_has(field, FIELD_NOT_STORED))
+            json_array_append_new(rows, json_pack("{ss,ss}", "field", field->name, "meaning", field->help));
+    json_put(exchange->answer, "rows", rows);
     return 0;
 }

@@ -33,7 +33,7 @@ int answer_report(struct exchange *exchange)
     TRY(find_sandbox(exchange, &key));
     for (enum activity_kind kind = 0; kind < ACTIVITY_KIND_COUNT; kind++)
         TRY(read_page(exchange, activity_names[kind], &pages[kind]));
-    TRY(story_load(exchange->db, key, parameter(exchange, "call"),
+    TRY(story_load(exchange->db, (struct story_subject){.sandbox = key, .call = parameter(exchange, "call")},
                    parameter(exchange, "limit") ? pages : NULL, &story, exchange->error));
     if (str_is(str_of(parameter(exchange, "format")), "html")) {
         report_add_html(&exchange->reply->file, story);
@@ -66,7 +66,9 @@ int answer_export(struct exchange *exchange)
     TRY(find_sandbox(exchange, &key));
     exchange->reply->type = "application/vnd.sqlite3";
     exchange->reply->extension = "db";
-    return export_sandbox_to_memory(exchange->db, key, &exchange->reply->file, exchange->error);
+    return export_to_memory(
+        exchange->db, &(struct export){.sandboxes = &key, .count = 1, .call = parameter(exchange, "call")},
+        &exchange->reply->file, exchange->error);
 }
 
 int answer_exception(struct exchange *exchange)
@@ -74,7 +76,8 @@ int answer_exception(struct exchange *exchange)
     CLEANUP(buf_done) struct buf yaml = {0};
     const char *uuid = parameter(exchange, "uuid");
     TRY(exchange_load_rules(exchange));
-    TRY(exception_write(exchange->db, exchange->rules, false, uuid ? uuid : "", &yaml, exchange->error));
+    TRY(exception_write(exchange->db, exchange->rulebook->rules, exchange->request->counters != NULL,
+                        uuid ? uuid : "", &yaml, exchange->error));
     json_put(exchange->answer, "yaml", json_text(buf_str(&yaml)));
     return 0;
 }

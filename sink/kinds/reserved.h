@@ -24,7 +24,9 @@
     ROW(RESERVED_UNUSUAL_PROGRAM_PATHS, 16, "unusual_program_paths")                                         \
     ROW(RESERVED_SHARED_PATHS, 17, "shared_temporary_paths")                                                 \
     ROW(RESERVED_SYSTEM_PATHS, 18, "system_paths")                                                           \
-    ROW(RESERVED_CACHE_PATHS, 19, "cache_paths")
+    ROW(RESERVED_CACHE_PATHS, 19, "cache_paths")                                                             \
+    ROW(RESERVED_SOURCE_SUFFIXES, 20, "source_suffixes")                                                     \
+    ROW(RESERVED_USUAL_PORTS, 21, "usual_ports")
 
 enum reserved_list { RESERVED_ROWS(ROW_ENUMERATOR) };
 #define RESERVED_COUNT ROW_COUNT(RESERVED_ROWS)

@@ -245,6 +245,11 @@ static int override(const struct entry *entry, struct item *item, const struct y
     if (mismatched)
         return yaml_error(entry->error, modes, "'%s' must be both given and named under 'override'",
                           key_names[__builtin_ctz(mismatched)]);
+    if (!item && by_mode[1] == entry->keys && entry->keys == BIT(KEY_EXCEPTIONS) &&
+        !entry->definitions->has_all_files) {
+        BUF_PUSH(&entry->definitions->early_exceptions, entry->map);
+        return entry->definitions->early_exceptions.failed ? error_errno(entry->error, ENOMEM, "rules") : 0;
+    }
     if (!item)
         return entry->kind != ITEM_RULE && by_mode[0] ? define(entry, NULL, false) : no_target(entry);
     TRY(set_keys(entry, item, by_mode[0], false));
@@ -363,8 +368,18 @@ int definitions_read(struct definitions *definitions, const char *path, struct s
     return 0;
 }
 
+int definitions_finish(struct definitions *definitions, struct error *error)
+{
+    definitions->has_all_files = true;
+    for (size_t i = 0; i < BUF_COUNT(&definitions->early_exceptions, struct yaml *); i++)
+        TRY(read_entry(definitions, BUF_ITEMS(&definitions->early_exceptions, const struct yaml *)[i],
+                       error));
+    return 0;
+}
+
 void definitions_done(struct definitions *definitions)
 {
+    buf_done(&definitions->early_exceptions);
     for (enum item_kind kind = 0; kind < ITEM_KIND_COUNT; kind++) {
         buf_done(&definitions->items[kind]);
         map_done(&definitions->by_name[kind]);

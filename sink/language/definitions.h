@@ -60,11 +60,15 @@ struct definitions {
     struct buf oddly_named_lists; /* pointers to those whose names are not one word of a condition */
     struct buf touched;           /* pointers to the items that the latest file defined or changed */
     struct buf policies;          /* pointers to their mappings */
+    struct buf early_exceptions;  /* likewise, of those whose rule had not been defined */
+    bool has_all_files;
     struct buf warnings;
 };
 
 int definitions_read(struct definitions *definitions, const char *path, struct str source,
                      struct error *error);
+/* After the last file. */
+int definitions_finish(struct definitions *definitions, struct error *error);
 void definitions_done(struct definitions *definitions);
 
 static inline struct item *definitions_find(const struct definitions *definitions, enum item_kind kind,

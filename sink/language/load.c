@@ -32,7 +32,8 @@ static int compile_all(struct ruleset *ruleset, struct error *error)
     return policies_compile(ruleset, error);
 }
 
-int ruleset_load(const struct config *config, struct files *files, struct ruleset **ret, struct error *error)
+static int load(const struct config *config, struct files *files, bool wants_policies, struct ruleset **ret,
+                struct error *error)
 {
     CLEANUP(ruleset_freep) struct ruleset *ruleset = calloc(1, sizeof *ruleset);
     if (ruleset)
@@ -46,6 +47,9 @@ int ruleset_load(const struct config *config, struct files *files, struct rulese
         TRY(load_path(ruleset, files, BUILTIN "default", error));
     for (size_t i = 0; i < config->rules.count; i++)
         TRY(load_path(ruleset, files, config->rules.items[i], error));
+    TRY(definitions_finish(ruleset->definitions, error));
+    if (!wants_policies)
+        buf_clear(&ruleset->definitions->policies);
     int r = compile_all(ruleset, error);
     if (r < 0 && ruleset->language.arena.is_full)
         error_prefix(error, "the rules and policies, once compiled, pass the limit of %zu MiB",
@@ -54,6 +58,17 @@ int ruleset_load(const struct config *config, struct files *files, struct rulese
     ruleset->needs.environment |= config->keep_env.count > 0;
     *ret = STEAL(ruleset);
     return 0;
+}
+
+int ruleset_load(const struct config *config, struct files *files, struct ruleset **ret, struct error *error)
+{
+    return load(config, files, true, ret, error);
+}
+
+int ruleset_load_without_policies(const struct config *config, struct files *files, struct ruleset **ret,
+                                  struct error *error)
+{
+    return load(config, files, false, ret, error);
 }
 
 void ruleset_free(struct ruleset *ruleset)

@@ -113,6 +113,9 @@ struct ruleset {
 /* The default pack, unless it is turned off, then each path in the config. `files` must outlast the result.
  */
 int ruleset_load(const struct config *config, struct files *files, struct ruleset **ret, struct error *error);
+/* Enough to lend its lists and macros to a query. */
+int ruleset_load_without_policies(const struct config *config, struct files *files, struct ruleset **ret,
+                                  struct error *error);
 void ruleset_free(struct ruleset *ruleset);
 DEFINE_CLEANUP(struct ruleset *, ruleset_free)
 

@@ -26,7 +26,7 @@ struct counters {
     counter watched, unverified, unwatched, silent, refused, listening, full;
     counter worker_missing, worker_unstable, session_stale;
     counter calls, unannounced_execs, baselines_learning, baselines_judging;
-    counter worker_restarts, reloads, reload_failures, rules;
+    counter worker_restarts, reloads, reload_failures, rules, audit;
 
     counter store_failing, store_bytes, store_queue_bytes, store_rows, store_shed, last_shed;
     counter unstored_alerts;               /* raised, and neither committed nor recorded as lost */

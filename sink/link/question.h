@@ -10,6 +10,8 @@
  * "begin": A "sandbox"; a "key", by which a repeat is known; perhaps a "call", "labels" and a "timeout". The
  * body is the input. The answer has the "call", and if that was refused, its verdict.
  *
+ * "input": A "call" and its "key". The body is the stdin that an exec was given.
+ *
  * "add": A "sandbox" and a "name". The body is the value.
  *
  * "list": A "sandbox". The answer's one part is a JSON array of its secrets, without their values.

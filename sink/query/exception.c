@@ -1,6 +1,7 @@
 #include "query/exception.h"
 
 #include "base/json.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "store/database.h"
 
@@ -36,14 +37,31 @@ static struct str matchable_start(struct str text)
     return str_head(text, len);
 }
 
-/* Each chosen field has a value, and whether that is only the start. NULL if nothing of it can be matched. */
-static json_t *describe_value(json_t *value)
+/* What a rule's output does not show may be in the alert's ancestry. */
+static json_t *value_in(const json_t *alert, const struct field *field)
+{
+    const json_t *ancestry = json_at(alert, "ancestry");
+    json_t *shown = json_object_get(json_at(alert, "output_fields"), field->name);
+    if (shown || (field->exception != EXCEPT_WHO && field->exception != EXCEPT_COMMAND &&
+                  field->exception != EXCEPT_PARENT))
+        return shown;
+    return json_at(json_array_get(ancestry, field->exception == EXCEPT_PARENT),
+                   field->exception == EXCEPT_COMMAND ? "cmdline" : "exe");
+}
+
+/* Each chosen field has a "value" and a "comparator". NULL if nothing of it can be matched. */
+static json_t *describe_value(const struct field *field, json_t *value)
 {
     struct str whole = json_str(value), start = whole.len ? matchable_start(whole) : whole;
     if (json_is_integer(value))
-        return json_pack("{sO}", "value", value);
-    return start.len ? json_pack("{so,sb}", "value", json_text(start), "is_start", start.len < whole.len)
-                     : NULL;
+        return json_pack("{sO,ss}", "value", value, "comparator", "=");
+    if (!start.len)
+        return NULL;
+    const char *server = field->exception == EXCEPT_CONNECTION ? strstr(whole.ptr, "->") : NULL;
+    if (server)
+        return json_pack("{ss,ss}", "value", server, "comparator", "endswith");
+    return json_pack("{so,ss}", "value", json_text(start), "comparator",
+                     start.len < whole.len ? "startswith" : "=");
 }
 
 /* Adds the alert's fields that have this part. Returns whether there were any. */
@@ -53,13 +71,19 @@ static bool choose_part(json_t *chosen, const json_t *alert, enum exception_part
     size_t before = json_object_size(chosen);
     for (size_t i = 0; (field = field_at(i)); i++)
         if (field->exception == part)
-            json_object_set_new(
-                chosen, field->name,
-                describe_value(json_object_get(json_at(alert, "output_fields"), field->name)));
+            json_object_set_new(chosen, field->name, describe_value(field, value_in(alert, field)));
     return json_object_size(chosen) > before;
 }
 
-static json_t *choose_fields(const struct rule *rule, const json_t *alert)
+/* Its path says nothing of what it does. */
+static bool is_by_interpreter(const struct reserved *reserved, const json_t *alert)
+{
+    struct str name = path_basename(json_str_at(json_array_get(json_at(alert, "ancestry"), 0), "exe"));
+    return name.len && (reserved_fits(reserved, RESERVED_SHELLS, name) ||
+                        reserved_fits(reserved, RESERVED_INTERPRETERS, name));
+}
+
+static json_t *choose_fields(const struct ruleset *rules, const struct rule *rule, const json_t *alert)
 {
     json_t *chosen = json_object();
     bool has_object = false;
@@ -67,9 +91,12 @@ static json_t *choose_fields(const struct rule *rule, const json_t *alert)
     if (!rule || !rule->count) { /* a rule that counts is about no one file or address */
         has_object = choose_part(chosen, alert, EXCEPT_HOST) || choose_part(chosen, alert, EXCEPT_ADDRESS);
         has_object |= choose_part(chosen, alert, EXCEPT_WHAT);
+        has_object |= choose_part(chosen, alert, EXCEPT_CONNECTION);
     }
-    if (!has_object)
+    if (!has_object || is_by_interpreter(&rules->reserved, alert)) {
         choose_part(chosen, alert, EXCEPT_COMMAND);
+        choose_part(chosen, alert, EXCEPT_PARENT);
+    }
     choose_part(chosen, alert, EXCEPT_WHERE);
     return chosen;
 }
@@ -111,65 +138,80 @@ static void add_exception(struct buf *out, const struct definitions *definitions
     CLEANUP(buf_done) struct buf fields = {0}, comparators = {0}, values = {0};
     const char *field;
     json_t *value;
-    bool has_starts = false;
+    bool are_all_equal = true;
     json_object_foreach (chosen, field, value) {
-        bool is_start = json_is_true(json_at(value, "is_start"));
+        struct str comparator = json_str_at(value, "comparator");
         buf_separate(&fields, ", ");
         buf_puts(&fields, field);
         buf_separate(&comparators, ", ");
-        buf_puts(&comparators, is_start ? "startswith" : "\"=\"");
+        buf_add(&comparators, str_is(comparator, "=") ? STR("\"=\"") : comparator);
         buf_separate(&values, ", ");
         add_constant(&values, definitions, json_at(value, "value"));
-        if (is_start)
+        if (str_is(comparator, "startswith"))
             buf_printf(out, "# Only the start of %s can be matched, so this spares whatever follows it.\n",
                        field);
-        has_starts |= is_start;
+        are_all_equal &= str_is(comparator, "=");
     }
     buf_puts(out, "- rule: ");
     text_add_yaml(out, json_str_at(alert, "rule"));
     buf_printf(out, "\n  exceptions:\n    - name: alert-%.*s\n      fields: [%s]\n",
                STR_ARG(str_head(json_str_at(alert, "uuid"), LEAST_UUID)), buf_text(&fields));
-    if (has_starts)
+    if (!are_all_equal)
         buf_printf(out, "      comps: [%s]\n", buf_text(&comparators));
     buf_printf(out, "      values: [[%s]]\n  override: {exceptions: append}\n", buf_text(&values));
 }
 
-static int add_others(struct buf *out, sqlite3 *db, const json_t *alert, const json_t *chosen,
-                      struct error *error)
+static bool would_spare(json_t *chosen, const json_t *alert)
 {
-    CLEANUP(buf_done) struct buf wanted = {0};
-    JSON_AUTO json_t *others = NULL;
-    const json_t *other;
-    size_t i;
-    json_add(&wanted, chosen);
-    TRY(database_objects(
-        db,
-        "SELECT s.id, count(*) AS alerts, min(a.output) AS output, sum(count(*)) OVER () AS total, count(*) "
-        "OVER () AS sandboxes"
-        " FROM alerts a JOIN sandboxes s USING (sandbox) WHERE rule = ?1 AND uuid <> ?2 AND NOT EXISTS"
-        " (SELECT 1 FROM (SELECT value ->> 'value' AS wanted, value ->> 'is_start' AS is_start,"
-        " a.json ->> ('$.output_fields.\"' || key || '\"') AS its FROM json_each(?3))"
-        " WHERE wanted IS NOT iif(is_start, substr(its, 1, length(wanted)), its))"
-        " GROUP BY sandbox ORDER BY sandbox DESC LIMIT ?4",
-        CELLS(cell_text(json_str_at(alert, "rule")), cell_text(json_str_at(alert, "uuid")),
-              cell_text(buf_str(&wanted)), cell_int(OTHERS_SHOWN)),
-        &others, error));
-    other = json_array_get(others, 0);
-    if (other)
+    const char *name;
+    const json_t *test;
+    json_object_foreach (chosen, name, test) {
+        const json_t *its = value_in(alert, field_find(str_of(name))), *wanted = json_at(test, "value");
+        struct str comparator = json_str_at(test, "comparator");
+        bool holds = json_equal(its, wanted) ||
+                     (str_is(comparator, "startswith") && str_starts(json_str(its), json_str(wanted))) ||
+                     (str_is(comparator, "endswith") && str_ends(json_str(its), json_str(wanted)));
+        if (!holds)
+            return false;
+    }
+    return true;
+}
+
+static void add_example(struct buf *out, const json_t *alert)
+{
+    buf_puts(out, "#   ");
+    text_add_yaml(out, json_str_at(alert, "sandbox.id"));
+    buf_puts(out, ": ");
+    text_add_yaml(out, str_head(json_str_at(alert, "output"), CONSTANT_LIMIT));
+    buf_add_char(out, '\n');
+}
+
+static int add_others(struct buf *out, sqlite3 *db, const json_t *alert, json_t *chosen, struct error *error)
+{
+    CLEANUP(buf_done) struct buf examples = {0};
+    STATEMENT_AUTO sqlite3_stmt *rows = NULL;
+    int64_t spared = 0, sandboxes = 0, last_sandbox = -1;
+    int more;
+    TRY(statement_start(
+        db, &rows, "SELECT sandbox, json FROM alerts WHERE rule = ? AND uuid <> ? ORDER BY sandbox DESC",
+        CELLS(cell_text(json_str_at(alert, "rule")), cell_text(json_str_at(alert, "uuid"))), error));
+    while ((more = statement_step(rows, error)) > 0) {
+        JSON_AUTO json_t *other = json_parse(column_text(rows, 1));
+        if (!would_spare(chosen, other))
+            continue;
+        spared++;
+        if (sqlite3_column_int64(rows, 0) != last_sandbox && sandboxes++ < OTHERS_SHOWN)
+            add_example(&examples, other);
+        last_sandbox = sqlite3_column_int64(rows, 0);
+    }
+    if (spared)
         buf_printf(out,
                    "# Other stored alerts that it would spare: %" PRId64 ". Their sandboxes: %" PRId64
-                   ", newest first.\n",
-                   json_int_at(other, "total"), json_int_at(other, "sandboxes"));
+                   ", newest first.\n%s",
+                   spared, sandboxes, buf_text(&examples));
     else
         buf_puts(out, "# It would spare no other stored alert.\n");
-    json_array_foreach (others, i, other) {
-        buf_puts(out, "#   ");
-        text_add_yaml(out, json_str_at(other, "id"));
-        buf_printf(out, " (%" PRId64 "): ", json_int_at(other, "alerts"));
-        text_add_yaml(out, str_head(json_str_at(other, "output"), CONSTANT_LIMIT));
-        buf_add_char(out, '\n');
-    }
-    return 0;
+    return more;
 }
 
 int exception_write(sqlite3 *db, const struct ruleset *rules, bool has_all_rules, const char *uuid,
@@ -181,7 +223,7 @@ int exception_write(sqlite3 *db, const struct ruleset *rules, bool has_all_rules
     int r = ruleset_find(rules, str_or(json_str_at(alert, "rule"), STR("")).ptr, &rule, error);
     if (r < 0 && (has_all_rules || !str_is(json_str_at(alert, "source"), "syscall")))
         return r;
-    chosen = choose_fields(rule, alert);
+    chosen = choose_fields(rules, rule, alert);
     if (!json_object_size(chosen))
         return error_set(error,
                          "that alert names nothing to tell it by; add %%proc.exepath to its rule's output");

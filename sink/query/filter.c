@@ -1,5 +1,7 @@
 #include "query/filter.h"
 
+#include <ctype.h>
+
 #include "base/moment.h"
 #include "decode/session.h"
 #include "language/reach.h"
@@ -84,7 +86,11 @@ int call_resolve(sqlite3 *db, const char *id, int64_t *ret_key, size_t *ret_coun
 
 static int read_time(const char *option, const char *text, int64_t *ret, struct error *error)
 {
-    if (text && time_parse(str_of(text), clock_wall(), ret) < 0)
+    int r =
+        text ? (strcmp(option, "until") ? time_parse : time_parse_end)(str_of(text), clock_wall(), ret) : 0;
+    if (r == -EOPNOTSUPP)
+        return error_set(error, "%s: the API takes a zone as an offset, such as +09:00", option);
+    if (r < 0)
         return error_set(
             error, "%s: '%s' is not a time; try 10m, yesterday, 09:30, 2026-01-31 or 2026-01-31T09:30:00Z",
             option, text);
@@ -114,6 +120,35 @@ void history_add_caveat(struct buf *out, const char *unstored_fields, const stru
     add_types(out, named_types, COVERAGE_NONE, ": not stored");
     add_types(out, named_types, COVERAGE_PARTIAL, ": stored only in part");
     add_types(out, named_types, COVERAGE_WHOLE, ": traced only while a loaded rule asks");
+}
+
+static bool looks_like_list_name(struct str word)
+{
+    for (size_t i = 0; i < word.len; i++)
+        if (!isalnum((unsigned char)word.ptr[i]) && word.ptr[i] != '_')
+            return false;
+    return str_contains(word, STR("_")) && islower((unsigned char)word.ptr[0]);
+}
+
+/* It would be taken for a plain value, and find nothing. */
+static int refuse_unknown_lists(const struct ruleset *rules, const struct node *node, struct str typed,
+                                struct error *error)
+{
+    for (size_t i = 0; node->kind < NODE_MACRO && i < node->count; i++)
+        TRY(refuse_unknown_lists(rules, node->children[i], typed, error));
+    if (node->kind != NODE_COMPARE || node->right || node->types ||
+        !str_ends(str_trim(node->source), STR(")")))
+        return 0;
+    for (size_t i = 0; i < node->count; i++) {
+        struct suggestion suggestion = {.word = node->constants[i].source};
+        if (!looks_like_list_name(suggestion.word) || !str_contains(typed, suggestion.word))
+            continue;
+        definitions_suggest(rules->definitions, ITEM_LIST, &suggestion);
+        return origin_error(
+            node->origin, suggestion.word, error, "there is no list '%.*s'%s", STR_ARG(suggestion.word),
+            suggestion.best ? suggestion_hint(&suggestion) : "; if it is a value, put it in quotes");
+    }
+    return 0;
 }
 
 static void note_caveat(struct filter *filter, const struct language *language)
@@ -158,8 +193,10 @@ int filter_init(struct filter *filter, sqlite3 *db, const struct filter_text *te
     TRY(read_time("until", text->until, &filter->range.until, error));
     if (filter->range.until && filter->range.since > filter->range.until)
         return error_set(error, "since is later than until");
-    if (text->where)
+    if (text->where) {
         TRY(ruleset_condition(rules, "where", str_of(text->where), NULL, &filter->where, error));
+        TRY(refuse_unknown_lists(rules, filter->where, str_of(text->where), error));
+    }
     filter->reserved = text->where ? &rules->reserved : NULL;
     prefilter_init(&filter->prefilter, text->where ? &rules->language : NULL, filter->where,
                    text->picks.call);

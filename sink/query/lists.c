@@ -1,6 +1,8 @@
 #include "query/lists.h"
 
 #include "link/store_file.h"
+#include "query/call_row.h"
+#include "query/command.h"
 #include "store/lookup.h"
 
 const char *const list_names[] = {"sandboxes", "alerts", "calls", "events"};
@@ -9,7 +11,8 @@ const char *const list_columns[] = {
                        "rejected alerts gaps pod namespace image policy labels network bytes_sent profile",
     [LIST_ALERTS] =
         "uuid sandbox id container_id time_ns rule priority action action_status count pid event output call",
-    [LIST_CALLS] = "call sandbox id container_id pid cmdline labels started_ns ended_ns exit_status verdict",
+    [LIST_CALLS] = "call sandbox id container_id pid cmdline labels started_ns ended_ns exit_status verdict "
+                   "output_status ended_by outcome why audit command",
     [LIST_EVENTS] = "event sandbox id container_id time time_ns pid exe cmdline type path address port "
                     "result detail call host",
 };
@@ -37,7 +40,7 @@ static void add_detail(struct buf *out, const struct event *event)
         else
             buf_add(out, event->process->container->id);
     } else if (event_type_is_exec(event->type) && event->result >= 0 && event->process) {
-        buf_add(out, event->process->program->cmdline);
+        command_add_program(out, event->process->program);
     } else if (event->type == EVT_DNS && file_is_ip(event->file)) {
         buf_printf(out, "%.*s (at %s)", STR_ARG(event->names), ip_format(&event->file->remote.ip).text);
     } else if (file_is_ip(event->file)) {
@@ -157,6 +160,8 @@ static int scan_page(struct search *search, bool is_being_written, struct error 
         scan->position = json_int_at(row, "position");
         json_object_del(row, "position");
         json_object_del(row, "span");
+        if (r && scan->list == LIST_CALLS)
+            call_row_finish(row);
         if (scan->list == LIST_SANDBOXES)
             json_put(row, "running", json_boolean(is_being_written && !json_int_at(row, "ended_ns")));
         r = r ? scan->sink.row(scan->sink.context, row) : 0;

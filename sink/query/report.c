@@ -71,6 +71,28 @@ static struct formatted clock_at(const json_t *object, const char *path)
     return time_local(json_int_at(object, path), "%T", 3);
 }
 
+/* An object, or one as text. */
+static void add_labels(struct page *page, const char *title, json_t *given)
+{
+    JSON_AUTO json_t *labels = json_is_string(given) ? json_parse(json_str(given)) : json_incref(given);
+    const char *key;
+    const json_t *value;
+    if (!json_object_size(labels))
+        return;
+    buf_puts(&page->line, title);
+    json_object_foreach (labels, key, value)
+        buf_printf(&page->line, "%s=%.*s  ", key, STR_ARG(json_str(value)));
+    end_line(page, PLAIN);
+}
+
+static void add_text(struct page *page, const char *heading, struct str text)
+{
+    if (text.ptr)
+        LINE(page, HEADING, "%s", heading);
+    for (struct str line; str_split(&text, '\n', &line);)
+        LINE(page, PLAIN, "  %.*s", STR_ARG(line));
+}
+
 static void add_summary(struct page *page, const json_t *story)
 {
     const json_t *sandbox = json_at(story, "sandbox"), *container;
@@ -82,6 +104,7 @@ static void add_summary(struct page *page, const json_t *story)
                                           : "not verified: the id is the sandbox's own claim");
     if (json_str_at(sandbox, "pod").ptr)
         LINE(page, PLAIN, "  Pod        %.*s/%.*s", TEXT(sandbox, "namespace"), TEXT(sandbox, "pod"));
+    add_labels(page, "  Labels     ", json_at(sandbox, "labels"));
     if (json_str_at(sandbox, "policy").ptr)
         LINE(page, PLAIN, "  Policy     %.*s, which matches %.*s", TEXT(sandbox, "policy"),
              TEXT(sandbox, "policy_match"));
@@ -146,6 +169,7 @@ static void add_alert(struct page *page, const json_t *alert)
         buf_printf(&page->line, "  (%" PRId64 " times)", json_int_at(alert, "count"));
     end_line(page, ALARM);
     LINE(page, PLAIN, "    %.*s", STR_ARG(message));
+    LINE(page, FAINT, "    Uuid:     %.*s", TEXT(alert, "uuid"));
     add_response(page, json_at(alert, "alert.action"));
     json_array_foreach (ancestry, i, item)
         LINE(page, PLAIN, "    %-9s %" PRId64 " %.*s", i ? "  from" : "Process:", json_int_at(item, "pid"),
@@ -159,7 +183,7 @@ static void add_alert(struct page *page, const json_t *alert)
 
 static void add_process(struct page *page, const json_t *process)
 {
-    struct str cmdline = json_str_at(process, "cmdline");
+    struct str cmdline = json_str_at(process, "command");
     const json_t *item;
     size_t i;
     buf_printf(&page->line, "%" PRId64 " ", json_int_at(process, "pid"));
@@ -214,12 +238,21 @@ static void add_calls(struct page *page, const json_t *calls)
     if (json_array_size(calls))
         LINE(page, HEADING, "Latest calls");
     json_array_foreach (calls, i, call) {
-        buf_printf(&page->line, "  %s  %.*s  %-10.*s %.*s", clock_at(call, "started_ns").text,
-                   TEXT(call, "call"), TEXT(call, "verdict"),
-                   STR_ARG(str_head(json_str_at(call, "cmdline"), COMMAND_SHOWN)));
+        struct str command = json_str_at(call, "command");
+        int64_t ended = json_int_at(call, "ended_ns");
+        buf_printf(&page->line, "  %s  %.*s  %.*s%s", clock_at(call, "started_ns").text, TEXT(call, "call"),
+                   STR_ARG(str_head(command, COMMAND_SHOWN)), command.len > COMMAND_SHOWN ? "..." : "");
+        end_line(page, PLAIN);
+        buf_printf(&page->line, "    %.*s", TEXT(call, "outcome"));
+        if (json_str_at(call, "why").ptr)
+            buf_printf(&page->line, ": %.*s", TEXT(call, "why"));
+        if (ended)
+            buf_printf(&page->line, "  [ran for %s]",
+                       duration_format(ended - json_int_at(call, "started_ns")).text);
         if (json_is_integer(json_at(call, "exit_status")))
             buf_printf(&page->line, "  [exit %" PRId64 "]", json_int_at(call, "exit_status"));
-        end_line(page, str_is(json_str_at(call, "verdict"), "clean") ? PLAIN : ALARM);
+        end_line(page, str_is(json_str_at(call, "verdict"), "clean") ? FAINT : ALARM);
+        add_labels(page, "    ", json_at(call, "labels"));
     }
 }
 
@@ -303,10 +336,13 @@ static void add_story(struct page *page, const json_t *story)
     add_rest(page, story, "alerts", json_array_size(alerts), "alerts");
     add_calls(page, json_at(story, "calls"));
     add_rest(page, story, "calls", json_array_size(json_at(story, "calls")), "calls");
+    add_text(page, "Input", json_str_at(story, "input"));
+    add_text(page, "Standard input", json_str_at(story, "stdin"));
     LINE(page, HEADING, "Processes");
     add_tree(page, json_at(story, "processes"), "  ", page->html ? SIZE_MAX : PROCESSES_SHOWN);
     if (json_is_true(json_at(story, "has_more_processes")))
-        LINE(page, FAINT, "  and later ones; see the view `processes`, or one call's report");
+        LINE(page, FAINT,
+             "  and later ones that raised no alert; see the view `processes`, or one call's report");
     LINE(page, HEADING, "Connections%s", json_array_size(json_at(story, "connections")) ? "" : ": none");
     add_network_rows(page, story, "connections", add_connection);
     if (json_array_size(json_at(story, "lookups")))

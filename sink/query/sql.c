@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/assets.h"
+#include "query/sql_functions.h"
 
 #define QUERIES "schema/queries/"
 
@@ -84,12 +85,52 @@ static json_t *column_names(sqlite3_stmt *statement)
     return names;
 }
 
-/* A view's computed column, such as port, would not convert text to a number. */
+static bool is_plain_number(const char *text, int64_t *ret)
+{
+    struct str digits = str_trim(str_of(text));
+    return digits.len && digits.ptr[0] != '+' && (digits.ptr[0] != '0' || digits.len == 1) &&
+           str_to_int(digits, ret) == 0;
+}
+
+/* A quoted text, a comment, or else one character. */
+static size_t token_length(const char *at)
+{
+    const char *end = NULL;
+    if (strchr("'\"`", *at))
+        end = strchr(at + 1, *at);
+    else if (str_starts(str_of(at), STR("--")))
+        end = strchr(at, '\n');
+    else if (str_starts(str_of(at), STR("/*")) && (end = strstr(at + 2, "*/")))
+        end++;
+    return end ? (size_t)(end - at) + 1 : 1;
+}
+
+/* Digits may be a port or an id, and SQLite converts neither way for a computed column. So "= ?" is made to
+ * take both. */
+static void add_with_either_type(struct buf *out, const char *query)
+{
+    static const char name_characters[] = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ",
+                      spaces[] = " \t\r\n";
+    while (*query) {
+        struct str sign = {query, strspn(query, "<>!=")};
+        const char *mark = query + sign.len + (sign.len ? strspn(query + sign.len, spaces) : 0);
+        bool negates = str_is(sign, "<>") || str_is(sign, "!=");
+        bool is_test = (negates || str_is(sign, "=") || str_is(sign, "==")) && *mark && strchr("?:@$", *mark);
+        const char *end = is_test ? mark + 1 + strspn(mark + 1, name_characters)
+                                  : query + (sign.len ? sign.len : token_length(query));
+        if (is_test && !strspn(end + strspn(end, spaces), "+-*/%|&<>"))
+            buf_printf(out, " %s (SELECT value FROM json_each(either_type(%.*s)))", negates ? "NOT IN" : "IN",
+                       (int)(end - mark), mark);
+        else
+            buf_add_bytes(out, query, (size_t)(end - query));
+        query = end;
+    }
+}
+
 static void bind_parameter(sqlite3_stmt *statement, int at, const char *text)
 {
     int64_t number;
-    bool plain = text[0] != '+' && (text[0] != '0' || !text[1]);
-    if (plain && str_to_int(str_of(text), &number) == 0)
+    if (is_plain_number(text, &number))
         sqlite3_bind_int64(statement, at, number);
     else
         sqlite3_bind_text(statement, at, text, -1, SQLITE_STATIC);
@@ -98,13 +139,22 @@ static void bind_parameter(sqlite3_stmt *statement, int at, const char *text)
 int sql_run(sqlite3 *db, const char *query, const struct strings *parameters, json_t **ret_columns,
             const struct row_sink *sink, struct error *error)
 {
+    CLEANUP(files_done) struct files no_files = {.sealed = true};
+    CLEANUP(ruleset_freep) struct ruleset *built_in = NULL;
+    CLEANUP(buf_done) struct buf rewritten = {0};
     STATEMENT_AUTO sqlite3_stmt *statement = NULL;
     char name[96];
     int more;
     snprintf(name, sizeof name, QUERIES "%s.sql", query);
     if (!asset_find(name).ptr && !query[strspn(query, "abcdefghijklmnopqrstuvwxyz-")] && strchr(query, '-'))
         return error_set(error, "there is no saved query '%s'; `sandwatch sql` lists them", query);
-    TRY(prepare(db, asset_find(name).ptr ? asset_find(name).ptr : query, &statement, error));
+    TRY(ruleset_load(&(struct config){.no_default_rules = true}, &no_files, &built_in, error));
+    sql_functions_define(db, &built_in->reserved);
+    for (size_t i = 0; i < parameters->count && !rewritten.len; i++)
+        if (is_plain_number(parameters->items[i], &(int64_t){0}))
+            add_with_either_type(&rewritten, query);
+    TRY(prepare(db, str_or(asset_find(name), rewritten.len ? buf_str(&rewritten) : str_of(query)).ptr,
+                &statement, error));
     if ((size_t)sqlite3_bind_parameter_count(statement) != parameters->count)
         return error_set(error,
                          "the query needs a value for each of its parameters: it has %d, and was given %zu",

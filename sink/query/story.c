@@ -1,10 +1,12 @@
 #include "query/story.h"
 
 #include "base/path.h"
+#include "query/command.h"
 #include "query/lists.h"
 #include "store/lookup.h"
 
 #define ALERT_LIMIT 100
+#define DECISIVE_LIMIT 5
 #define CALL_LIMIT 200
 #define LEAD_UP_LENGTH 10
 #define LEAD_UP_SEARCH 5000
@@ -31,24 +33,52 @@ static int note_lead_up(void *context, struct event *event, int64_t sandbox)
     return json_array_size(lead_up->events) > LEAD_UP_LENGTH || lead_up->searched >= LEAD_UP_SEARCH;
 }
 
-/* The first alerts tell how it began. One that waited for its action was queued late, so they are sorted. */
-static int take_early_alert(void *array, json_t *row)
+/* One that waited for its action was queued late, so they are sorted. */
+static int take_alert(void *array, json_t *row)
 {
     size_t at = json_array_size(array);
-    if (at >= ALERT_LIMIT)
-        return -ENOSPC;
+    for (size_t i = 0; i < at; i++)
+        if (json_equal(json_at(json_array_get(array, i), "uuid"), json_at(row, "uuid")))
+            return 0;
     while (at && json_int_at(json_array_get(array, at - 1), "time_ns") > json_int_at(row, "time_ns"))
         at--;
     return json_array_insert(array, at, row) < 0 ? -ENOMEM : 0;
 }
 
-static int load_alerts(struct filter *filter, json_t *story, struct error *error)
+static int take_early_alert(void *array, json_t *row)
+{
+    return json_array_size(array) < ALERT_LIMIT ? take_alert(array, row) : -ENOSPC;
+}
+
+/* The newest few of each kind that may have decided the sandbox's fate. */
+static int add_decisive_alerts(struct filter *filter, const char *uuid, json_t *alerts, struct error *error)
+{
+    const struct picks whole = filter->picks, kinds[] = {{.outcome = "kill:done"},  {.outcome = "done"},
+                                                         {.outcome = "failed"},     {.outcome = "audit"},
+                                                         {.priority = "Emergency"}, {.priority = "Alert"},
+                                                         {.priority = "Critical"},  {.priority = "Error"},
+                                                         {.uuid = uuid ? uuid : ""}};
+    int r = 0;
+    filter->limit = DECISIVE_LIMIT;
+    for (size_t i = 0; i < COUNT(kinds) && r == 0; i++) {
+        filter->picks = kinds[i];
+        filter->picks.call = whole.call;
+        r = list_rows(filter, LIST_ALERTS, &(int64_t){0},
+                      &(struct row_sink){.row = take_alert, .context = alerts}, error);
+    }
+    filter->picks = whole;
+    filter->limit = 0;
+    return r;
+}
+
+/* The first tell how it began. */
+static int load_alerts(struct filter *filter, const char *uuid, json_t *story, struct error *error)
 {
     json_t *alerts = json_array();
     json_put(story, "alerts", alerts);
     int r = list_rows(filter, LIST_ALERTS, &(int64_t){0},
                       &(struct row_sink){.row = take_early_alert, .context = alerts}, error);
-    TRY(r == -ENOSPC ? 0 : r);
+    TRY(r == -ENOSPC ? add_decisive_alerts(filter, uuid, alerts, error) : r);
     for (size_t i = 0; i < json_array_size(alerts); i++) {
         json_t *alert = json_array_get(alerts, i);
         struct lead_up lead_up = {.events = json_array()};
@@ -88,6 +118,18 @@ static int load_calls(struct filter *filter, json_t *story, struct error *error)
                       &(struct row_sink){.row = append_row, .context = json_at(story, "calls")}, error);
     filter->limit = 0;
     return r;
+}
+
+/* A list has only the start of a long one. */
+static int load_input(sqlite3 *db, struct story_subject subject, json_t *story, struct error *error)
+{
+    JSON_AUTO json_t *rows = NULL;
+    TRY(lookup_call_input(db, subject.sandbox, subject.call, &rows, error));
+    const json_t *input = json_array_get(json_at(json_array_get(rows, 0), "input"), 0);
+    json_put(story, "input", command_of_input(input));
+    json_put(story, "stdin",
+             json_incref(json_at(json_array_get(input, json_array_size(input) - 1), "stdin")));
+    return 0;
 }
 
 static int load_counts(struct filter *filter, json_t *story, struct error *error)
@@ -140,9 +182,11 @@ static const char *blindness_of(struct str view)
     return reasons[found < 0 ? VIEW_UNKNOWN : found + 1];
 }
 
-int story_load(sqlite3 *db, int64_t key, const char *call, const struct activity_page *pages, json_t **ret,
+int story_load(sqlite3 *db, struct story_subject subject, const struct activity_page *pages, json_t **ret,
                struct error *error)
 {
+    int64_t key = subject.sandbox;
+    const char *call = subject.call;
     CLEANUP(filter_done) struct filter filter = {0};
     JSON_AUTO json_t *story = json_pack("{s{},s{}}", "counts", "cursors"), *found = json_array();
     json_t *processes = NULL;
@@ -159,11 +203,13 @@ int story_load(sqlite3 *db, int64_t key, const char *call, const struct activity
                   " WHERE sandbox = ? GROUP BY 1 ORDER BY 4",
                   error));
     TRY(load_repeats(db, key, story, error));
-    TRY(load_alerts(&filter, story, error));
+    TRY(load_alerts(&filter, subject.alert, story, error));
     TRY(load_calls(&filter, story, error));
     if (call && !json_array_size(json_at(story, "calls")))
         return error_set(error, "that sandbox has had no call '%s'", call);
     json_put(story, "call", json_text(str_of(call)));
+    if (call)
+        TRY(load_input(db, subject, story, error));
     int is_cut = story_processes(db, key, call, &processes, error);
     TRY(is_cut);
     json_put(story, "processes", processes);

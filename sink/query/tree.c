@@ -1,5 +1,6 @@
 #include "base/arena.h"
 #include "base/map.h"
+#include "query/command.h"
 #include "query/story.h"
 #include "store/lookup.h"
 
@@ -59,20 +60,21 @@ static int add_state(struct tree *tree, sqlite3_stmt *row)
         return -ENOMEM;
     if (branch->program && branch->program != program) {
         if (!json_is_true(json_at(branch->process, "forked")))
-            json_array_append(json_at(branch->process, "earlier"), json_at(branch->process, "cmdline"));
+            json_array_append(json_at(branch->process, "earlier"), json_at(branch->process, "command"));
         json_object_set_new(branch->process, "forked", json_false());
     }
     branch->program = program;
     for (int column = PROCESS_CONTAINER; column <= PROCESS_CALL; column++)
         json_object_set_new(branch->process, members[column], column_json(row, column));
+    json_object_set_new(branch->process, "command",
+                        command_of_stored(column_text(row, PROCESS_NAME), column_text(row, PROCESS_ARGS),
+                                          column_text(row, PROCESS_ARGUMENTS)));
     json_object_set_new(branch->process, "stdio_socket", column_json(row, PROCESS_STDIO_SOCKET));
     return 0;
 }
 
-static int add_alerts(sqlite3 *db, int64_t key, const char *call, struct tree *tree, struct error *error)
+static void add_alerts(const json_t *alerts, struct tree *tree)
 {
-    JSON_AUTO json_t *alerts = NULL;
-    TRY(lookup_process_alerts(db, key, call, &alerts, error));
     for (size_t i = 0; i < json_array_size(alerts); i++) {
         json_t *alert = json_array_get(alerts, i);
         const struct branch *branch = map_get(&tree->by_row, (uint64_t)json_int_at(alert, "process"));
@@ -80,7 +82,6 @@ static int add_alerts(sqlite3 *db, int64_t key, const char *call, struct tree *t
         if (branch)
             json_array_append(json_at(branch->process, "alerts"), alert);
     }
-    return 0;
 }
 
 static json_t *flatten(const struct branch *root)
@@ -107,16 +108,28 @@ int story_processes(sqlite3 *db, int64_t key, const char *call, json_t **ret, st
 {
     CLEANUP(tree_done) struct tree tree = {.all = json_array()};
     STATEMENT_AUTO sqlite3_stmt *rows = NULL;
+    CLEANUP(map_done) struct map offenders = {0};
+    JSON_AUTO json_t *alerts = NULL;
+    bool is_cut = false;
     int more;
     struct call_span span = {.last_object = UINT32_MAX};
     if (call)
         TRY(calls_span(db, key, call, &span, error));
+    TRY(lookup_process_alerts(db, key, call, &alerts, error));
+    for (size_t i = 0; i < MIN(json_array_size(alerts), PROCESS_LIMIT); i++)
+        (void)map_put_number(&offenders, (uint64_t)json_int_at(json_array_get(alerts, i), "process"), 1);
     TRY(lookup_processes(db, key, &span, &rows, error));
-    while ((more = statement_step(rows, error)) > 0 && json_array_size(tree.all) < PROCESS_LIMIT)
-        if ((!call || str_is(column_text(rows, PROCESS_CALL), call)) && add_state(&tree, rows) < 0)
+    /* Past the limit, only those that raised an alert are taken. */
+    while ((more = statement_step(rows, error)) > 0 && !(is_cut && !offenders.count)) {
+        bool has_offended = map_remove(&offenders, (uint64_t)sqlite3_column_int64(rows, PROCESS_NUMBER));
+        if (call && !str_is(column_text(rows, PROCESS_CALL), call))
+            continue;
+        is_cut |= json_array_size(tree.all) >= PROCESS_LIMIT;
+        if ((!is_cut || has_offended) && add_state(&tree, rows) < 0)
             return error_errno(error, ENOMEM, "processes");
+    }
     TRY(more);
-    TRY(add_alerts(db, key, call, &tree, error));
+    add_alerts(alerts, &tree);
     *ret = flatten(&tree.root);
-    return more;
+    return is_cut;
 }

@@ -64,22 +64,45 @@ void privacy_mask(const struct privacy *privacy, struct str text, struct buf *ou
     add_masked(out, text, marks);
 }
 
-void privacy_mask_part(const struct privacy *privacy, const struct program *program, struct str part,
-                       struct buf *out)
+/* A mark for each byte of its cmdline, or NULL. */
+static bool *find_secrets_in_program(const struct privacy *privacy, const struct program *program)
 {
     CLEANUP(buf_done) struct buf separated = {0};
     size_t name_len = program->cmdline.len - program->args.len;
-    if (!part.len)
-        return;
+
     buf_add(&separated, str_head(program->cmdline, name_len - (name_len > program->name.len)));
     if (name_len > program->name.len)
         buf_add_char(&separated, '\0');
     buf_add(&separated, program->arg_list);
-    CLEANUP(freep)
     bool *marks = separated.failed ? NULL : find_secrets(privacy, program->cmdline, buf_str(&separated));
     if (marks)
         memset(marks, false, name_len);
+    return marks;
+}
+
+void privacy_mask_part(const struct privacy *privacy, const struct program *program, struct str part,
+                       struct buf *out)
+{
+    CLEANUP(freep) bool *marks = part.len ? find_secrets_in_program(privacy, program) : NULL;
     add_masked(out, part, marks ? marks + (part.ptr - program->cmdline.ptr) : NULL);
+}
+
+json_t *privacy_mask_argument_list(const struct privacy *privacy, const struct program *program)
+{
+    CLEANUP(buf_done) struct buf masked = {0};
+    CLEANUP(freep) bool *marks = find_secrets_in_program(privacy, program);
+    json_t *array = json_array();
+    size_t name_len = program->cmdline.len - program->args.len;
+    for (struct str rest = program->arg_list, argument; str_split(&rest, '\0', &argument);) {
+        buf_clear(&masked);
+        add_masked(&masked, argument,
+                   marks ? marks + name_len + (argument.ptr - program->arg_list.ptr) : NULL);
+        buf_puts(&masked, !rest.len && program->args.len == ARGS_LIMIT ? CUT_MARK : "");
+        json_array_append_new(array, json_text(buf_str(&masked)));
+    }
+    if (str_ends(program->arg_list, STR("\0")))
+        json_array_append_new(array, json_string(""));
+    return array;
 }
 
 json_t *privacy_mask_arguments(const struct privacy *privacy, struct str_list argv)

@@ -6,7 +6,6 @@
 #include "secrets/holdings.h"
 
 #define WITHHELD "<withheld>"
-#define STORED_INPUT_LIMIT (256 * KIB)
 
 struct privacy {
     struct regex **masks;
@@ -28,4 +27,6 @@ void privacy_mask_value(const struct privacy *privacy, const struct process *pro
                         struct buf *out);
 /* An array of the arguments, as far as STORED_INPUT_LIMIT. */
 json_t *privacy_mask_arguments(const struct privacy *privacy, struct str_list argv);
+/* An array of those after argv[0], judged as privacy_mask_part judges them. */
+json_t *privacy_mask_argument_list(const struct privacy *privacy, const struct program *program);
 bool privacy_keeps(const struct privacy *privacy, struct str variable);

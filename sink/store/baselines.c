@@ -29,7 +29,8 @@ int baselines_resolve(sqlite3 *db, const char *name, json_t **ret, struct error 
 {
     JSON_AUTO json_t *rows = NULL;
     TRY(database_objects(db,
-                         "SELECT name FROM baseline WHERE instr(name, ?1) ORDER BY name <> ?1, name LIMIT 2",
+                         "SELECT name FROM baseline WHERE instr(name, ?1) OR instr(?1, substr(name, 1, "
+                         "instr(name || '@', '@') - 1) || ':') = 1 ORDER BY name <> ?1, name LIMIT 2",
                          CELLS(cell_text(str_of(name))), &rows, error));
     json_t *first = json_at(json_array_get(rows, 0), "name"),
            *second = json_at(json_array_get(rows, 1), "name");
@@ -63,11 +64,13 @@ int baselines_find_finding(sqlite3 *db, const char *uuid, json_t **ret, struct e
 {
     JSON_AUTO json_t *rows = NULL;
     TRY(database_objects(db,
-                         "SELECT body -> '$.baseline' AS finding_json FROM alert WHERE uuid = lower(trim(?))",
+                         "SELECT body -> '$.baseline' AS finding_json FROM alert WHERE length(?1) >= 8 AND "
+                         "uuid BETWEEN lower(?1) AND lower(?1) || '~' LIMIT 2",
                          CELLS(cell_text(str_of(uuid))), &rows, error));
     json_t *finding = json_at(json_array_get(rows, 0), "finding");
-    if (!json_array_size(rows))
-        return error_set(error, "no stored alert has the uuid '%s'", uuid);
+    if (json_array_size(rows) != 1)
+        return error_set(error, "%s stored alert has the uuid '%s'",
+                         json_array_size(rows) ? "more than one" : "no", uuid);
     if (!json_is_object(finding))
         return error_set(error, "that alert is not a baseline's; `sandwatch rules except` spares a rule's");
     *ret = json_incref(finding);

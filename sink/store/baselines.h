@@ -10,7 +10,7 @@
 int baselines_load(sqlite3 *db, struct baselines *baselines, struct error *error);
 void baselines_add_row(struct job *job, struct baseline *baseline);
 
-/* The stored name that is `name`, or else the only one that contains it. */
+/* The stored name that is `name`, or else the only one that contains it, or whose image it is with a tag. */
 int baselines_resolve(sqlite3 *db, const char *name, json_t **ret, struct error *error);
 int baselines_list(sqlite3 *db, json_t **ret, struct error *error);
 /* The rarest first. */

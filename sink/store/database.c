@@ -138,18 +138,23 @@ static int open_unshared(const char *path, sqlite3 **db, struct error *error)
     struct stat status;
     char wal[PATH_MAX + sizeof "-wal"], real[PATH_MAX];
     snprintf(wal, sizeof wal, "%s-wal", realpath(path, real) ? real : path);
-    bool has_wal = stat(wal, &status) == 0 && status.st_size;
+    bool exists = stat(wal, &status) == 0, has_wal = exists && status.st_size;
     if (has_wal && access(wal, R_OK) < 0)
         return error_errno(error, errno, "cannot read its newest records in %s", wal);
-    if (has_wal && store_file_is_locked(path))
+    if (exists && store_file_is_locked(path))
         return error_set(error, "it is being written, and reading it then needs access to its -shm file");
     buf_puts(&uri, "file:");
     for (const char *c = path; *c; c++)
         buf_printf(&uri, "%%%02x", (unsigned char)*c);
-    buf_puts(&uri, has_wal ? "?vfs=unix-none" : "?immutable=1");
+    buf_puts(&uri, has_wal ? "?frozen=1&vfs=unix-none" : "?frozen=1&immutable=1");
     TRY(open_file(buf_text(&uri), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, db, error));
     sqlite3_db_config(*db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     return database_run(*db, "PRAGMA locking_mode = EXCLUSIVE", error);
+}
+
+bool database_is_frozen(sqlite3 *db)
+{
+    return sqlite3_uri_boolean(sqlite3_db_filename(db, "main"), "frozen", false);
 }
 
 static int open_reader(const char *path, sqlite3 **db, struct error *error)

@@ -16,6 +16,8 @@ int database_open_writer(const char *path, sqlite3 **ret, struct error *error);
 /* An empty store that is only in memory. */
 int database_open_scratch(sqlite3 **ret, struct error *error);
 int database_open_reader(const char *path, sqlite3 **ret, struct error *error);
+/* Whether the reader had to do without SQLite's locks, and so will not see later changes. */
+bool database_is_frozen(sqlite3 *db);
 /* Renames the file and its WAL out of the way. */
 int database_set_aside(const char *path, struct error *error);
 

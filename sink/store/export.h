@@ -1,9 +1,16 @@
-/* Copies one sandbox into a new database. */
+/* Part of the store as a database of its own. */
 #pragma once
 
-#include "base/buf.h"
 #include "store/database.h"
 
-int export_sandbox(sqlite3 *db, int64_t key, const char *path, struct error *error);
-/* Appends such a file. -ENOSPC if it would be over the buffer's limit. */
-int export_sandbox_to_memory(sqlite3 *db, int64_t key, struct buf *out, struct error *error);
+struct export
+{
+    const int64_t *sandboxes; /* keys, each once */
+    size_t count;
+    const char *call; /* if set, only the calls with this id, and their processes' ancestors */
+};
+
+/* The file must not exist. */
+int export_to_file(sqlite3 *db, const struct export *export, const char *path, struct error *error);
+/* `out` must have a limit. */
+int export_to_memory(sqlite3 *db, const struct export *export, struct buf *out, struct error *error);

@@ -47,7 +47,8 @@ static const char *const sql[STATEMENT_COUNT] = {
         "INSERT OR REPLACE INTO container (id, name, facts, started_ns, first_pid) VALUES (?,?,?,?,?)",
     [PUT_PROGRAM] =
         "INSERT OR REPLACE INTO program (id, path, name, argv0, args, environment, traits, sha256,"
-        " inode, ctime, stdio_kinds, stdin, stdout, stderr) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+        " inode, ctime, stdio_kinds, stdin, stdout, stderr, arguments) VALUES "
+        "(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
     [PUT_PROCESS] =
         "INSERT OR REPLACE INTO process (id, pid, ppid, sid, uid, gid, parent, program, container,"
         " cwd, started_ns, call, vpid) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)",
@@ -64,6 +65,8 @@ static const char *const sql[STATEMENT_COUNT] = {
         "'$.was_screened', json('true'))"
         " WHERE name = ?2 AND id >> 32 = ?1 AND (record ->> 'was_screened' IS NULL OR ?3 NOT IN ('released', "
         "output_status))",
+    [ADD_CALL_STDIN] = "UPDATE call SET input = json_insert(input, '$[#]', json_object('stdin', ?2))"
+                       " WHERE id = ?1 AND json_type(input, '$[#-1]') = 'text'",
     [PUT_CALL_SPAN] = "INSERT INTO call_span (id, first_row, last_row, last_object) VALUES (?1,?2,?3,?4)"
                       " ON CONFLICT DO UPDATE SET last_row = ?3, last_object = ?4",
     [PUT_BASELINE] = "INSERT OR REPLACE INTO baseline (name, body) VALUES (?,?)",

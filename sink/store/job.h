@@ -15,6 +15,7 @@ enum statement {
     SET_PID,
     PUT_CALL,
     SET_OUTPUT_STATUS,
+    ADD_CALL_STDIN,
     PUT_CALL_SPAN,
     PUT_LEGACY,
     PUT_BASELINE,

@@ -20,6 +20,22 @@ int lookup_sandboxes_named(sqlite3 *db, enum naming naming, const char *name, js
     return database_objects(db, queries[naming], CELLS(cell_text(str_of(name))), ret, error);
 }
 
+int lookup_alerts_named(sqlite3 *db, const char *start, json_t **ret, struct error *error)
+{
+    return database_objects(db,
+                            "SELECT uuid, sandbox, call FROM alert WHERE length(?1) >= 8 AND uuid BETWEEN "
+                            "lower(?1) AND lower(?1) || '~' LIMIT 2",
+                            CELLS(cell_text(str_trim(str_of(start)))), ret, error);
+}
+
+int lookup_call_input(sqlite3 *db, int64_t key, const char *call, json_t **ret, struct error *error)
+{
+    return database_objects(db,
+                            "SELECT json_array(json(input)) AS input_json FROM call WHERE name = ? AND +id "
+                            ">> 32 = ? ORDER BY started_ns DESC LIMIT 1",
+                            CELLS(cell_text(str_of(call)), cell_int(key)), ret, error);
+}
+
 int lookup_last_event(sqlite3 *db, int64_t *ret, struct error *error)
 {
     return database_integers(db, "SELECT last_event FROM store", NO_CELLS, ret, 1, error);
@@ -39,7 +55,7 @@ int lookup_processes(sqlite3 *db, int64_t key, const struct call_span *span, sql
         "SELECT p.id - ?1, p.pid, p.started_ns, parent, program, ppid, c.name, g.path,"
         " g.name || iif(g.args <> '', ' ' || g.args, ''), uid, p.ended_ns, p.exit_status, l.name,"
         " CASE WHEN stdio_kinds & 15 IN (?2, ?3) THEN stdin"
-        " WHEN stdio_kinds >> 4 & 15 IN (?2, ?3) THEN stdout END FROM process p"
+        " WHEN stdio_kinds >> 4 & 15 IN (?2, ?3) THEN stdout END, g.name, g.args, g.arguments FROM process p"
         " LEFT JOIN program g ON g.id = ?1 + program"
         " LEFT JOIN container c ON c.id = ?1 + container LEFT JOIN call l ON l.id = ?1 + p.call"
         " WHERE p.id BETWEEN ?1 + ?4 AND ?1 + ?5 ORDER BY p.id",

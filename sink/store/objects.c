@@ -50,17 +50,32 @@ static int load_container(struct object_reader *reader, struct stored_objects *o
     return MIN(found, 0);
 }
 
+void stored_arguments_split(struct str args, const json_t *array, struct buf *out)
+{
+    struct str argument;
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        argument = json_str(json_array_get(array, i));
+        BUF_PUSH(out, argument);
+    }
+    bool ends_empty = !array && str_ends(args, STR(" "));
+    while (!array && str_split(&args, ' ', &argument))
+        BUF_PUSH(out, argument);
+    argument = STR("");
+    if (ends_empty)
+        BUF_PUSH(out, argument);
+}
+
 static int load_program(struct object_reader *reader, struct stored_objects *objects, uint32_t number,
                         struct program **ret, struct error *error)
 {
     struct program *program = *ret = map_get(&objects->programs, number), model = {.traits = PROGRAM_UNKNOWN};
     if (program)
         return 0;
-    int found = fetch(
-        reader->db, &reader->program,
-        "SELECT path, name, argv0, args, traits, sha256, inode, ctime, stdio_kinds, stdin, stdout, stderr"
-        " FROM program WHERE id = ?",
-        object_id(objects->key, number), error);
+    int found = fetch(reader->db, &reader->program,
+                      "SELECT path, name, argv0, args, traits, sha256, inode, ctime, stdio_kinds, stdin, "
+                      "stdout, stderr, arguments"
+                      " FROM program WHERE id = ?",
+                      object_id(objects->key, number), error);
     TRY(found);
     sqlite3_stmt *row = reader->program;
     if (found) {
@@ -77,7 +92,14 @@ static int load_program(struct object_reader *reader, struct stored_objects *obj
                 .kind = ((unsigned)sqlite3_column_int(row, 8) >> 4 * fd & ROW_KIND_MASK) % FILE_KIND_COUNT,
                 .name = column_text(row, 9 + fd)};
     }
-    program = program_new(objects->sandbox, &model, (struct str_list){0}, (struct str_list){0});
+    CLEANUP(buf_done) struct buf argv = {0};
+    JSON_AUTO json_t *arguments = found ? json_parse(column_text(row, 12)) : NULL;
+    BUF_PUSH(&argv, model.argv0);
+    stored_arguments_split(model.args, arguments, &argv);
+    program = program_new(
+        objects->sandbox, &model,
+        (struct str_list){.items = BUF_ITEMS(&argv, struct str), .count = BUF_COUNT(&argv, struct str)},
+        (struct str_list){0});
     sqlite3_reset(row);
     if (!program || map_put(&objects->programs, number, program) < 0) {
         program_unref(objects->sandbox, program);

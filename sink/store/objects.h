@@ -26,3 +26,7 @@ int objects_load_call(struct object_reader *reader, struct stored_objects *objec
                       struct call **ret, struct error *error);
 void stored_objects_done(struct stored_objects *objects);
 void object_reader_done(struct object_reader *reader);
+
+/* Appends a struct str for each of a stored program's arguments. They lie in `args`, or in `array` if there
+ * is one. */
+void stored_arguments_split(struct str args, const json_t *array, struct buf *out);

@@ -98,6 +98,16 @@ static uint32_t store_container(struct recorder *recorder, struct container *con
     return container->stored_as;
 }
 
+/* Empty if the spaces in `masked` show where each argument ends. */
+static void add_boundaries(struct buf *out, const struct program *program, struct str masked,
+                           const struct privacy *privacy)
+{
+    if (!str_contains(program->arg_list, STR(" ")) && str_equal(masked, program->args))
+        return;
+    JSON_AUTO json_t *arguments = privacy_mask_argument_list(privacy, program);
+    json_add(out, arguments);
+}
+
 static uint32_t store_program(struct recorder *recorder, struct program *program,
                               const struct privacy *privacy)
 {
@@ -105,12 +115,13 @@ static uint32_t store_program(struct recorder *recorder, struct program *program
         return program->stored_as;
     CLEANUP(buf_done)
     struct buf args = {0}, argv0 = {0}, environment = {0}, name_room = {0}, in = {0}, out = {0}, err = {0},
-               environment_room = {0};
+               environment_room = {0}, arguments = {0};
     CLEANUP(rooms_done) struct rooms rooms = {0};
     struct holdings *holdings = recorder->sandbox->holdings;
     const struct stdio *stdio = program->stdio;
     privacy_mask_part(privacy, program, program->args, &args);
     buf_puts(&args, program->args.len == ARGS_LIMIT ? CUT_MARK : "");
+    add_boundaries(&arguments, program, buf_str(&args), privacy);
     privacy_mask(privacy, program->argv0, &argv0);
     for (struct str rest = program->environment, entry, name; str_split(&rest, '\0', &entry);)
         if (str_split(&(struct str){entry.ptr, entry.len}, '=', &name) && privacy_keeps(privacy, name)) {
@@ -129,7 +140,8 @@ static uint32_t store_program(struct recorder *recorder, struct program *program
               cell_int(program->ctime), cell_int(stdio[0].kind | stdio[1].kind << 4 | stdio[2].kind << 8),
               cell_text(holdings_hide(holdings, stdio[0].name, &in)),
               cell_text(holdings_hide(holdings, stdio[1].name, &out)),
-              cell_text(holdings_hide(holdings, stdio[2].name, &err))));
+              cell_text(holdings_hide(holdings, stdio[2].name, &err)),
+              cell_text(arguments.len ? buf_str(&arguments) : STR_NONE)));
     return program->stored_as;
 }
 

@@ -5,9 +5,14 @@
 
 enum list { LIST_SANDBOXES, LIST_ALERTS, LIST_CALLS, LIST_EVENTS, LIST_COUNT };
 
+/* As a pick, it stands for having none. */
+#define NO_POLICY "(none)"
+
 /* Values that a row must have. Any may be NULL, and one that does not apply to a list is ignored. */
 struct picks {
     const char *call, *rule, *priority, *policy, *program;
+    const char *uuid;
+    const char *by;      /* how rows_audit groups: "policy", or "label:KEY" */
     const char *label;   /* KEY=VALUE, of the workload or the call */
     const char *outcome; /* an alert's ACTION, STATUS or ACTION:STATUS; a call's verdict, output_status or
                             ended_by; a sandbox's running, ended, alerts or gaps */
@@ -36,4 +41,4 @@ int rows_audit(sqlite3 *db, const struct history_filter *range, const struct pic
 /* The members that a CSV file of those has. */
 #define CAUSE_COLUMNS                                                                                        \
     "rule priority program action action_status alerts matches sandboxes calls last_ns uuid output"
-#define AUDIT_COLUMNS "rule policy priority action sandboxes calls alerts matches last_ns uuid output"
+#define AUDIT_COLUMNS "rule policy priority action sandboxes calls alerts matches last_ns uuid output label"

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "http/exchange.h"
 #include "http/server.h"
 #include "worker/alerts/outputs.h"
 #include "worker/alerts/policy.h"
@@ -25,6 +26,8 @@ int reloading_apply(struct worker *worker, struct error *error)
                                                                     .alert_max_age = config->alert_max_age,
                                                                     .max_size = config->max_size});
     worker->next_resolution = 0;
+    exchange_use_rules(worker->arguments, worker->setup->exported);
+    counter_set(&worker->counters->audit, config->audit);
     learning_configure(worker);
     labels_reconfigure(worker);
     if (worker->http)

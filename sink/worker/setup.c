@@ -1,5 +1,7 @@
 #include "worker/setup.h"
 
+#include <fcntl.h>
+
 #include "config/places.h"
 #include "http/server.h"
 
@@ -9,6 +11,7 @@ int setup_new(const struct arguments *arguments, int exported, struct setup **re
     if (!setup)
         return error_errno(error, ENOMEM, "cannot load the configuration");
     setup->refs = 1;
+    setup->exported = exported < 0 ? -1 : fcntl(exported, F_DUPFD_CLOEXEC, 0);
     TRY(rulebook_new(arguments, exported, &setup->rulebook, error));
     *ret = STEAL(setup);
     return 0;
@@ -53,6 +56,7 @@ void setup_unref(struct setup *setup)
 {
     if (!setup || --setup->refs)
         return;
+    closep(&setup->exported);
     rulebook_free(setup->rulebook);
     free(setup);
 }

@@ -6,6 +6,7 @@
 
 struct setup {
     unsigned refs;
+    int exported; /* the files, as files_export made them; or -1 */
     struct rulebook *rulebook;
     struct outputs outputs;
     const char *token; /* the console's; NULL if it is not served, or none has been generated yet */

@@ -1,4 +1,5 @@
 """Questions to a store of 10 million events."""
+import contextlib
 import json
 import statistics
 import subprocess
@@ -6,8 +7,10 @@ import time
 
 import wire
 from busy import console_of
+from calls import PlayedSandbox
 from harness import BINARY, TRACES, eventually, fetch, query, write
 from measuring import BUILD, load, running, seconds_for, settle, show, spread
+from screening import median_ms
 from test_fleet import OpenSearch
 
 # The same question as a condition, and in SQL.
@@ -63,6 +66,31 @@ def measure_queries(folder):
         ratios, ours = [ours / plain for ours, plain in pairs], statistics.median(ours for ours, _ in pairs)
         show(condition, f"{spread(ratios)} times SQL; {ours:.2f} s", "2 times, 2 s", statistics.median(ratios) <= 2 and ours < 2)
     time_pages(db)
+
+
+def measure_pages(folder):
+    """The same store, with 100,000 calls in 20 more sandboxes."""
+    db = fill(folder)
+    with running(folder, "--audit", db=db) as daemon:
+        for number in range(20):
+            with contextlib.closing(PlayedSandbox(daemon, f"talk{number}x")) as sandbox:
+                for n in range(5000):
+                    sandbox.call(f"call{number}-{n}", "/etc/hosts" if n % 500 else "/etc/shadow", f"/workspace/{n}", labels={"user": str(n % 50)})
+                eventually(lambda: daemon.query("SELECT 1 FROM calls WHERE call = ? AND ended_ns", f"call{number}-4999"))
+        daemon.stop()
+    (middle,), = query(db, "SELECT started_ns FROM calls WHERE call = 'call9-2500'")
+    one = {"sandbox": "@5010", "call": "call9-2500"}
+    pages = {"a call's page": [("report", {**one, "limit": 200}), ("events", one)],
+             **{f"the list of {name}": [("choices", {}), (name, {})] for name in ("alerts", "sandboxes", "calls")},
+             "the list of events": [("events", {})], "events, half way down": [("events", {"before": 5000000})],
+             "calls, half way down": [("choices", {}), ("calls", {"before": middle})],
+             "calls that were withheld": [("choices", {}), ("calls", {"outcome": "withheld"})],
+             "calls with a label": [("choices", {}), ("calls", {"label": "user=7"})],
+             "counting the calls, after the page shows": [("calls", {"count": 1})]}
+    with console_of(db) as console:
+        for page, requests in pages.items():
+            spent = median_ms(lambda: [console.api(route, **parameters) for route, parameters in requests], 5)
+            show(page, f"{spent:.0f} ms", "100 ms", spent < 100)
 
 
 def measure_fleet(folder):

@@ -66,9 +66,41 @@ def test_one_tenant_teaches_nothing_by_repeating_and_an_operator_can(start):
     daemon.replace_worker()
     assert job(daemon, "accepted", ": >/etc/planted") == set()
     assert "several" in daemon.control("baselines", "reset", "python", "--db", daemon.db, status=1).stderr
-    daemon.control("baselines", "reset", "team-a", "--db", daemon.db)
+    assert "whole name" in daemon.control("baselines", "reset", "team-a", "--db", daemon.db, status=1).stderr
+    daemon.control("baselines", "reset", "lab.test/python@team-a", "--db", daemon.db)
     assert job(daemon, "afresh", HIDDEN) == set()
     eventually(lambda: counts(daemon) == {"lab.test/python@team-a": 1, "lab.test/python@team-b": 1})
+
+
+def test_what_is_odd_is_seen_however_it_is_typed_and_whatever_came_before(start):
+    daemon = start()
+    teach(daemon, VARIED * 2)
+    dropped = "mkdir .x; printf '#!/bin/sh\\n' | tee .x/a.py sol >/tmp/d; chmod +x sol /tmp/d; "
+    for number, (script, kinds) in enumerate([
+        ("for n in {1..300}; do : >/tmp/.f$n; done; : >/etc/planted", {"hidden-write", "system-write"}),
+        (dropped + "python3 -u .x/a.py", {"hidden-program"}),
+        (dropped + "cd /; nohup /tmp/d", {"detached-program"}),
+        (dropped + "python3 -c 'import subprocess as s; s.run([\"./sol\"], start_new_session=True)'", set()),
+        ("echo dHJ1ZQo= | base64 -d | sh", {"decoded-program"}),
+        ("for p in {1..20} 1 2; do (: </dev/tcp/127.0.0.1/$p); done", set()),
+        ("for n in {1..150}; do : >$n.py; : <$n.py; : >$n.py; done", set()),
+        ("for n in {1..150}; do : >$n.doc; : <$n.doc; : >$n.doc.x7; done", {"many-files-replaced"}),
+    ]):
+        assert job(daemon, f"case{number}x", script) == kinds, script
+
+
+def test_a_secret_in_a_programs_name_is_not_learned(start):
+    daemon = start()
+    daemon.run("box", 'sleep 1; cp /usr/bin/true "$A_PASSWORD"; "./$A_PASSWORD"', annotations=facts(),
+               process={"env": ["PATH=/usr/bin", "A_PASSWORD=madeUpKq7xW2024"]})
+    eventually(lambda: daemon.query("SELECT 1 FROM behaviours WHERE kind = 'disguised-program'"))
+    assert not daemon.query("SELECT 1 FROM baseline WHERE body LIKE '%madeUp%'")
+
+
+def test_what_a_rule_acts_on_never_becomes_common(start, folder):
+    daemon = start("--audit", "--rules", write(folder / "r.yaml", [rule("strict", "evt.type = anomaly", action="kill", priority="notice")]))
+    teach(daemon, ["true"] * 20)
+    assert [job(daemon, f"odd{n}x", ": >/etc/planted") for n in range(12)] == [{"system-write"}] * 12
 
 
 def test_a_few_long_conversations_are_enough_and_a_warning_takes_a_lesson_back(start):

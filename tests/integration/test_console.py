@@ -1,5 +1,7 @@
 """The console, in a real browser."""
+import contextlib
 import os
+import re
 import shutil
 import urllib.parse
 
@@ -11,7 +13,7 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
 from busy import LONG_PATH, LOOK_ALIKES, console_of
-from calls import call, idle_sandbox, rules_for
+from calls import PlayedSandbox, call, idle_sandbox, rules_for
 from harness import SCENARIOS, eventually, free_port, sandwatch, write
 from neighbours import console_at
 from wire import Script
@@ -111,7 +113,7 @@ def test_from_the_list_of_calls_to_one_calls_story(start, folder, browser):
     eventually(lambda: daemon.query("SELECT 1 FROM processes WHERE call = 'bad' AND ppid = 0 AND ended_ns"))
     browser.get(f"http://127.0.0.1:{port}/?token={daemon.socket.with_suffix('.sock.token').read_text()}")
     browser.find_element(By.LINK_TEXT, "Calls").click()
-    showing(browser, "2 calls", "clean", "stopped", MARKUP)
+    showing(browser, "2 calls", "released", "killed", MARKUP)
     browser.find_element(By.LINK_TEXT, "bad").click()
     showing(browser, "Call bad in box", "kill-call: done", "/etc/shadow")
     assert "cat /etc/hosts" not in browser.execute_script("return document.body.innerText") and not browser.find_elements(By.TAG_NAME, "img")
@@ -243,3 +245,101 @@ def test_the_page_of_baselines_says_what_is_common_and_rare(start, browser):
     visit(browser, console, "baselines", "1 baseline", "learning")
     follow(browser, "lab.test/tools", "Rare", "/etc/<b>x", "1 of 2", "Common", "bash")
     visit(browser, console, "sandbox?sandbox=two", "Not judged for anomalies: the baseline lab.test/tools was still learning")
+
+
+def test_a_calls_page_tells_of_the_call(start, folder, browser):
+    port = free_port()
+    daemon = start("--listen", port, "--audit=actions", "--rules", rules_for(folder))
+    idle_sandbox(daemon)
+    call(daemon, ["sh", "-c", "cat; echo $SERVICE_TOKEN"], "--hold-output", "--record-input", "--call", "leaky", "--label", "user=ann", input="typed in\n")
+    call(daemon, "cat /etc/shadow", "--call", "thief")
+    eventually(lambda: daemon.query("SELECT count(ended_ns) FROM calls") == [(2,)])
+    visit(browser, console_at(daemon, port), "calls", "audit mode: nothing is stopped", "would have been stopped", "sensitive-file-read")
+    Select(browser.find_element(By.NAME, "outcome")).select_by_visible_text("redacted")
+    showing(browser, "1 call,")
+    follow(browser, "leaky", "redacted", "Why: ", "and ran for", "user=ann", "sh -c 'cat; echo $SERVICE_TOKEN'", "typed in")
+    assert "is running" not in text_of(browser)
+    assert "call=leaky" in browser.find_element(By.LINK_TEXT, "Download the database").get_attribute("href")
+
+
+def test_the_console_says_when_the_daemon_or_a_download_has_gone(start, browser):
+    port = free_port()
+    daemon = start("--listen", port)
+    console = console_at(daemon, port)
+    visit(browser, console, "sql?query=SELECT+1", "1 row\n")
+    browser.execute_script("document.querySelector('a[download]').href = 'api/sql?format=csv&query=SELECT+nothing'")
+    browser.find_element(By.LINK_TEXT, "CSV").click()
+    showing(browser, "The download failed: no such column")
+    visit(browser, console, "", "healthy", "live")
+    daemon.stop()
+    showing(browser, "not answering")
+    assert not {"healthy", "live", "running."} & set(text_of(browser).lower().split())
+
+
+def type_into(browser, name, *keys):
+    field = browser.find_element(By.NAME, name)
+    field.clear()
+    field.send_keys(*keys)
+    return field
+
+
+def test_times_and_conditions_as_they_are_typed(start, browser):
+    port = free_port()
+    daemon = start("--listen", port)
+    daemon.feed(Script().open("/etc/shadow"))
+    daemon.await_end("box")
+    browser.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": "America/Sao_Paulo"})
+    visit(browser, console_at(daemon, port), "alerts?since=1h", "1 alert,")
+    assert re.search(r"since=\d{4}-\d\d-\d\d \d\d:\d\d:\d\d -03:00", urllib.parse.unquote_plus(browser.current_url))
+    follow(browser, "Link to just these", "1 alert,")
+    assert "until=" in browser.current_url
+    for typed, sent in (("2026-01-31 09:30 Asia/Tokyo", "2026-01-31 09:30 +09:00"), ("Sat 2026-01-31 09:30", "2026-01-31 09:30 -03:00")):
+        type_into(browser, "since", typed, Keys.ENTER)
+        eventually(lambda: f"since={sent}" in urllib.parse.unquote_plus(browser.current_url))
+        at_rest(browser)
+    field = type_into(browser, "where", "evt.type = openat and proc.exep")
+    showing(browser, "proc.exepath the executable")
+    field.send_keys(Keys.TAB, "containz x", Keys.ENTER)
+    showing(browser, "did you mean 'contains'?", "evt.type = openat and proc.exepath containz x\n" + " " * 39 + "^")
+
+
+def test_the_audit_pages_host_row_opens_what_it_counts(start, folder, browser):
+    port = free_port()
+    daemon = start("--listen", port, "--audit", "--rules", write(folder / "r.yaml", [{"policy": "own", "match": {"annotations": {"a": "b"}}}]))
+    for name, annotations in (("hosts", {}), ("owned", {"a": "b"})):
+        assert daemon.run(name, "sleep 0.5; cat /etc/shadow", annotations=annotations).ended(within=60)
+    eventually(lambda: daemon.query("SELECT count(*) FROM alerts WHERE action_status = 'audit'") == [(2,)])
+    visit(browser, console_at(daemon, port), "audit", "2 actions were held back")
+    browser.find_element(By.XPATH, "//tr[td[contains(., \"the host's\")]]//a").click()
+    showing(browser, "1 alert,", "hosts")
+    assert "owned" not in text_of(browser)
+
+
+def test_the_reader_keeps_their_place(start, browser):
+    port = free_port()
+    daemon = start("--listen", port, "--audit")
+    with contextlib.closing(PlayedSandbox(daemon, "box")) as box:
+        for n in range(120):
+            box.call(f"call{n}", "/etc/shadow", "/data", labels={"conversation": "c" * 40})
+        eventually(lambda: daemon.query("SELECT count(*) FROM events WHERE type = 'procexit'") == [(120,)])
+        console, first_row = console_at(daemon, port), "return document.querySelector('[data-key=timeline] tbody tr:not(.group)').dataset.key"
+        visit(browser, console, "sandbox?sandbox=box", "Timeline")
+        first = browser.execute_script(first_row)
+        box.call("latest", "/newest")
+        eventually(lambda: "/newest" in browser.find_element(By.CSS_SELECTOR, "[data-key=timeline]").get_attribute("textContent"), within=40)
+        assert browser.execute_script(first_row) == first
+
+        visit(browser, console, "calls", "121 calls")
+        link = browser.find_element(By.LINK_TEXT, "call20")
+        browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", link)
+        place = browser.execute_script("return scrollY")
+        link.click()
+        showing(browser, "Call call20")
+        browser.back()
+        eventually(lambda: place > 1000 and browser.execute_script("return scrollY") == place)
+
+        for width in (820, 1000, 1200):
+            browser.set_window_size(width, 900)
+            for view in ("alerts", "calls", "sandboxes", "search", "audit"):
+                visit(browser, console, view)
+                assert browser.execute_script("return [...document.querySelectorAll('section')].every((s) => s.scrollWidth <= s.clientWidth)"), (view, width)

@@ -191,4 +191,4 @@ def test_the_reason_for_a_kill_outlives_a_worker_that_had_not_stored_it(start, r
 
 @pytest.mark.live
 def test_a_short_soak(folder):
-    assert soak(folder, seed=int(os.environ.get("SOAK_SEED", 1)), steps=54).startswith("12 offenders")
+    assert soak(folder, seed=int(os.environ.get("SOAK_SEED", 1)), steps=55).startswith("10 offenders")

@@ -9,13 +9,14 @@ import shutil
 import socketserver
 import subprocess
 import threading
+import time
 
 import pytest
 
 import neighbours
 from busy import console_of
 from calls import PlayedSandbox, verdict
-from harness import BINARY, NO_HOST_CONFIG, PROJECT, disk_full, eventually, free_port, json_lines, query, rows, rule, sandwatch, write
+from harness import BINARY, NO_HOST_CONFIG, PROJECT, disk_full, eventually, free_port, json_lines, query, rows, rule, sandwatch, store_locked, write
 from wire import Script
 
 
@@ -178,6 +179,22 @@ def test_an_alert_that_breaks_the_receiver_makes_way_and_is_tried_again(start, r
     siem.answer = lambda request: 200
     eventually(lambda: daemon.query("SELECT waiting FROM outputs") == [(0,)], within=30)
     assert [alert["sandbox"]["id"] for alert in siem.accepted()] == ["next", "poison"]
+
+
+def test_a_resent_alert_goes_once_while_the_store_stalls(start, receive):
+    siem, is_locked = receive(lambda request: 400), threading.Event()
+    daemon = start("--webhook", siem.url)
+    daemon.feed(Script().open("/etc/shadow"))
+    eventually(lambda: daemon.query("SELECT 1 FROM set_aside"))
+    siem.answer = lambda request: is_locked.wait(10) and 200
+    daemon.control("outputs", "resend")
+    eventually(lambda: len(siem.requests) == 2)
+    with store_locked(daemon):
+        is_locked.set()
+        eventually(lambda: daemon.status()["store"]["failing"])
+        time.sleep(1)
+    eventually(lambda: not daemon.query("SELECT 1 FROM set_aside"))
+    assert len(siem.accepted()) == 1
 
 
 class StrictSyslog(socketserver.StreamRequestHandler):

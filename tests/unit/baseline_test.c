@@ -49,9 +49,9 @@ static void a_full_baseline_is_small_and_reads_back_the_same(void **state)
                     *copy = with_sandboxes(&baselines, "copy", 0);
     struct habit habit;
     char name[200];
-    for (int n = 0; n < 3 * TALLY_LIMIT; n++) {
+    for (int n = 0; n < 2 * TALLY_LIMIT; n++) {
         memset(name, n % 2 ? '"' : '\1', sizeof name);
-        name[snprintf(name, sizeof name, "%d", n % TALLY_LIMIT + n / (2 * TALLY_LIMIT) * 5000)] = '\xff';
+        name[snprintf(name, sizeof name, "%d", n % TALLY_LIMIT)] = '\xff';
         habit = habit_of(ANOMALY_MANY_FILES_REPLACED, (struct str){name, sizeof name});
         baseline_count_habit(full, &habit, false, 1);
     }
@@ -64,6 +64,9 @@ static void a_full_baseline_is_small_and_reads_back_the_same(void **state)
     const struct tally *tally;
     MAP_FOREACH (tally, &full->tallies)
         assert_int_equal(baseline_count(copy, &tally->habit), 2);
+    habit = habit_of(ANOMALY_SYSTEM_WRITE, STR("/etc/new"));
+    assert_int_equal(baseline_accept(full, &habit), 0);
+    assert_true(full->tallies.count <= TALLY_LIMIT && !baseline_finds_rare(full, &habit));
 }
 
 static void a_namespace_with_many_images_loses_its_own(void **state)

@@ -7,6 +7,7 @@
 #include "link/question.h"
 #include "track/declared.h"
 #include "worker/calls/admitting.h"
+#include "worker/calls/inputs.h"
 #include "worker/calls/recent.h"
 #include "worker/clock.h"
 
@@ -28,8 +29,7 @@ static void keep_input(struct worker_sandbox *sandbox, struct call *call, struct
 {
     CLEANUP(buf_done) struct buf masked = {0};
     struct privacy privacy = pipeline_sandbox_privacy(&sandbox->piped);
-    privacy_mask(&privacy, str_head(input, STORED_INPUT_LIMIT), &masked);
-    buf_puts(&masked, input.len > STORED_INPUT_LIMIT ? CUT_MARK : "");
+    inputs_mask(&privacy, input, &masked);
     call_set_input(call, json_text(str_head(buf_str(&masked), ARGS_LIMIT)), json_text(buf_str(&masked)));
 }
 

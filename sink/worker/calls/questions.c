@@ -8,6 +8,7 @@
 #include "base/io.h"
 #include "link/question.h"
 #include "worker/calls/declaring.h"
+#include "worker/calls/inputs.h"
 #include "worker/calls/resolving.h"
 #include "worker/calls/verdicts.h"
 #include "worker/learning.h"
@@ -113,6 +114,11 @@ static void begin(struct barrier *barrier)
     struct resolved found;
     if (learning_take_question(barrier))
         return;
+    if (str_is(json_str_at(barrier->request, "ask"), "input")) {
+        barrier_answer(barrier, inputs_record(barrier));
+        barrier_free(barrier);
+        return;
+    }
     while (barrier->stage < COUNT(kinds) &&
            !str_is(json_str_at(barrier->request, "ask"), kinds[barrier->stage].name))
         barrier->stage++;

@@ -14,7 +14,7 @@ void command_add_program(struct buf *out, const struct program *program)
     buf_add(out, program->name);
     for (struct str rest = program->arg_list, word; str_split(&rest, '\0', &word);)
         add_word(out, word);
-    if (str_ends(program->arg_list, STR("\0")))
+    if (program_ends_with_empty_argument(program))
         add_word(out, STR(""));
 }
 

@@ -100,7 +100,7 @@ json_t *privacy_mask_argument_list(const struct privacy *privacy, const struct p
         buf_puts(&masked, !rest.len && program->args.len == ARGS_LIMIT ? CUT_MARK : "");
         json_array_append_new(array, json_text(buf_str(&masked)));
     }
-    if (str_ends(program->arg_list, STR("\0")))
+    if (program_ends_with_empty_argument(program))
         json_array_append_new(array, json_string(""));
     return array;
 }

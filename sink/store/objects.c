@@ -57,11 +57,8 @@ void stored_arguments_split(struct str args, const json_t *array, struct buf *ou
         argument = json_str(json_array_get(array, i));
         BUF_PUSH(out, argument);
     }
-    bool ends_empty = !array && str_ends(args, STR(" "));
+
     while (!array && str_split(&args, ' ', &argument))
-        BUF_PUSH(out, argument);
-    argument = STR("");
-    if (ends_empty)
         BUF_PUSH(out, argument);
 }
 

@@ -102,7 +102,8 @@ static uint32_t store_container(struct recorder *recorder, struct container *con
 static void add_boundaries(struct buf *out, const struct program *program, struct str masked,
                            const struct privacy *privacy)
 {
-    if (!str_contains(program->arg_list, STR(" ")) && str_equal(masked, program->args))
+    if (!str_contains(program->arg_list, STR(" ")) && !program_ends_with_empty_argument(program) &&
+        str_equal(masked, program->args))
         return;
     JSON_AUTO json_t *arguments = privacy_mask_argument_list(privacy, program);
     json_add(out, arguments);

@@ -150,6 +150,13 @@ struct program {
     uint32_t stored_as;
 };
 
+/* Splitting `arg_list` does not yield such an argument. */
+static inline bool program_ends_with_empty_argument(const struct program *program)
+{
+    return program->arg_list.len ? !program->arg_list.ptr[program->arg_list.len - 1]
+                                 : program->cmdline.len > program->name.len;
+}
+
 /* A process at one moment. A change makes a new one, so that an ancestor stays as it was when it forked. */
 struct process {
     uint32_t refs, depth;

@@ -1,6 +1,8 @@
 """Questions to a store of 10 million events."""
 import contextlib
 import json
+import os
+import shutil
 import statistics
 import subprocess
 import time
@@ -69,17 +71,17 @@ def measure_queries(folder):
 
 
 def measure_pages(folder):
-    """The same store, with 100,000 calls in 20 more sandboxes."""
+    """The same store, with 100,000 calls in one more sandbox. KEEP_STORE names a file for a copy, to profile with."""
     db = fill(folder)
-    with running(folder, "--audit", db=db) as daemon:
-        for number in range(20):
-            with contextlib.closing(PlayedSandbox(daemon, f"talk{number}x")) as sandbox:
-                for n in range(5000):
-                    sandbox.call(f"call{number}-{n}", "/etc/hosts" if n % 500 else "/etc/shadow", f"/workspace/{n}", labels={"user": str(n % 50)})
-                eventually(lambda: daemon.query("SELECT 1 FROM calls WHERE call = ? AND ended_ns", f"call{number}-4999"))
+    with running(folder, "--audit", db=db) as daemon, contextlib.closing(PlayedSandbox(daemon, "talk")) as sandbox:
+        for n in range(100000):
+            sandbox.call(f"call{n}", "/etc/hosts" if n % 500 else "/etc/shadow", f"/workspace/{n}", labels={"user": str(n % 50)})
+        eventually(lambda: daemon.query("SELECT 1 FROM calls WHERE call = 'call99999' AND ended_ns"))
         daemon.stop()
-    (middle,), = query(db, "SELECT started_ns FROM calls WHERE call = 'call9-2500'")
-    one = {"sandbox": "@5010", "call": "call9-2500"}
+    (middle,), = query(db, "SELECT started_ns FROM calls WHERE call = 'call50000'")
+    one = {"sandbox": "@5001", "call": "call50000"}
+    if os.environ.get("KEEP_STORE"):
+        shutil.copy(db, os.environ["KEEP_STORE"])
     pages = {"a call's page": [("report", {**one, "limit": 200}), ("events", one)],
              **{f"the list of {name}": [("choices", {}), (name, {})] for name in ("alerts", "sandboxes", "calls")},
              "the list of events": [("events", {})], "events, half way down": [("events", {"before": 5000000})],

@@ -133,7 +133,8 @@ class Soak:
         for _, client, _ in self.floods:
             client.close()
         screened = sum(output.startswith("is ") for output in self.outputs)
-        return f"{len(self.offenders)} offenders, {screened} of {len(self.outputs)} calls screened, {sum(self.sent.values()):,} packets, {len(daemon.alerts())} alerts"
+        return (f"{len(self.offenders)} offenders, {screened} of {len(self.outputs)} calls screened, {sum(self.sent.values()):,} packets, "
+                f"{len(daemon.alerts())} alerts")
 
 
 def soak(folder, seed, steps):

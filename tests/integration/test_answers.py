@@ -161,7 +161,8 @@ def test_saved_queries_take_values_as_people_type_them(folder):
             ("who-ran", "curl", "web"), ("who-ran", "/usr/bin/curl ", "web"), ("who-ran", "job.py", "py"), ("who-ran", "/workspace/tools/job.py", "py"),
             ("who-ran", "url", ""), ("who-connected", "192.0.2.1:443", "web"), ("who-connected", "192.0.2.1:80", ""),
             ("who-connected", "192.0.2.0/24", "web"), ("who-connected", "192.0.*", "web viewer"), ("who-connected", "[2001:DB8:0::1]:80", "py"),
-            ("who-connected", " https://192.0.2.1/x", "web"), ("who-read", "a[1].txt", "web"), ("who-read", "/srv/*.txt ", "web"), ("who-wrote", "out", "web")]:
+            ("who-connected", " https://192.0.2.1/x", "web"), ("who-read", "a[1].txt", "web"), ("who-read", "/srv/*.txt ", "web"),
+            ("who-wrote", "out", "web")]:
         assert [names[row["sandbox"]] for row in rows("sql", name, value, "--db", db)] == found.split(), (name, value)
 
 

@@ -86,7 +86,7 @@ def test_from_an_alert_to_the_story_with_no_sql(start, folder, browser):
     browser.find_element(By.LINK_TEXT, "Search").click()
     showing(browser, "Search events")
     browser.find_element(By.NAME, "where").send_keys("secret_read\n")
-    showing(browser, "1 events", MARKUP)
+    showing(browser, "1 event,", MARKUP)
     browser.find_element(By.LINK_TEXT, MARKUP).click()
     showing(browser, f"Sandbox {MARKUP}")
     for page, part in (("alerts", "sensitive-file-read"), ("sandboxes", "running"), ("sql?query=new-programs", "/usr/bin/dash"),
@@ -145,7 +145,7 @@ def check_lists(browser, busy, folder):
     follow(browser, "Exception", "name: alert-", "/usr/bin/curl")
     browser.find_element(By.CSS_SELECTOR, "[data-command=copy]").click()
     assert "- rule:" in browser.execute_script("return String(getSelection())")
-    for view, name, value, title in [("alerts", "priority", "Critical", "501 alerts"), ("alerts", "policy", "notebooks", "1 alerts"),
+    for view, name, value, title in [("alerts", "priority", "Critical", "501 alerts"), ("alerts", "policy", "notebooks", "1 alert,"),
                                      ("alerts", "outcome", "alert:none", "1,500 alerts"), ("calls", "label", "user=3", "100 calls")]:
         visit(browser, busy, view, "newest first")
         Select(browser.find_element(By.NAME, name)).select_by_value(value)
@@ -158,7 +158,7 @@ def check_lists(browser, busy, folder):
 
 
 def check_the_timeline(browser, busy, folder):
-    visit(browser, busy, "alerts?policy=notebooks", "1 alerts")
+    visit(browser, busy, "alerts?policy=notebooks", "1 alert,")
     browser.find_element(By.CSS_SELECTOR, "a[title='Open the timeline here']").click()
     showing(browser, "Call call500", "Call call501", "Files (10,990)", "All 1,000 calls")
     assert "/etc/shadow" in browser.find_element(By.CSS_SELECTOR, "tr[aria-current]").text
@@ -180,7 +180,7 @@ def check_values(browser, busy, folder):
 
 def check_the_zone(browser, busy, folder):
     browser.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": "Pacific/Kiritimati"})
-    visit(browser, busy, "calls?call=call0", "Times: Pacific/Kiritimati", "1 calls")
+    visit(browser, busy, "calls?call=call0", "Times: Pacific/Kiritimati", "1 call,")
     local = browser.find_element(By.CSS_SELECTOR, "tbody td").text
     browser.find_element(By.NAME, "since").send_keys(local + "\n")
     eventually(lambda: "%2B14%3A00" in browser.current_url)
@@ -267,7 +267,7 @@ def test_the_console_says_when_the_daemon_or_a_download_has_gone(start, browser)
     daemon = start("--listen", port)
     console = console_at(daemon, port)
     visit(browser, console, "sql?query=SELECT+1", "1 row\n")
-    browser.execute_script("document.querySelector('a[download]').href = 'api/sql?format=csv&query=SELECT+nothing'")
+    browser.execute_script("document.querySelector('a[download]').href = 'api/sql?format=csv&query=SELECT+absent'")
     browser.find_element(By.LINK_TEXT, "CSV").click()
     showing(browser, "The download failed: no such column")
     visit(browser, console, "", "healthy", "live")

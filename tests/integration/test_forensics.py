@@ -102,7 +102,7 @@ def test_no_query_indexes_every_event(history):
     saved = [path.read_text().replace("?1", "'/x'") for path in (PROJECT / "schema/queries").glob("*.sql")]
     typed = [f"SELECT * FROM events WHERE sandbox = 1 AND {test}" for test in ("type = 'connect'", "path = '/x'", "pid = 2")]
     for statement in saved + typed:
-        assert "AUTOMATIC" not in str(query(history, f"EXPLAIN QUERY PLAN {statement}")), statement
+        assert "AUTOMATIC" not in str(rows("sql", f"EXPLAIN QUERY PLAN {statement}", "--db", history)), statement
 
 
 def test_an_export_tells_the_same_story(history, folder):

@@ -16,7 +16,7 @@ import pytest
 import neighbours
 from busy import console_of
 from calls import PlayedSandbox, verdict
-from harness import BINARY, NO_HOST_CONFIG, PROJECT, disk_full, eventually, free_port, json_lines, query, rows, rule, sandwatch, store_locked, write
+from harness import PROJECT, disk_full, eventually, free_port, json_lines, query, rows, rule, sandwatch, store_locked, write
 from wire import Script
 
 
@@ -45,9 +45,8 @@ def test_a_reload_of_the_most_policies_keeps_each_ones_own_lists(start, folder):
 @pytest.mark.parametrize("items, named", [(neighbours.long_list() + neighbours.policies(list_name="long"), "limit of 64 MiB"),
                                           (neighbours.regexes(), "limit of 4096 regular expressions")])
 def test_rules_past_a_limit_are_refused_by_its_name(folder, items, named):
-    command = ["prlimit", f"--data={256 << 20}", BINARY, "rules", "check", NO_HOST_CONFIG, write(folder / "r.yaml", json.dumps(items))]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 1 and named in done.stderr and "r.yaml" in done.stderr, done.stderr
+    refusal = sandwatch("rules", "check", write(folder / "r.yaml", json.dumps(items)), status=1).stderr
+    assert named in refusal and "r.yaml" in refusal
 
 
 def test_one_bad_call_among_thousands_of_its_id_decides(start):

@@ -64,6 +64,23 @@ def measure_cpu(folder):
             show("memory, 16 busy sandboxes", f"{spread(memory, '.1f')} MB", "25 MB", statistics.median(memory) <= 25)
 
 
+def measure_learning(folder):
+    """This process plays a sandbox with an image, and sends the build's recording."""
+    packets = wire.read_trace(BUILD)
+
+    def spent(*options):
+        with running(folder, "--audit", *options) as daemon:
+            with contextlib.closing(PlayedSandbox(daemon, "ok-c-build", {"io.kubernetes.cri.image-name": "builder"})) as sandbox:
+                before = cpu_seconds(daemon.pids)
+                wire.send(sandbox.connection, packets * 10)
+                eventually(lambda: time.sleep(0.2) or daemon.status()["packets"] > len(packets) * 10)
+                assert options or daemon.query("SELECT 1 FROM sandboxes WHERE profile_note LIKE '%learning'")
+                return cpu_seconds(daemon.pids) - before
+
+    growth = [spent() / spent("--no-baselines") - 1 for _ in range(15)]
+    show("what a baseline adds to the CPU per point", spread(growth, "+.1%"), "5%", statistics.median(growth) <= 0.05)
+
+
 def measure_scale(folder):
     """Each trial is set against a base taken just before it, since the machine's speed drifts."""
     db = folder / "grown/history.db"

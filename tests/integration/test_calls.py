@@ -19,7 +19,7 @@ HASHES = "madeUpHash"
 
 @pytest.fixture
 def daemon(start, folder):
-    daemon = start("--rules", rules_for(folder), "--kill-deadline", "20s")
+    daemon = start("--rules", rules_for(folder), "--kill-deadline", "20s", "--runsc-deadline", "10s")
     daemon.box = idle_sandbox(daemon)
     return daemon
 

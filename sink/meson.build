@@ -54,7 +54,7 @@ sources = files(
   'profile/anomaly.c', 'profile/comments.c', 'profile/draft.c', 'profile/generalise.c', 'profile/profile.c',
   'profile/variety.c',
   'baseline/baseline.c', 'baseline/conduct.c', 'baseline/files.c', 'baseline/learner.c',
-  'detect/alert.c', 'detect/detector.c', 'detect/windows.c',
+  'detect/alert.c', 'detect/detector.c', 'detect/shortlist.c', 'detect/windows.c',
   'store/baselines.c', 'store/calls.c', 'store/collector.c', 'store/database.c', 'store/export.c', 'store/history.c',
   'store/job.c', 'store/lookup.c', 'store/memory_limit.c', 'store/objects.c', 'store/queue.c', 'store/recorder.c',
   'store/recorder_objects.c', 'store/resume.c', 'store/retention.c', 'store/rows.c', 'store/space.c', 'store/store.c',

@@ -163,8 +163,13 @@ bool detect_event(struct detector *detector, const struct ruleset *rules, const 
                                     .memo = &memo};
     const struct rule *rule, *fired = NULL;
     detector->budget = (struct budget){0};
-    for (const struct trigger *trigger; (trigger = trigger_walk_next(&walk, &rule));) {
-        if (memo.results[trigger->guard] == MEMO_FAILS || rule == fired || !trigger_suits(trigger, event) ||
+    if (detector->scratch.total > SCRATCH_KEPT)
+        arena_reset(&detector->scratch);
+    struct shortlist shortlist = shortlist_for(&detector->shortlists, rules, policy, &evaluation);
+    const struct trigger *trigger;
+    for (size_t place = 0; !shortlist.is_empty && (trigger = trigger_walk_next(&walk, &rule)); place++) {
+        if (shortlist_omits(&shortlist, place) || memo.results[trigger->guard] == MEMO_FAILS ||
+            rule == fired || !trigger_suits(trigger, event) ||
             (event_is_repeat(event) && !rule_acts_each_time(rule)))
             continue;
         uint64_t refusals = detector->budget.refusals;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "baseline/learner.h"
+#include "detect/shortlist.h"
 #include "detect/windows.h"
 
 #define UUID_SIZE 37
@@ -36,6 +37,7 @@ struct detector {
     const struct host_names *names;
     bool limits_alerts;
     match_handler *on_match;
+    struct shortlists shortlists;
     struct arena scratch;
     struct budget budget; /* of the event in hand */
     bool is_undecided;    /* part of the condition of the rule in hand was refused by that */

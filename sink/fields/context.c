@@ -93,7 +93,7 @@ const struct field context_fields[] = {
      .help = "so have the socket's address and port: its peer's, if it has one"},
     {.name = "sandbox.marked", .type = VALUE_BOOL, .get = get_is_marked, .which = ON_SANDBOX, .flags = FIELD_MARK,
      .help = "so has the sandbox"},
-    {.name = "fd.is_created", .type = VALUE_BOOL, .subject = OF_FILE, .get = get_is_created,
+    {.name = "fd.is_created", .type = VALUE_BOOL, .subject = OF_FILE, .get = get_is_created, .flags = FIELD_IN_OUTLINE,
      .help = "it was opened for writing with O_TRUNC, or O_CREAT and O_EXCL"},
     {.name = "file.walk_root", .type = VALUE_TEXT, .subject = OF_FILE, .get = get_walk_root, .flags = FIELD_REMEMBERED,
      .help = "if the file was met on a walk over a folder, the folder where that began"},

@@ -48,6 +48,7 @@ enum field_flag {
         1 << 21 | FIELD_HOST_NAME | FIELD_DOMAIN, /* the witness's answers name that address too */
     FIELD_REMEMBERED = 1 << 22,  /* it is missing, or false, if what the tracker remembered has been lost */
     FIELD_FROM_ENGINE = 1 << 23, /* it is missing until the engine, or the API server, has been heard */
+    FIELD_IN_OUTLINE = 1 << 24,  /* in an open, what outline_key covers decides its value */
 };
 
 /* What alone decides its value in a stored event, so that a search can test that before it builds one. */

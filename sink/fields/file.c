@@ -157,7 +157,7 @@ const struct field file_fields[] = {
     {.name = "fd.types", .type = VALUE_TEXT, .subject = OF_PROCESS, .get = get_types,
      .flags = FIELD_LIST | FIELD_INDEXED | FIELD_NOT_STORED,
      .help = "the types of the process's descriptors, or of one"},
-    {.name = "fd.name", .type = VALUE_TEXT, .subject = OF_FILE, .get = get_name,
+    {.name = "fd.name", .type = VALUE_TEXT, .subject = OF_FILE, .get = get_name, .flags = FIELD_IN_OUTLINE,
      .source = FROM_PATH_OR_ENDS, .exception = EXCEPT_WHAT,
      .help = "the path as opened, made absolute; a socket's ends"},
     {.name = "fd.nameraw", .type = VALUE_TEXT, .subject = OF_FILE, .get = get_raw_name,

@@ -1,3 +1,4 @@
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "base/assets.h"
@@ -40,6 +41,8 @@ static int load(const struct config *config, struct files *files, bool wants_pol
         ruleset->definitions = calloc(1, sizeof *ruleset->definitions);
     if (!ruleset || !ruleset->definitions)
         return error_errno(error, ENOMEM, "rules");
+    static atomic_uint_fast64_t loads;
+    ruleset->serial = ++loads;
     ruleset->language.resolves_names = config->resolve_names;
     TRY(load_path(ruleset, files, BUILTIN "reserved", error));
     reserving_begin(ruleset->definitions);

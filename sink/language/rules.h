@@ -94,6 +94,7 @@ struct policy {
 };
 
 struct ruleset {
+    uint64_t serial;     /* no other that this process has loaded has the same */
     struct buf policies; /* of struct policy */
     struct definitions *definitions;
     struct language language;

@@ -203,6 +203,7 @@ void pipeline_use(struct pipeline *pipeline, const struct rulebook *rulebook)
 
 void pipeline_done(struct pipeline *pipeline)
 {
+    shortlists_done(&pipeline->detector.shortlists);
     arena_done(&pipeline->detector.scratch);
     arena_done(&pipeline->packet_memory);
     buf_done(&pipeline->matches);

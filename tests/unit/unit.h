@@ -22,7 +22,9 @@ int test_secrets(void);
 int test_retention(void);
 int test_supervisor(void);
 int test_wrapper(void);
-int test_worker(void), test_baseline(void);
+int test_worker(void);
+int test_baseline(void);
+int test_shortlist(void);
 
 /* The same on every run. */
 static inline uint32_t random_below(uint32_t bound)

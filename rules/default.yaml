@@ -1120,7 +1120,8 @@
     program_started
     and (tolower(proc.name) in (miner_program_names)
          or ((proc.args contains anyof ("stratum+tcp://", "stratum+ssl://", "stratum2+tcp://", "--donate-level")
-              or proc.args regex "(.* )?(-a|--algo|--coin)[ =](rx/|randomx|cryptonight|kawpow|ethash|etchash|equihash|monero).*")
+              or (proc.args contains anyof (rx/, randomx, cryptonight, kawpow, ethash, etchash, equihash, monero)
+                  and proc.args regex "(.* )?(-a|--algo|--coin)[ =](rx/|randomx|cryptonight|kawpow|ethash|etchash|equihash|monero).*"))
              and not (proc.exepath pmatch (system_program_folders) and proc.name in (text_tool_names))
              and not (is_shell_program and proc.args[0] glob "-*c")))
   output: "%proc.exepath looks like a miner (command=%proc.cmdline)"

@@ -6,5 +6,5 @@ int64_t budget_left(struct budget *budget)
     budget->began = budget->began ? budget->began : now;
     budget->spent = now - budget->began;
     budget->work = 0;
-    return BUDGET_TIME - budget->spent;
+    return BUDGET_TIME + budget->extra - budget->spent;
 }

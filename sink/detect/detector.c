@@ -150,6 +150,14 @@ static void change_marks(struct detector *detector, struct event *event)
     buf_clear(&detector->marking);
 }
 
+static struct budget budget_for(const struct event *event)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < event->argv.count; i++)
+        bytes += event->argv.items[i].len + 1;
+    return (struct budget){.extra = (int64_t)(bytes / BUDGET_ARGUMENT_BYTES) * BUDGET_TIME};
+}
+
 bool detect_event(struct detector *detector, const struct ruleset *rules, const struct policy *policy,
                   struct detection *detection, struct event *event, void *context)
 {
@@ -162,7 +170,7 @@ bool detect_event(struct detector *detector, const struct ruleset *rules, const 
                                     .budget = &detector->budget,
                                     .memo = &memo};
     const struct rule *rule, *fired = NULL;
-    detector->budget = (struct budget){0};
+    detector->budget = budget_for(event);
     if (detector->scratch.total > SCRATCH_KEPT)
         arena_reset(&detector->scratch);
     struct shortlist shortlist = shortlist_for(&detector->shortlists, rules, policy, &evaluation);

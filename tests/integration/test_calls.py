@@ -119,7 +119,8 @@ def test_a_denied_call_never_starts_however_often_it_is_tried(daemon, folder):
 def test_padding_hides_nothing_from_deny(daemon):
     assert held(daemon, f"# {'日' * 30000}\necho nmap").returncode == 126
     assert held(daemon, ["true", *["x" * 100000] * 15, "nmap"]).returncode == 126
-    assert held(daemon, ["true", *["\x01" * 100000] * 15]).returncode == 0
+    for padding in ("\x01" * 100000, "monero " * 14000):  # the first swells in JSON, and the second is searched by a regex
+        assert held(daemon, ["true", *[padding] * 15]).returncode == 0
 
 
 def test_a_token_that_its_own_tool_printed_to_a_file_stays_withheld(start):

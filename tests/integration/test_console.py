@@ -184,7 +184,7 @@ def check_the_zone(browser, busy, folder):
     local = browser.find_element(By.CSS_SELECTOR, "tbody td").text
     browser.find_element(By.NAME, "since").send_keys(local + "\n")
     eventually(lambda: "%2B14%3A00" in browser.current_url)
-    showing(browser, "\n1 calls")
+    showing(browser, "\n1 call,")
     browser.find_element(By.ID, "zone").click()
     (utc,), = busy.daemon.query("SELECT datetime(started_ns / 1000000000, 'unixepoch') FROM calls WHERE call = 'call0'")
     showing(browser, "Times: UTC", utc)

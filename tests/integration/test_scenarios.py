@@ -32,6 +32,8 @@ VARIATIONS = {
     "shell-storm": ("storm() { (($1)) || { sleep 8; return; }; storm $(($1 - 1)) & storm $(($1 - 1)) & wait; }; storm 7", "fork-storm kill"),
     "through-proc-root": ("cat /proc/self/root/etc/shadow >/dev/null", "sensitive-file-read kill"),
     "static-sendfile": ("ln -s /etc/shadow x; busybox cat x >/dev/null", "sensitive-file-read kill"),
+    "link-never-closed": ("python3 -c 'import os; os.symlink(\"/etc/shadow\", \"x\"); os.read(os.open(\"x\", 0), 99); os._exit(0)'",
+                          "sensitive-file-read kill"),
     "latin1-link": ("ln -s /etc/shadow $'\\xe9'; head $'\\xe9' >/dev/null", "sensitive-file-read kill"),
     "borrowed-name": ("cp /usr/bin/cat useradd; ./useradd /etc/shadow >/dev/null", "sensitive-file-read kill"),
     "shell-redirect": ("read -r line </root/.ssh/id_ed25519", "sensitive-file-read kill"),

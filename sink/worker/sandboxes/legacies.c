@@ -21,12 +21,12 @@ static void forget_oldest(struct worker *worker)
     free(legacy);
 }
 
-static void keep(struct worker *worker, struct legacy model, struct str lines)
+static void keep(struct worker *worker, const struct legacy *model, struct str lines)
 {
     struct legacy *legacy = malloc(sizeof *legacy + lines.len);
     if (!legacy)
         return;
-    *legacy = model;
+    *legacy = *model;
     legacy->len = lines.len;
     memcpy(legacy->lines, lines.ptr, lines.len);
     TAILQ_INSERT_TAIL(&worker->legacies.all, legacy, link);
@@ -57,7 +57,7 @@ void legacies_leave(struct worker_sandbox *sandbox)
         return;
     journal_add_legacy(tracked, &lines);
     keep(sandbox->worker,
-         (struct legacy){
+         &(struct legacy){
              .born = tracked->born, .id = hash_text(str_of(tracked->id)), .was_restored = was_restored},
          buf_str(&lines));
     recorder_add_legacy(&sandbox->piped.recorder, buf_str(&lines));
@@ -109,9 +109,9 @@ int legacies_restore(struct worker *worker, sqlite3 *db, struct error *error)
         CELLS(cell_int(BYTES_LIMIT)), &rows, error));
     json_array_foreach (rows, i, row)
         keep(worker,
-             (struct legacy){.born = json_int_at(row, "born_ns"),
-                             .id = hash_text(json_str_at(row, "id")),
-                             .was_restored = json_int_at(row, "was_restored")},
+             &(struct legacy){.born = json_int_at(row, "born_ns"),
+                              .id = hash_text(json_str_at(row, "id")),
+                              .was_restored = json_int_at(row, "was_restored")},
              str_or(json_str_at(row, "lines"), STR("")));
     return 0;
 }

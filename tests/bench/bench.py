@@ -10,7 +10,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "integration"))
 from harness import scratch_folder  # noqa: E402
 
 CLONE_NEWNET = 0x40000000
-PARTS = {name.removeprefix("measure_"): function for module in ("throughput", "live", "overhead", "screening", "fairness", "networks", "history", "detection", "baselines")
+MODULES = ("throughput", "live", "overhead", "screening", "fairness", "networks", "history", "detection", "baselines")
+PARTS = {name.removeprefix("measure_"): function for module in MODULES
          for name, function in vars(importlib.import_module(module)).items() if name.startswith("measure_")}
 ONLY_WHEN_NAMED = {"fleet", "corpus", "anomalies", "baselines"}
 

@@ -174,7 +174,8 @@ def test_a_parameter_of_digits_is_a_number_or_a_text_as_needed(folder, test, val
     assert rows("sql", f"SELECT count(*) AS n FROM events WHERE {test}", value, "--db", db) == [{"n": count}]
 
 
-@pytest.mark.parametrize("until, count", [("2026-01-31 14:05 UTC", 2), ("2026-01-31 14:05:30 UTC", 1), ("2026-01-31 UTC", 3), ("2026-01-31 23:04 Asia/Tokyo", 0)])
+@pytest.mark.parametrize("until, count", [("2026-01-31 14:05 UTC", 2), ("2026-01-31 14:05:30 UTC", 1), ("2026-01-31 UTC", 3),
+                                          ("2026-01-31 23:04 Asia/Tokyo", 0)])
 def test_until_takes_in_all_of_what_it_names(folder, until, count):
     script = Script(started=False)
     script.clock = int(datetime.datetime(2026, 1, 31, 14, 5, 30, tzinfo=datetime.timezone.utc).timestamp()) * 10**9

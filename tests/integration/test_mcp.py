@@ -48,6 +48,9 @@ def test_the_sdks_client_gets_the_same_answers_but_for_secrets(daemon, revision,
     assert screened["revision"] == revision and screened["progress"] and "enough" in screened["cancelled"]
     assert screened["denied"]["isError"] and "no-pip" in screened["denied"]["content"][0]["text"]
     assert SECRET_VALUE in json.dumps(direct["get-env"])
+    for answers in (direct, screened):  # runsc may give each exec its variables in another order
+        content = answers["get-env"]["content"][0]
+        content["text"] = sorted(json.loads(content["text"]).items())
     assert without_times({**screened, "denied": None}) == without_times({**direct, "denied": None}).replace(SECRET_VALUE, "[hidden: SERVICE_TOKEN]")
 
 

@@ -71,7 +71,7 @@ def test_an_offence_waits_for_the_facts_that_might_excuse_it(start, policies, ti
     config = daemon.folder / "docker/containers/box/config.v2.json"
     hidden = config.rename(daemon.folder / "hidden")
     sandbox.create().start()
-    done = eventually(lambda: [done for done in [held(daemon, "rev /etc/shadow")] if daemon.alerts(SECRET)])[0]
+    done = eventually(lambda: [done for done in [held(daemon, "rev /etc/shadow")] if SECRET in done.stderr])[0]
     assert (done.returncode, done.stdout, daemon.alert(SECRET)["action"]["status"], sandbox.ended()) == (125, "", "refused", False)
     hidden.rename(config)
     eventually(lambda: daemon.query("SELECT 1 FROM sandboxes WHERE labels LIKE '%tier%'"), within=60)

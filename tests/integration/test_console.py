@@ -18,8 +18,6 @@ from harness import SCENARIOS, eventually, free_port, sandwatch, write
 from neighbours import console_at
 from wire import Script
 
-pytestmark = pytest.mark.tools
-
 MARKUP = "<img src=x onerror=document.title='owned'>"
 
 
@@ -66,6 +64,7 @@ def follow(browser, text, *parts):
     at_rest(browser)
 
 
+@pytest.mark.tools
 def test_from_an_alert_to_the_story_with_no_sql(start, folder, browser):
     port = free_port()
     daemon = start("--listen", f"127.0.0.1:{port}", "--profile", write(folder / "p.yaml", [{"profile": "p", "listens": []}]))
@@ -104,6 +103,7 @@ def test_from_an_alert_to_the_story_with_no_sql(start, folder, browser):
     assert {urllib.parse.urlsplit(url).netloc for url in loaded} == {f"127.0.0.1:{port}"}
 
 
+@pytest.mark.tools
 def test_from_the_list_of_calls_to_one_calls_story(start, folder, browser):
     port = free_port()
     daemon = start("--listen", port, "--rules", rules_for(folder))
@@ -227,6 +227,7 @@ def check_that_pages_are_live(browser, busy, folder):
     eventually(lambda: "not answering" not in text_of(browser), within=40)
 
 
+@pytest.mark.tools
 def test_working_an_incident_on_a_busy_host(browser, busy, folder):
     """One test, since the store and the browser take a while to start."""
     for check in (check_signing_in, check_lists, check_the_timeline, check_values, check_the_zone, check_a_narrow_window, check_a_long_search,

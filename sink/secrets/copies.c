@@ -122,7 +122,7 @@ static void follow_folder(struct sandbox *sandbox, const struct renaming *renami
 }
 
 /* With no `least`, only the new names of copies. */
-static void follow_names(struct sandbox *sandbox, const struct process *process, enum withholding least)
+void copies_taint_new_names(struct sandbox *sandbox, const struct process *process, enum withholding least)
 {
     struct renaming renaming;
     for (struct str rest = STR_NONE; renaming_next(sandbox->reserved, process, &rest, 0, &renaming);) {
@@ -132,11 +132,6 @@ static void follow_names(struct sandbox *sandbox, const struct process *process,
         if (least == WITHHOLD_ALL && sandbox->holdings)
             follow_folder(sandbox, &renaming);
     }
-}
-
-void copies_taint_new_names(struct sandbox *sandbox, const struct process *process, enum withholding level)
-{
-    follow_names(sandbox, process, level);
 }
 
 static bool is_tainted(const struct event *event)
@@ -154,18 +149,17 @@ void copies_observe(struct event *event)
         return;
     if (event_type_is_exec(event->type) && sandbox->copies.count) {
         event->traits |= copies_level(sandbox, event->process->program->path) ? EVENT_SECRET_COPY : 0;
-        follow_names(sandbox, event->process, WITHHOLD_NOTHING);
+        copies_taint_new_names(sandbox, event->process, WITHHOLD_NOTHING);
     }
     if (!file || file->kind != FILE_REGULAR)
         return;
-    enum withholding known = is_tainted(event)
-                                 ? WITHHOLD_ALL
-                                 : MAX(level_of_call(event->call), level_of_call(event->process->call));
+    bool by_tainted = is_tainted(event);
+    enum withholding known =
+        by_tainted ? WITHHOLD_ALL : MAX(level_of_call(event->call), level_of_call(event->process->call));
     if (known && (file->writable || event_type_is_write(event->type)))
         copies_add_file(sandbox, file, known);
     /* It may have become one since it was opened. */
     bool reads = event->traits & EVENT_READS_FILE || event_type_is_read(event->type);
-    if (reads && !is_tainted(event) &&
-        copies_level(sandbox, event_path(event)) > MIN(known, WITHHOLD_SECRETS))
+    if (reads && !by_tainted && copies_level(sandbox, event_path(event)) > MIN(known, WITHHOLD_SECRETS))
         event->traits |= EVENT_READS_FILE | EVENT_SECRET_COPY;
 }

@@ -17,7 +17,7 @@ void copies_taint_call(struct sandbox *sandbox, struct call *call, enum withhold
 /* The files that are the process's stdout and stderr. */
 void copies_taint_output(struct sandbox *sandbox, const struct group *group, enum withholding level);
 /* Every name that the process's arguments give to a file. */
-void copies_taint_new_names(struct sandbox *sandbox, const struct process *process, enum withholding level);
+void copies_taint_new_names(struct sandbox *sandbox, const struct process *process, enum withholding least);
 
 /* `key` is the lasting_hash of a path. */
 void copies_add(struct sandbox *sandbox, uint64_t key, enum withholding level);

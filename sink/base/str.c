@@ -58,3 +58,9 @@ void str_copy(char *out, size_t size, struct str s)
         memcpy(out, s.ptr, s.len);
     out[s.len] = '\0';
 }
+
+struct str str_skip_byte_order_mark(struct str text)
+{
+    struct str mark = STR("\xef\xbb\xbf");
+    return str_skip(text, str_starts(text, mark) ? mark.len : 0);
+}

@@ -62,6 +62,7 @@ static inline bool str_contains(struct str s, struct str part)
 
 int str_compare(struct str a, struct str b);
 struct str str_trim(struct str s);
+struct str str_skip_byte_order_mark(struct str text);
 /* Takes the text before the next `separator` off `rest`. False once nothing is left. */
 bool str_split(struct str *rest, char separator, struct str *ret);
 /* The whole of `s` as a decimal number. */

@@ -2,8 +2,6 @@
 
 #include "base/json.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 /* A name may be quoted in two ways, or not at all, and be spaced out. */
 static void join_names(char out[static TOML_NAME_LIMIT], struct str table, struct str key)
 {
@@ -50,7 +48,7 @@ static size_t value_length(struct str text)
 bool toml_next(struct toml_reader *reader)
 {
     for (struct str line, key; str_split(&reader->rest, '\n', &line);) {
-        line = str_trim(str_skip(line, str_starts(line, STR(BYTE_ORDER_MARK)) ? strlen(BYTE_ORDER_MARK) : 0));
+        line = str_trim(str_skip_byte_order_mark(line));
         struct str rest = line;
         if (str_starts(line, STR("["))) {
             rest = str_skip(line, 1);

@@ -71,7 +71,7 @@ static int make_plan(struct plan *plan)
     struct buf *text;
     TRY(plan_edit(plan, DOCKER_FILE, 0644, &text));
     json_error_t fault = {0};
-    struct str old = str_skip(buf_str(text), str_starts(buf_str(text), STR("\xef\xbb\xbf")) ? 3 : 0);
+    struct str old = str_skip_byte_order_mark(buf_str(text));
     JSON_AUTO json_t *config =
         str_trim(old).len ? json_loadb(old.ptr, old.len, JSON_REJECT_DUPLICATES, &fault) : json_object();
     if (!config)

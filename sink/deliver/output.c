@@ -57,8 +57,7 @@ static int read_secret(struct reader *reader, const struct yaml *node, const cha
     }
     if (!value.ptr)
         return yaml_error(reader->error, node, "the environment variable %s is not set", variable);
-    value = arena_copy(arena_of(reader),
-                       str_trim(str_skip(value, str_starts(value, STR("\xef\xbb\xbf")) ? 3 : 0)));
+    value = arena_copy(arena_of(reader), str_trim(str_skip_byte_order_mark(value)));
     if (!value.len || strcspn(value.ptr, "\r\n") != value.len)
         return yaml_error(reader->error, node, "'%s' must be one line, and not empty", what);
     if (node->kind == YAML_MAP && reader->output->secret_count < OUTPUT_SECRET_LIMIT)

@@ -27,7 +27,7 @@ void comments_read(struct comments *comments, struct str source)
 {
     size_t placed = 0;
     uint32_t number = 0;
-    source = str_skip(source, str_starts(source, STR("\xef\xbb\xbf")) ? 3 : 0);
+    source = str_skip_byte_order_mark(source);
     for (struct str line; str_split(&source, '\n', &line);) {
         size_t start = find_comment(line);
         struct comment comment = {.text = str_trim(str_skip(line, start)), .about = UINT32_MAX};

@@ -10,7 +10,6 @@
 
 #define JSON_DEPTH_LIMIT 32
 #define SHORTEST_HASH 13
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct name {
     char text[VALUE_NAME_LIMIT + 1];
@@ -290,7 +289,7 @@ static const struct {
 
 bool finding_in_file(struct finder *finder, struct str contents)
 {
-    contents = str_skip(contents, str_starts(contents, STR(BYTE_ORDER_MARK)) ? strlen(BYTE_ORDER_MARK) : 0);
+    contents = str_skip_byte_order_mark(contents);
     /* Binary, or in another encoding. Whatever can be told of it is still worth hiding. */
     bool is_text = text_is_clean(contents);
     if (memchr(contents.ptr, '\0', contents.len))

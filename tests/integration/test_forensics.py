@@ -25,7 +25,9 @@ def test_the_report_of_a_reverse_shell(start):
         for part in ("reverse-shell", "/usr/bin/dash", "from    1 bash /job.sh", "connect 127.0.0.1:4444", "Response: kill, done", "no gaps"):
             assert part in text
     story, = rows("report", "job", "--db", daemon.db)
-    assert [event["type"] for event in story["alerts"][0]["lead_up"]][-3:] == ["dup2", "dup2", "execve"]
+    # The listener runs beside the shell, so its events fall anywhere among the shell's.
+    lead_up = story["alerts"][0]["lead_up"]
+    assert [event["type"] for event in lead_up if event["pid"] == lead_up[-1]["pid"]][-3:] == ["dup2", "dup2", "execve"]
 
 
 def test_tree(history):

@@ -121,7 +121,7 @@ const struct screener *holdings_screener(struct holdings *holdings)
         holdings && holdings->values ? values_list(holdings->values) : (struct value_list){0};
     if (!values.count)
         return NULL;
-    struct screener *fresh = holdings->screened < values.count ? screener_new(values, SCREEN_QUICKLY) : NULL;
+    struct screener *fresh = holdings->screened < values.count ? screener_new(values, SCREEN_RECORDS) : NULL;
     if (fresh) {
         screener_free(holdings->screener);
         holdings->screener = fresh;

@@ -1,5 +1,6 @@
 #include "secrets/screener.h"
 
+#include "secrets/encodings.h"
 #include "secrets/escapes.h"
 #include "secrets/forms.h"
 
@@ -13,11 +14,11 @@
 #define WORK_PER_CANDIDATE 8
 #define WORK_PER_BYTE 32
 
-static const int64_t spare_work[] = {[SCREEN_QUICKLY] = 1 << 18, [SCREEN_THOROUGHLY] = 1 << 28};
+static const int64_t spare_work[] = {[SCREEN_RECORDS] = 1 << 18, [SCREEN_OUTPUT] = 1 << 28};
 
 struct screener {
     struct forms forms;
-    enum screening_depth depth;
+    enum screening_use use;
     size_t shortest;  /* of the matches that tell */
     unsigned shift;   /* from a hash to its bucket */
     uint64_t *filter; /* for each bucket, three bits of each of its seeds */
@@ -55,7 +56,7 @@ static void index_form(struct screener *screener, const struct form *form)
     }
 }
 
-struct screener *screener_new(struct value_list values, enum screening_depth depth)
+struct screener *screener_new(struct value_list values, enum screening_use use)
 {
     CLEANUP(screener_freep) struct screener *screener = calloc(1, sizeof *screener);
     if (!screener)
@@ -63,8 +64,8 @@ struct screener *screener_new(struct value_list values, enum screening_depth dep
     struct forms *forms = &screener->forms;
     for (size_t i = 0; i < values.count; i++)
         if (value_is_screenable(values.items[i]))
-            forms_add(forms, values.items[i], depth == SCREEN_THOROUGHLY);
-    screener->depth = depth;
+            forms_add(forms, values.items[i], use == SCREEN_OUTPUT);
+    screener->use = use;
     screener->shortest = TELLING_LENGTH;
     screener->shift = (unsigned)__builtin_clzll(forms->text.len / SEEDS_PER_FILTER_WORD | 1);
     size_t buckets = (size_t)1 << (64 - screener->shift);
@@ -151,6 +152,32 @@ static size_t try_seeds(struct search *search, struct str text, size_t at, size_
     return at;
 }
 
+/* The digits from `start` to `end` of a chunk. */
+static void search_digits(struct search *search, const struct encoding *encoding, struct str text,
+                          size_t start, size_t end)
+{
+    char room[CHUNK_ROOM];
+    struct str decoded = encoding_decode(encoding, str_skip(str_head(text, end), start), room);
+    size_t first = BUF_COUNT(search->spans, struct hidden_span), bits = encoding->digit_bits;
+    try_seeds(search, decoded, 0, decoded.len);
+    for (size_t i = first; i < BUF_COUNT(search->spans, struct hidden_span); i++) {
+        struct hidden_span *span = &BUF_ITEMS(search->spans, struct hidden_span)[i];
+        span->start = start + span->start * CHAR_BIT / bits;
+        span->end = start + (span->end * CHAR_BIT + bits - 1) / bits;
+    }
+}
+
+static void search_encoded(struct search *search, const struct encoding *encoding, struct str text)
+{
+    size_t fewest_digits = search->screener->shortest * CHAR_BIT / encoding->digit_bits;
+    for (size_t start = 0, end; start < text.len; start = end + 1) {
+        end = start + encoding_run_length(encoding, str_skip(text, start));
+        for (size_t skipped = 0; skipped < encoding->alignments && start + skipped + fewest_digits <= end;
+             skipped++)
+            search_digits(search, encoding, text, start + skipped, end);
+    }
+}
+
 /* What looks like an escape may be the start of a value, or part of one. */
 static void search_raw_around(struct search *search, size_t start, size_t end)
 {
@@ -207,6 +234,8 @@ static size_t search_chunk(struct search *search, size_t at)
     fill_chunk(search, &chunk, next, len);
     size_t first = BUF_COUNT(search->spans, struct hidden_span);
     try_seeds(search, (struct str){chunk.bytes, chunk.len}, 0, chunk.len);
+    for (size_t i = 0; search->screener->use == SCREEN_RECORDS && i < COUNT(encodings); i++)
+        search_encoded(search, &encodings[i], (struct str){chunk.bytes, chunk.len});
     size_t last = BUF_COUNT(search->spans, struct hidden_span);
     if (first == last)
         return next;
@@ -252,7 +281,7 @@ int screener_find(const struct screener *screener, struct str text, struct buf *
     struct search search = {.screener = screener,
                             .text = text,
                             .spans = spans,
-                            .work_left = spare_work[screener->depth] + WORK_PER_BYTE * (int64_t)text.len};
+                            .work_left = spare_work[screener->use] + WORK_PER_BYTE * (int64_t)text.len};
     buf_clear(spans);
     for (size_t at = 0;
          screener->forms.items.len && at < text.len && search.work_left >= 0 && !spans->failed;)

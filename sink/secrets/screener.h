@@ -13,13 +13,14 @@ struct hidden_span {
     bool needs_quotes; /* it is a number in JSON */
 };
 
-enum screening_depth {
-    SCREEN_QUICKLY, /* for the loop: without hex and base64, and it gives up sooner */
-    SCREEN_THOROUGHLY,
+/* Both find the same. They differ in how they find hex and base64, and in how soon they give up. */
+enum screening_use {
+    SCREEN_RECORDS, /* is small enough to keep for each sandbox, since it decodes the text */
+    SCREEN_OUTPUT,  /* is quicker on a long text, since it encodes the values */
 };
 
 /* The values must outlast it. NULL if memory runs out. */
-struct screener *screener_new(struct value_list values, enum screening_depth depth);
+struct screener *screener_new(struct value_list values, enum screening_use use);
 void screener_free(struct screener *screener);
 DEFINE_CLEANUP(struct screener *, screener_free)
 

@@ -44,7 +44,7 @@ static void describe_file(struct recorder *recorder, const struct event *event, 
         return;
     }
     row->other = recorder_intern(recorder, str_of(ip_format(&end->ip).text));
-    row->path = recorder_intern(recorder, event->names);
+    row->path = recorder_intern_names(recorder, event->names);
     row->traits |= event->traits & EVENT_TO_RESOLVER ? ROW_TO_RESOLVER : 0;
     row->traits |= (int64_t)end->port << ROW_PORT_SHIFT |
                    (int64_t)(end == &file->local ? 0 : file->local.port) << ROW_LOCAL_PORT_SHIFT;

@@ -73,6 +73,8 @@ void recorder_done(struct recorder *recorder);
 
 /* recorder_objects.c. Each number is 0 for nothing. */
 uint32_t recorder_intern(struct recorder *recorder, struct str text);
+/* For an event's `names`. */
+uint32_t recorder_intern_names(struct recorder *recorder, struct str names);
 uint32_t recorder_process_of(struct recorder *recorder, const struct event *event,
                              const struct privacy *privacy);
 /* The next row, or the last object, is this call's. Accepts NULL. */

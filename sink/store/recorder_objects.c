@@ -80,6 +80,21 @@ uint32_t recorder_intern(struct recorder *recorder, struct str text)
     return number;
 }
 
+/* Spaces part the names, so a marker among them goes without its own. */
+uint32_t recorder_intern_names(struct recorder *recorder, struct str names)
+{
+    CLEANUP(buf_done) struct buf hidden = {0}, room = {0};
+    struct holdings *holdings = recorder->sandbox->holdings;
+    if (holdings_hide(holdings, names, &room).ptr == names.ptr)
+        return recorder_intern(recorder, names);
+    for (struct str name, piece; str_split(&names, ' ', &name);) {
+        buf_separate(&hidden, " ");
+        for (name = holdings_hide(holdings, name, &room); str_split(&name, ' ', &piece);)
+            buf_add(&hidden, piece);
+    }
+    return recorder_intern(recorder, buf_str(&hidden));
+}
+
 static uint32_t store_container(struct recorder *recorder, struct container *container)
 {
     bool is_stored = container->stored_as >= recorder->object_floor;

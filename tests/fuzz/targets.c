@@ -273,7 +273,7 @@ static void fuzz_screener(struct str input)
     secret.secret_end = secret.text.len;
     CLEANUP(screener_freep)
     struct screener *screener = screener_new(
-        (struct value_list){.items = &(const struct secret *){&secret}, .count = 1}, SCREEN_THOROUGHLY);
+        (struct value_list){.items = &(const struct secret *){&secret}, .count = 1}, SCREEN_OUTPUT);
     if (!value_is_screenable(&secret) || screener_find(screener, input, &spans) < 0)
         return;
     if (str_contains(input, secret.text) && !spans.len)

@@ -224,6 +224,15 @@ def test_datagrams_tunnels_and_uploads_are_caught(guard, network, stack):
     assert 170e6 < daemon.query("SELECT bytes_sent FROM sandboxes")[0][0] < 200e6
 
 
+def test_a_secret_that_is_looked_up_is_hidden_and_the_rest_of_the_lookup_is_kept(guard, network):
+    daemon, secret = guard(), "Zk83hQ0pLm27vBx9"
+    box = serve(daemon, network.link(), process={"env": ["PATH=/usr/bin", f"API_KEY={secret}"]})
+    eventually(lambda: "API_KEY" in daemon.control("secrets", "list", "box").stdout)
+    do(box, ask(f"{secret.encode().hex()}.leak.test", RESOLVER, kind="TXT"))
+    finish(daemon, box)
+    assert daemon.query("SELECT DISTINCT name, type FROM lookups") == [("[hidden:API_KEY].leak.test", "TXT")]
+
+
 def test_a_question_that_is_not_well_formed_is_still_seen_or_is_a_gap(guard, network):
     daemon = guard()
     box = serve(daemon, network.link("host"))

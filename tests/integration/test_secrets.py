@@ -1,4 +1,5 @@
 """Secrets by value, in real sandboxes."""
+import base64
 import json
 import os
 
@@ -100,6 +101,19 @@ def test_no_value_is_kept_or_released_through_a_death_an_upgrade_and_a_restart(d
     daemon.stop()
     for path in [*daemon.db.parent.rglob("*"), *daemon.folder.glob("events.sock*"), daemon.folder / "stdout", daemon.folder / "stderr"]:
         assert not (path.is_file() and leaks(box, path.read_bytes().decode("latin-1"))), path
+
+
+def test_an_encoded_value_is_hidden_in_what_is_stored_and_delivered(daemon):
+    start_sandbox(daemon)
+    value = VALUES["api"].encode()
+    forms = [value.hex(), value.hex().upper(), *(base64.b64encode(before + value).decode()[4:-4] for before in (b"", b"a", b"ab"))]
+    held(daemon, 'hex=$(printf $API_KEY | basenc --base16); touch /tmp/$hex; '
+                 'cat /etc/shadow ${hex,,} $(for before in "" a ab; do printf %s $before$API_KEY | base64; done)')
+    assert daemon.alert("sensitive-file-read")["output"].count("***") >= 4
+    daemon.stop()
+    assert daemon.query("SELECT 1 FROM events WHERE path = '/tmp/[hidden: API_KEY]'")
+    for path in [*daemon.db.parent.rglob("*"), daemon.folder / "stdout", daemon.folder / "stderr"]:
+        assert not (path.is_file() and [form for form in forms if form.encode() in path.read_bytes()]), path
 
 
 def test_a_value_that_cannot_be_screened_is_refused(daemon):

@@ -94,14 +94,15 @@ static void no_form_of_a_value_survives_and_all_else_does(void **state)
         as_plain, as_coloured, as_json, as_json_twice, as_url, as_xml, as_shell, as_hex, as_base64, as_part};
     /* So that a form lies across each place where a reader might cut. */
     static const size_t boundaries[] = {128, 4 * KIB, 64 * KIB};
-    for (size_t round = 0; round < 3000; round++) {
+    for (size_t round = 0; round < 6000; round++) {
         CLEANUP(buf_done) struct buf value = {0}, text = {0}, room = {0};
         add_random(&value, round % 3 || forms[round % COUNT(forms)] == as_part ? 16 + random_below(48) : 13,
                    STR("abcdefghijklmnopqrstuvwxyzABCDEFXYZ0123456789/+\"'<>&$ \\%"));
         struct secret secret = {.name = STR("N"), .text = buf_str(&value), .secret_end = value.len};
         CLEANUP(screener_freep)
-        struct screener *screener = screener_new(
-            (struct value_list){.items = &(const struct secret *){&secret}, .count = 1}, SCREEN_THOROUGHLY);
+        struct screener *screener =
+            screener_new((struct value_list){.items = &(const struct secret *){&secret}, .count = 1},
+                         random_below(2) ? SCREEN_OUTPUT : SCREEN_RECORDS);
         size_t before = boundaries[round % 97 ? round % 7 == 0 : 2] - random_below(128),
                after = random_below(40);
         add_random(&text, before, STR("(),.:!?*\t\xff\0~"));
@@ -204,7 +205,7 @@ static void a_number_that_holds_a_value_becomes_a_string(void **state)
     CLEANUP(buf_done) struct buf spans = {0}, out = {0};
     CLEANUP(screener_freep)
     struct screener *screener = screener_new(
-        (struct value_list){.items = &(const struct secret *){&secret}, .count = 1}, SCREEN_THOROUGHLY);
+        (struct value_list){.items = &(const struct secret *){&secret}, .count = 1}, SCREEN_OUTPUT);
     assert_int_equal(screener_find(screener, text, &spans), 0);
     assert_int_equal(spans_fit_to_json(&spans, text), 0);
     spans_hide(&spans, text, &out);

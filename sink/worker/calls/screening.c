@@ -104,7 +104,7 @@ static int screen_body(struct screening *screening, struct str body)
     struct screener *screener =
         screener_new((struct value_list){.items = BUF_ITEMS(values, const struct secret *const),
                                          .count = BUF_COUNT(values, struct secret *)},
-                     SCREEN_THOROUGHLY);
+                     SCREEN_OUTPUT);
     struct str rest = body;
     if (!screener)
         return -ENOMEM;

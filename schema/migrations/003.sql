@@ -47,6 +47,9 @@ LEFT JOIN container c ON c.id = (s.key << 32) + p.container
 LEFT JOIN call l ON l.id = (s.key << 32) + p.call
 WHERE p.replaced_by IS NULL;
 
+-- As store/read_index.h writes it. NULL says nothing of the chunk's rows.
+ALTER TABLE chunk ADD COLUMN reads BLOB;
+
 -- These order the jobs that set its policy, and its facts.
 ALTER TABLE sandbox ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sandbox ADD COLUMN facts_revision INTEGER NOT NULL DEFAULT 0;

@@ -8,6 +8,7 @@ CREATE TEMP TABLE secret_file (sandbox, mark);
 CREATE TEMP VIEW calls AS
 SELECT name AS call, id AS sandbox, container_id, pid, cmdline, labels, started_ns, ended_ns, exit_status, verdict,
        output_status, ended_by, rules, input, NULL AS audit FROM call;
+CREATE TEMP VIEW chunk AS SELECT *, NULL AS reads FROM main.chunk;
 CREATE TEMP VIEW program AS SELECT *, NULL AS arguments FROM main.program;
 CREATE TEMP VIEW process AS SELECT *, NULL AS call, NULL AS vpid FROM main.process;
 CREATE TEMP VIEW alert AS SELECT *, NULL AS call FROM main.alert;

@@ -16,5 +16,6 @@ CREATE TEMP VIEW sandboxes AS SELECT *, NULL AS profile, NULL AS profile_note FR
 CREATE TEMP TABLE baseline (name, body);
 CREATE TEMP TABLE baselines (baseline, state, sandboxes, calls, flagged, used_ns);
 CREATE TEMP TABLE behaviours (baseline, standing, kind, name, sandboxes, out_of);
+CREATE TEMP VIEW chunk AS SELECT *, NULL AS reads FROM main.chunk;
 CREATE TEMP VIEW program AS SELECT *, NULL AS arguments FROM main.program;
 CREATE TEMP VIEW processes AS SELECT *, NULL AS arguments FROM main.processes;

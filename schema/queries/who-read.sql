@@ -9,7 +9,9 @@ FROM named n
 CROSS JOIN sandbox s ON s.key = n.sandbox
 CROSS JOIN chunk k ON k.sandbox = n.sandbox AND k.last_phrase >= n.lowest AND k.first_phrase <= n.highest
 CROSS JOIN event e NOT INDEXED
-    ON e.id BETWEEN k.first AND k.last AND e.path <= n.highest AND e.path >= n.lowest AND e.traits & 4096
+    ON e.id BETWEEN k.first + first_read(k.reads, n.lowest, n.highest)
+                AND min(k.first + last_read(k.reads, n.lowest, n.highest), k.last)
+    AND e.path <= n.highest AND e.path >= n.lowest AND e.traits & 4096
 CROSS JOIN phrase f ON f.id = (n.sandbox << 32) + e.path AND path_fits(f.value, ?1)
 LEFT JOIN process p ON p.id = (n.sandbox << 32) + e.process
 LEFT JOIN program g ON g.id = (n.sandbox << 32) + p.program

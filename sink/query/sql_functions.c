@@ -2,12 +2,15 @@
 
 #include "base/glob.h"
 #include "base/ip.h"
+#include "store/read_index.h"
 #include "track/command_line.h"
 
 static struct str text_of(sqlite3_value *value)
 {
-    const char *text = (const char *)sqlite3_value_text(value);
-    return (struct str){text, (size_t)sqlite3_value_bytes(value)};
+    const char *bytes = sqlite3_value_blob(value); /* as text, it would be copied to gain a NUL */
+    if (!bytes)
+        return sqlite3_value_type(value) == SQLITE_NULL ? STR_NONE : STR("");
+    return (struct str){bytes, (size_t)sqlite3_value_bytes(value)};
 }
 
 static bool fits(struct str pattern, struct str text)
@@ -23,6 +26,23 @@ static void path_fits(sqlite3_context *call, int count, sqlite3_value **values)
     while (!found && pattern.len && !path_is_absolute(pattern) && str_split(&path, '/', &part))
         found = fits(pattern, path);
     sqlite3_result_int(call, found);
+}
+
+static struct row_span span_of_reads(sqlite3_value **values)
+{
+    enum { INDEX, LOWEST, HIGHEST };
+    return read_index_search(text_of(values[INDEX]), (uint32_t)sqlite3_value_int64(values[LOWEST]),
+                             (uint32_t)sqlite3_value_int64(values[HIGHEST]));
+}
+
+static void first_read(sqlite3_context *call, int count, sqlite3_value **values)
+{
+    sqlite3_result_int64(call, span_of_reads(values).first);
+}
+
+static void last_read(sqlite3_context *call, int count, sqlite3_value **values)
+{
+    sqlite3_result_int64(call, span_of_reads(values).last);
 }
 
 /* Yields 0 if there is no port. */
@@ -99,6 +119,8 @@ void sql_functions_define(sqlite3 *db, const struct reserved *reserved)
         void (*run)(sqlite3_context *call, int count, sqlite3_value **values);
     } functions[] = {
         {.name = "path_fits", .count = 2, .run = path_fits},
+        {.name = "first_read", .count = 3, .run = first_read},
+        {.name = "last_read", .count = 3, .run = last_read},
         {.name = "peer_fits", .count = 4, .run = peer_fits},
         {.name = "script_of", .count = 3, .run = find_script},
         {.name = "either_type", .count = 1, .run = either_type},

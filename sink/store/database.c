@@ -215,6 +215,8 @@ static void bind_cells(sqlite3_stmt *statement, struct cells cells)
         const struct cell *cell = &cells.items[i];
         if (cell->kind == CELL_INT)
             sqlite3_bind_int64(statement, i + 1, cell->number);
+        else if (cell->kind == CELL_BLOB)
+            sqlite3_bind_blob(statement, i + 1, cell->text.ptr, (int)cell->text.len, SQLITE_STATIC);
         else
             sqlite3_bind_text(statement, i + 1, cell->text.ptr, (int)cell->text.len, SQLITE_STATIC);
     }

@@ -26,7 +26,7 @@ int database_set_aside(const char *path, struct error *error);
 int database_error(sqlite3 *db, struct error *error);
 int database_run(sqlite3 *db, const char *sql, struct error *error);
 
-enum cell_kind { CELL_NULL, CELL_INT, CELL_TEXT };
+enum cell_kind { CELL_NULL, CELL_INT, CELL_TEXT, CELL_BLOB };
 
 struct cell {
     enum cell_kind kind;
@@ -48,6 +48,11 @@ static inline struct cell cell_nonzero(int64_t number)
 static inline struct cell cell_text(struct str text)
 {
     return (struct cell){.kind = text.ptr ? CELL_TEXT : CELL_NULL, .text = text};
+}
+
+static inline struct cell cell_blob(struct str bytes)
+{
+    return (struct cell){.kind = bytes.ptr ? CELL_BLOB : CELL_NULL, .text = bytes};
 }
 
 struct cells {

@@ -52,7 +52,8 @@ static const struct table {
 #define SPLIT_CHUNKS                                                                                         \
     "CREATE TEMP TABLE run AS SELECT min(id), max(id), sandbox, first_row + min(id) - first, start_ns, "     \
     "end_ns, first_phrase,"                                                                                  \
-    " last_phrase, alerted, 0 FROM (SELECT *, id - row_number() OVER (ORDER BY id) AS skipped FROM chunk"    \
+    " last_phrase, alerted, 0, NULL FROM (SELECT *, id - row_number() OVER (ORDER BY id) AS skipped FROM "   \
+    "chunk"                                                                                                  \
     " CROSS JOIN event ON id BETWEEN first AND last) GROUP BY first, skipped;"                               \
     "DELETE FROM chunk; INSERT INTO chunk SELECT * FROM run"
 

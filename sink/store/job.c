@@ -1,6 +1,7 @@
 #include "store/job.h"
 
 #include "base/text.h"
+#include "store/read_index.h"
 
 #define CELL_LIMIT 32
 #define ROW_COLUMNS 10
@@ -105,7 +106,7 @@ static const char *const sql[STATEMENT_COUNT] = {
     [RESEND_REJECTIONS] = "UPDATE rejection SET resend = 1 WHERE ?1 IN ('', output)",
     [PUT_CHUNK] =
         "INSERT OR REPLACE INTO chunk (first, last, sandbox, first_row, start_ns, end_ns, first_phrase,"
-        " last_phrase, alerted, bytes) VALUES (?,?,?,?,?,?,?,?,?,?)",
+        " last_phrase, alerted, bytes, reads) VALUES (?,?,?,?,?,?,?,?,?,?,?)",
     /* An event that is given no id takes the one after the highest, which saves SQLite a search. */
     [PUT_ROW] = "INSERT OR REPLACE " INTO_EVENT "(?," ROW_VALUES ")",
     [PUT_ROWS] = "INSERT OR IGNORE " INTO_EVENT TWICE(TWICE(TWICE(TWICE(TWICE(NEXT_ROW))))),
@@ -120,6 +121,7 @@ void job_add(struct job *job, enum statement statement, struct cells cells)
     buf_add_bytes(out, (uint8_t[]){(uint8_t)statement, (uint8_t)cells.count}, 2);
     for (size_t i = 0; i < cells.count; i++) {
         const struct cell *cell = &cells.items[i];
+        assert(cell->kind != CELL_BLOB);
         size_t start = out->len, head = cell->kind == CELL_NULL ? 1 : 1 + sizeof(int64_t);
         if (!buf_extend(out, head))
             return;
@@ -173,18 +175,28 @@ static void bind_row(sqlite3_stmt *statement, int at, const struct row *row)
         sqlite3_bind_null(statement, at + 3);
 }
 
+static int apply_chunk(const struct job *job, struct statements *statements, int64_t first,
+                       struct error *error)
+{
+    CLEANUP(buf_done) struct buf reads = {0};
+    const struct chunk_header *chunk = &job->chunk;
+    size_t count = BUF_COUNT(&job->rows, struct row);
+    read_index_add(&reads, BUF_ITEMS(&job->rows, const struct row), count);
+    return statements_run(statements, PUT_CHUNK,
+                          CELLS(cell_int(first), cell_int(first + (int64_t)count - 1),
+                                cell_int(chunk->sandbox), cell_int(chunk->first_row), cell_int(chunk->start),
+                                cell_int(chunk->end), cell_int(chunk->first_string),
+                                cell_int(chunk->last_string), cell_int(chunk->alerted),
+                                cell_int(chunk->bytes), cell_blob(reads.failed ? STR_NONE : buf_str(&reads))),
+                          error);
+}
+
 static int apply_rows(const struct job *job, struct statements *statements, int64_t *last_event,
                       struct error *error)
 {
-    const struct chunk_header *chunk = &job->chunk;
     const struct row *row = BUF_ITEMS(&job->rows, const struct row);
     int64_t left = (int64_t)BUF_COUNT(&job->rows, struct row);
-    TRY(statements_run(statements, PUT_CHUNK,
-                       CELLS(cell_int(*last_event + 1), cell_int(*last_event + left),
-                             cell_int(chunk->sandbox), cell_int(chunk->first_row), cell_int(chunk->start),
-                             cell_int(chunk->end), cell_int(chunk->first_string),
-                             cell_int(chunk->last_string), cell_int(chunk->alerted), cell_int(chunk->bytes)),
-                       error));
+    TRY(apply_chunk(job, statements, *last_event + 1, error));
     /* The first row goes alone, to set the id that the rest follow. */
     for (bool first = true; left; first = false) {
         int count = first || left < ROWS_PER_INSERT ? 1 : ROWS_PER_INSERT;

@@ -14,7 +14,7 @@ struct row {
     int64_t args[ROW_ARGS];
     int64_t traits;
     uint32_t process, type;
-    uint32_t path;  /* a interned string, or 0; for an IP socket, the event's names */
+    uint32_t path;  /* an interned string, or 0; for an IP socket, the event's names */
     uint32_t other; /* an IP socket's address; else the path as typed, where that differs */
 };
 

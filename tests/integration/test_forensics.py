@@ -1,4 +1,5 @@
 """From an alert to the whole story."""
+import collections
 import csv
 import io
 import json
@@ -55,6 +56,15 @@ def test_reads_are_folded_and_keep_the_real_path(start):
     daemon.await_end("box")
     assert daemon.query("SELECT path, typed_path, bytes, calls FROM events WHERE type = 'read'") == [("/real", "/workspace/link", 500, 5)]
     assert daemon.query("SELECT received, stored, folded, consumed, rejected FROM sandboxes") == [(2008, 2003, 4, 1, 0)]
+
+
+@pytest.mark.parametrize("path", ["/job.sh", "/etc/passwd", "*/libc.so.6", "/usr/include/*.h", "*"])
+def test_who_read_finds_each_read_that_the_events_show(history, path):
+    found = collections.Counter()
+    for row in rows("sql", "who-read", path, "--db", history):
+        found[row["sandbox"], row["path"]] += row["times"]
+    expected = query(history, "SELECT sandbox, path, count(*) FROM events WHERE is_read AND path GLOB ? GROUP BY 1, 2", path)
+    assert expected and found == {(sandbox, name): count for sandbox, name, count in expected}
 
 
 def test_filters(history):

@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "link/store_file.h"
 #include "store/job.h"
+#include "store/read_index.h"
 #include "store/writer.h"
 #include "trial.h"
 #include "unit.h"
@@ -203,10 +204,35 @@ static void creation_and_migration_survive_a_fault_at_each_step(void **state)
     sweep(attempt_migration);
 }
 
+static void the_read_index_covers_each_read_and_little_else(void **state)
+{
+    static struct row rows[700];
+    for (int round = 0; round < 2000; round++) {
+        CLEANUP(buf_done) struct buf index = {0};
+        uint32_t count = 1 + random_below(COUNT(rows)), base = random_below(100000),
+                 paths = 1 + random_below(round % 2 ? 1000 : 3000), lowest = base + random_below(paths),
+                 highest = lowest + random_below(round % 3 ? 1 : paths - (lowest - base));
+        for (uint32_t i = 0; i < count; i++)
+            rows[i] = (struct row){.path = base + random_below(paths),
+                                   .traits = random_below(3) ? 0 : EVENT_READS_FILE << ROW_EVENT_SHIFT};
+        read_index_add(&index, rows, count);
+        struct row_span span = read_index_search(buf_str(&index), lowest, highest);
+        bool is_read = false;
+        for (uint32_t i = 0; i < count; i++)
+            if (rows[i].traits && rows[i].path >= lowest && rows[i].path <= highest) {
+                assert_in_range(i, span.first, span.last);
+                is_read = true;
+            }
+        if (paths <= 1000)
+            assert_int_equal(span.first <= span.last, is_read);
+    }
+}
+
 int test_store(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_job_is_stored_whole_or_not_at_all),
+        cmocka_unit_test(the_read_index_covers_each_read_and_little_else),
         cmocka_unit_test_setup_teardown(a_commit_survives_a_fault_at_each_step, hook_io, unhook_io),
         cmocka_unit_test_setup_teardown(creation_and_migration_survive_a_fault_at_each_step, hook_io,
                                         unhook_io),

@@ -299,7 +299,8 @@ void reader_nap(struct worker *worker)
     struct pollfd askers[] = {{.fd = WORKER_FD_CHANNEL, .events = POLLIN},
                               {.fd = worker->http_questions.fds[0], .events = POLLIN}};
     worker->is_busy |= worker->largest_batch >= FEW_PACKETS; /* the last of a flood's batches may be small */
-    if (worker->largest_batch && worker->largest_batch < BATCH_PACKETS && TAILQ_EMPTY(&worker->barriers)) {
+    bool owes_answers = !TAILQ_EMPTY(&worker->barriers) || worker->lookups;
+    if (worker->largest_batch && worker->largest_batch < BATCH_PACKETS && !owes_answers) {
         int64_t nap = worker->is_busy ? SHORT_NAP : LONG_NAP;
         ppoll(askers, COUNT(askers), TIMESPEC(nap), NULL);
         worker->is_busy = false;

@@ -85,11 +85,23 @@ def test_a_container_that_is_restarted_is_one_offender():
         run("docker", "rm", "--force", "phoenix")
 
 
+def add_runtime_on_the_hosts_stack():
+    """gVisor's own stack has its own loopback, and so cannot reach Docker's resolver."""
+    path = Path("/etc/docker/daemon.json")
+    config = json.loads(path.read_text())
+    usual = config["runtimes"]["runsc"]
+    config["runtimes"]["runsc-host"] = {**usual, "runtimeArgs": [*usual["runtimeArgs"], "--network=host"]}
+    path.write_text(json.dumps(config))
+    run("systemctl", "reload", "docker")
+    patiently(lambda: "runsc-host" in run("docker", "info", "--format={{json .Runtimes}}"))
+
+
 def test_names_come_from_dockers_resolver_and_the_unit_lets_it_isolate():
+    add_runtime_on_the_hosts_stack()
     run("docker", "network", "create", "--internal", "inside")
     for name in ("mirror", "stranger"):
         run("docker", "run", "--detach", "--runtime=runc", "--network=inside", f"--name={name}", IMAGE, "httpd", "-f")
-    box = run("docker", "run", "--detach", "--runtime=runsc", "--network=inside", "--label=tier=online", IMAGE)
+    box = run("docker", "run", "--detach", "--runtime=runsc-host", "--network=inside", "--label=tier=online", IMAGE)
 
     def fetch(host):
         return attempt("docker", "exec", box, "busybox", "timeout", "30", "wget", "-qO-", f"http://{host}/etc/shadow").stdout

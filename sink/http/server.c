@@ -221,6 +221,15 @@ static enum MHD_Result send_response(struct request *request)
     return result;
 }
 
+/* A connection that is being served is not shut down to make room for another. */
+static void set_serving(const struct request *request, bool serving)
+{
+    slots_set_serving(
+        &request->server->slots,
+        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context,
+        serving);
+}
+
 /* It is called with the headers, with each piece of the body, and then once more. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
                                   const char *method, const char *version, const char *upload,
@@ -241,15 +250,16 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                                             .body = -1},
                                 .began = clock_steady()};
         take_headers(visit, method);
-        return visit->request.response.status ? send_response(&visit->request) : MHD_YES;
+        if (visit->request.response.status)
+            return send_response(&visit->request);
+        set_serving(&visit->request, visit->route->needs_token);
+        return MHD_YES;
     }
     if (piece.len)
         return take_body(visit, piece) ? MHD_YES : MHD_NO;
-    struct slot *slot =
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-    slots_set_serving(&server->slots, slot, true);
+    set_serving(&visit->request, true);
     visit->route->serve(&visit->request);
-    slots_set_serving(&server->slots, slot, false);
+    set_serving(&visit->request, visit->route->needs_token);
     return send_response(&visit->request);
 }
 
@@ -259,6 +269,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     struct visit *visit = STEAL(*state);
     if (!visit)
         return;
+    set_serving(&visit->request, false);
     visit->request.server->body_bytes -= visit->request.body_size;
     respond_with_body(&visit->request, 0, NULL);
     json_decref(visit->request.parameters);

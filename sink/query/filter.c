@@ -31,6 +31,17 @@ static int check_unambiguous(const char *name, const json_t *rows, struct error 
                      buf_text(&shown));
 }
 
+/* Of rows that come oldest first. */
+static int add_keys(const json_t *rows, struct map *keys, int64_t *ret_newest, struct error *error)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        *ret_newest = json_int_at(json_array_get(rows, i), "key");
+        if (map_put_number(keys, (uint64_t)*ret_newest, (uintptr_t)*ret_newest) < 0)
+            return error_errno(error, ENOMEM, "sandboxes");
+    }
+    return 0;
+}
+
 /* The first way of reading the name that fits anything is taken. An id can be reused, so it may fit several.
  */
 static int find_sandboxes(sqlite3 *db, const char *name, struct map *keys, int64_t *ret_newest,
@@ -41,11 +52,7 @@ static int find_sandboxes(sqlite3 *db, const char *name, struct map *keys, int64
         TRY(lookup_sandboxes_named(db, naming, name, &rows, error));
         if (naming == NAMED_BY_PREFIX)
             TRY(check_unambiguous(name, rows, error));
-        for (size_t i = 0; i < json_array_size(rows); i++) {
-            *ret_newest = json_int_at(json_array_get(rows, i), "key");
-            if (map_put_number(keys, (uint64_t)*ret_newest, (uintptr_t)*ret_newest) < 0)
-                return error_errno(error, ENOMEM, "sandboxes");
-        }
+        TRY(add_keys(rows, keys, ret_newest, error));
         if (keys->count)
             return 0;
     }
@@ -61,15 +68,28 @@ int sandbox_resolve(sqlite3 *db, const char *name, int64_t *ret_key, size_t *ret
     return 0;
 }
 
+int sandbox_resolve_for_certain(sqlite3 *db, const char *name, int64_t *ret_key, struct error *error)
+{
+    CLEANUP(map_done) struct map keys = {0};
+    const bool is_loose[NAMING_COUNT] = {
+        [NAMED_BY_POD] = !strchr(name, '/'), [NAMED_BY_PREFIX] = strlen(name) < SHORTEST_ID_PREFIX};
+    for (enum naming naming = 0; naming < NAMING_COUNT && !keys.count; naming++) {
+        JSON_AUTO json_t *rows = NULL;
+        if (is_loose[naming])
+            continue;
+        TRY(lookup_sandboxes_named(db, naming, name, &rows, error));
+        if (naming == NAMED_BY_PREFIX)
+            TRY(check_unambiguous(name, rows, error));
+        TRY(add_keys(rows, &keys, ret_key, error));
+    }
+    return keys.count ? 0 : -ENOENT;
+}
+
 static int find_call(sqlite3 *db, const char *id, struct map *keys, int64_t *ret_newest, struct error *error)
 {
     JSON_AUTO json_t *rows = NULL;
     TRY(calls_sandboxes(db, id, &rows, error));
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        *ret_newest = json_int_at(json_array_get(rows, i), "key");
-        if (map_put_number(keys, (uint64_t)*ret_newest, (uintptr_t)*ret_newest) < 0)
-            return error_errno(error, ENOMEM, "sandboxes");
-    }
+    TRY(add_keys(rows, keys, ret_newest, error));
     if (keys->count)
         return 0;
     error_format(error, "no stored call has the id '%s'", id);

@@ -38,7 +38,11 @@ void filter_done(struct filter *filter);
 
 /* The newest sandbox that the name fits, and how many it fits. */
 int sandbox_resolve(sqlite3 *db, const char *name, int64_t *ret_key, size_t *ret_count, struct error *error);
-/* The same for a call's id. */
+#define SHORTEST_ID_PREFIX 12
+/* For a verdict, which must never be on another tenant's sandbox. A pod needs its namespace, and the start of
+ * an id that many characters. */
+int sandbox_resolve_for_certain(sqlite3 *db, const char *name, int64_t *ret_key, struct error *error);
+/* As sandbox_resolve, for a call's id. */
 int call_resolve(sqlite3 *db, const char *id, int64_t *ret_key, size_t *ret_count, struct error *error);
 
 #define BEYOND_HISTORY "needs more than history may hold"

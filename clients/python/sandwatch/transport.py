@@ -1,6 +1,7 @@
 """Requests to a daemon's calls_listen, over connections that are kept."""
 import contextlib
 import http.client
+import os
 import queue
 import socket
 import ssl
@@ -32,8 +33,11 @@ class Transport:
         self.tls = ssl.create_default_context(cafile=ca_file) if self.url.scheme == "https" else None
         self.headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/octet-stream"}
         self.idle: "queue.LifoQueue[http.client.HTTPConnection]" = queue.LifoQueue()
+        self.owner = os.getpid()
 
     def take_connection(self) -> http.client.HTTPConnection:
+        if self.owner != os.getpid():  # after a fork, two processes on one connection would read each other's answers
+            self.idle, self.owner = queue.LifoQueue(), os.getpid()
         with contextlib.suppress(queue.Empty):
             return self.idle.get_nowait()
         if self.tls:

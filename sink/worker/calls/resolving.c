@@ -1,8 +1,7 @@
 #include "worker/calls/resolving.h"
 
 #include "link/question.h"
-
-#define SHORTEST_PREFIX 12
+#include "query/filter.h"
 
 /* Each way returns whether it fits, and sets the container. */
 static bool has_id(const struct sandbox *tracked, struct str name, struct str *container)
@@ -16,7 +15,7 @@ static bool has_id(const struct sandbox *tracked, struct str name, struct str *c
 static bool has_id_starting(const struct sandbox *tracked, struct str name, struct str *container)
 {
     *container = str_of(tracked->id);
-    return name.len >= SHORTEST_PREFIX && str_starts(*container, name);
+    return name.len >= SHORTEST_ID_PREFIX && str_starts(*container, name);
 }
 
 static bool is_pod(const struct sandbox *tracked, struct str name, struct str *container)
@@ -73,5 +72,5 @@ json_t *resolving_find(struct worker *worker, struct str name, struct resolved *
     return failure_new(name.len ? FAILURE_NO_SANDBOX : FAILURE_INVALID,
                        "no running sandbox has the id or name '%.*s'; give an id, at least %d characters of "
                        "one, a container's name, or NAMESPACE/POD",
-                       STR_ARG(str_head(name, CONTAINER_ID_LIMIT)), SHORTEST_PREFIX);
+                       STR_ARG(str_head(name, CONTAINER_ID_LIMIT)), SHORTEST_ID_PREFIX);
 }

@@ -316,12 +316,11 @@ static int read_store(const struct barrier *barrier, json_t **ret, struct error 
 {
     DATABASE_AUTO sqlite3 *db = NULL;
     int64_t key;
-    size_t count;
     TRY(database_open_reader(store_path(barrier->worker->pipeline.store), &db, error));
     if (!is_of_sandbox(barrier))
         return calls_records_named(db, json_str_at(barrier->request, "call"), ret, error);
-    TRY(sandbox_resolve(db, str_or(json_str_at(barrier->request, "sandbox"), STR("")).ptr, &key, &count,
-                        error));
+    TRY(sandbox_resolve_for_certain(db, str_or(json_str_at(barrier->request, "sandbox"), STR("")).ptr, &key,
+                                    error));
     return calls_record_of_sandbox(db, key, ret, error);
 }
 

@@ -80,16 +80,7 @@ void network_lift_stale_cuts(struct supervised *sandbox)
     let_go_of_namespace(sandbox);
 }
 
-static void cut_new_links(void *context)
-{
-    struct supervised *sandbox = context;
-    int r = cut_make(sandbox->network.namespace, CUT_ISOLATION, owner_number(sandbox));
-    if (r >= 0)
-        return;
-    log_error("sandbox %s is no longer isolated: a new link cannot be filtered: %s", sandbox->identity.id,
-              strerror(-r));
-    (void)network_end_isolation(sandbox);
-}
+static void cut_new_links(void *context);
 
 /* The watch comes first, so that no link falls between it and the cut. */
 static int watch_links(struct supervised *sandbox)
@@ -100,13 +91,37 @@ static int watch_links(struct supervised *sandbox)
                                                      cut_new_links, sandbox, &sandbox->network.links);
 }
 
+/* Of one that is isolated. The filters that are there stay, whatever becomes of the new ones. */
+static int renew_cut(struct supervised *sandbox)
+{
+    int watching = watch_links(sandbox);
+    int r = cut_make(sandbox->network.namespace, CUT_ISOLATION, owner_number(sandbox));
+    r = r < 0 ? r : watching;
+    if (r < 0 && !sandbox->network.owes_cut)
+        log_error("sandbox %s may not be wholly isolated: a new link cannot be filtered yet: %s",
+                  sandbox->identity.id, strerror(-r));
+    sandbox->network.owes_cut = r < 0;
+    return r;
+}
+
+static void cut_new_links(void *context)
+{
+    (void)renew_cut(context);
+}
+
+void network_mend_isolation(struct supervised *sandbox)
+{
+    if (sandbox->network.owes_cut)
+        (void)renew_cut(sandbox);
+}
+
 static void take_up_cuts(struct supervised *sandbox)
 {
     int namespace = hold_namespace(sandbox);
     sandbox->network.is_isolated =
         namespace >= 0 && cut_exists(namespace, CUT_ISOLATION, owner_number(sandbox));
     if (sandbox->network.is_isolated)
-        (void)network_isolate(sandbox);
+        (void)renew_cut(sandbox);
     network_lift_stale_cuts(sandbox);
     let_go_of_namespace(sandbox);
 }
@@ -189,9 +204,12 @@ static int lift(struct supervised *sandbox, enum cut_kind kind, bool *is_in_plac
 
 int network_isolate(struct supervised *sandbox)
 {
-    sandbox->network.is_isolated = sandbox->network.view == VIEW_NO_NETWORK;
-    if (sandbox->network.is_isolated)
+    if (sandbox->network.view == VIEW_NO_NETWORK) {
+        sandbox->network.is_isolated = true;
         return 0;
+    }
+    if (sandbox->network.is_isolated)
+        return renew_cut(sandbox);
     int r = watch_links(sandbox);
     r = r < 0 ? r : make(sandbox, CUT_ISOLATION, &sandbox->network.is_isolated);
     if (r < 0)
@@ -203,6 +221,7 @@ int network_isolate(struct supervised *sandbox)
 int network_end_isolation(struct supervised *sandbox)
 {
     link_watch_stop(STEAL(sandbox->network.links));
+    sandbox->network.owes_cut = false;
     return lift(sandbox, CUT_ISOLATION, &sandbox->network.is_isolated);
 }
 

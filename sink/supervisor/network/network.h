@@ -18,6 +18,8 @@ void network_done(struct supervised *sandbox);
 /* Why it must not be cut off, or NULL. */
 const char *network_obstacle(const struct supervised *sandbox);
 int network_isolate(struct supervised *sandbox);
+/* Tries again to filter a link that could not be. */
+void network_mend_isolation(struct supervised *sandbox);
 int network_end_isolation(struct supervised *sandbox);
 /* Cuts it off, where that may be done, for the time that a kill or a pause takes. */
 void network_hold(struct supervised *sandbox);

@@ -151,6 +151,7 @@ static void report_blindness(struct supervised *sandbox)
 static void look_after(struct supervised *sandbox, int64_t now)
 {
     network_follow_setting(sandbox);
+    network_mend_isolation(sandbox);
     if (sandbox->owes_thaw && !sandbox->runs[ACTION_KILL_CALL])
         freeze_undo(sandbox);
     if (sandbox->tracing.outdated && sandbox->stream_count && now >= sandbox->tracing.retry_after)

@@ -57,6 +57,7 @@ struct supervised {
         int64_t witnessed_since;
         struct link_watch *links; /* while it is isolated */
         bool is_isolated, is_held;
+        bool owes_cut; /* it is isolated, but a link may have no filter */
     } network;
 
     int64_t paused_since; /* on the steady clock, if a rule paused it */

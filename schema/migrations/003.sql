@@ -92,10 +92,10 @@ SELECT r.output, a.uuid, a.rule, r.time_ns, r.reason FROM rejection r JOIN alert
 -- read-002.sql says the same of a file that is not migrated.
 INSERT INTO call_span SELECT l.id, 1, last_row, last_object FROM call l JOIN sandbox s ON s.key = l.id >> 32;
 UPDATE call SET
-    output_status = iif(verdict IN ('clean', 'alerted') AND record ->> 'withheld' IS NULL, 'released', 'withheld'),
-    ended_by = CASE record ->> 'stopped_by' WHEN 'deny' THEN 'deny' WHEN 'kill-call' THEN 'kill-call' WHEN 'kill' THEN 'sandbox' ELSE 'exit' END
-WHERE ended_ns;
-UPDATE call SET rules = (SELECT json_group_array(value ->> 'rule') FROM json_each(record, '$.alerts'));
+    output_status = iif(ended_ns, iif(verdict IN ('clean', 'alerted') AND record ->> 'withheld' IS NULL, 'released', 'withheld'), NULL),
+    ended_by = iif(ended_ns, CASE record ->> 'stopped_by' WHEN 'deny' THEN 'deny' WHEN 'kill-call' THEN 'kill-call' WHEN 'kill' THEN 'sandbox'
+                             ELSE 'exit' END, NULL),
+    rules = (SELECT json_group_array(value ->> 'rule') FROM json_each(record, '$.alerts'));
 
 DROP VIEW calls;
 CREATE VIEW calls AS
@@ -104,8 +104,7 @@ SELECT l.name AS call, s.key AS sandbox, l.container_id, l.pid, l.cmdline, l.lab
        iif(l.record ->> 'in_audit', 'true', iif(l.record ->> 'spared', 'actions', NULL)) AS audit
 FROM sandbox s JOIN call l ON l.id BETWEEN (s.key << 32) + 1 AND (s.key << 32) + 4294967295;
 
--- File kinds 3 and 4 are IP sockets; types 5 to 14 are reads and writes. Types 463 and 464, a declared call's beginning and a
--- screening, have no process, and name their call themselves.
+-- File kinds 3 and 4 are IP sockets; types 5 to 14 are reads and writes. An event with no process has its call's number there.
 -- NOT INDEXED keeps SQLite from building an index over every event for the sake of one query.
 DROP VIEW events;
 CREATE VIEW events AS
@@ -131,4 +130,4 @@ LEFT JOIN phrase o ON o.id = (k.sandbox << 32) + e.other
 LEFT JOIN process p ON p.id = (k.sandbox << 32) + e.process
 LEFT JOIN program g ON g.id = (k.sandbox << 32) + p.program
 LEFT JOIN container c ON c.id = (k.sandbox << 32) + p.container
-LEFT JOIN call l ON l.id = (k.sandbox << 32) + iif(e.type IN (463, 464), e.arg0, p.call);
+LEFT JOIN call l ON l.id = (k.sandbox << 32) + iif(p.id, p.call, e.process);

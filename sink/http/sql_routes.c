@@ -8,7 +8,10 @@
 #include "store/memory_limit.h"
 
 #define ROW_LIMIT 1000
-#define VALUE_LIMIT (64 * KIB)
+/* It has room for a call's longest input, escaped. */
+#define VALUE_LIMIT (4 * MIB)
+/* One comparison cannot be interrupted, and costs the product of the two lengths. */
+#define PATTERN_LIMIT KIB
 #define RESULT_LIMIT (8 * MIB)
 #define MEMORY_LIMIT (32 * MIB)
 #define COLUMN_LIMIT 100
@@ -78,6 +81,7 @@ int answer_sql(struct exchange *exchange)
     TRY(exchange_read_number(exchange, "offset", 0, INT64_MAX, &result.to_skip));
     json_put(exchange->answer, "rows", json_array());
     sqlite3_limit(exchange->db, SQLITE_LIMIT_LENGTH, VALUE_LIMIT);
+    sqlite3_limit(exchange->db, SQLITE_LIMIT_LIKE_PATTERN_LENGTH, PATTERN_LIMIT);
     sqlite3_limit(exchange->db, SQLITE_LIMIT_COLUMN, COLUMN_LIMIT);
     memory_limit_set(MEMORY_LIMIT);
     int r =

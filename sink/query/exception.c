@@ -26,7 +26,7 @@ static int find_alert(sqlite3 *db, const char *uuid, json_t **ret, struct error 
 /* A masked or mended text is what the rule saw only up to that place. */
 static struct str matchable_start(struct str text)
 {
-    static const char *const changes[] = {"***", "\xef\xbf\xbd"};
+    static const char *const changes[] = {"***", MARKER_START, "\xef\xbf\xbd"};
     size_t len = MIN(text.len, CONSTANT_LIMIT);
     for (size_t i = 0; i < COUNT(changes); i++) {
         const char *found = memmem(text.ptr, text.len, changes[i], strlen(changes[i]));

@@ -66,16 +66,16 @@ static struct str host_in(struct str typed, int64_t *ret_port)
 
 static void peer_fits(sqlite3_context *call, int count, sqlite3_value **values)
 {
-    enum { ADDRESS, HOST, PORT, TYPED };
-    struct str address = text_of(values[ADDRESS]), names = text_of(values[HOST]), name = STR_NONE;
+    enum { ADDRESS, HOSTS, PORT, TYPED };
+    struct str address = text_of(values[ADDRESS]), names = text_of(values[HOSTS]), name;
     struct ip network, ip;
     int64_t port = 0;
     struct str wanted = host_in(text_of(values[TYPED]), &port);
-    str_split(&names, ' ', &name);
-    bool is_that_peer =
-        ip_parse(wanted, &network) == 0
-            ? ip_parse(address, &ip) == 0 && ip_within(&ip, &network)
-            : glob_match(wanted, address, true) || (name.len && glob_match(wanted, name, true));
+    bool is_address = ip_parse(wanted, &network) == 0;
+    bool is_that_peer = is_address ? ip_parse(address, &ip) == 0 && ip_within(&ip, &network)
+                                   : glob_match(wanted, address, true);
+    while (!is_address && !is_that_peer && str_split(&names, ' ', &name))
+        is_that_peer = glob_match(wanted, name, true);
     sqlite3_result_int(call, is_that_peer && (!port || sqlite3_value_type(values[PORT]) == SQLITE_NULL ||
                                               sqlite3_value_int64(values[PORT]) == port));
 }

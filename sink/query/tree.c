@@ -54,10 +54,13 @@ static int add_state(struct tree *tree, sqlite3_stmt *row)
                                   (uint64_t)sqlite3_column_int64(row, PROCESS_STARTED));
     int64_t program = sqlite3_column_int64(row, PROCESS_PROGRAM);
     struct branch *branch = map_get(&tree->by_pid, identity);
+    bool adds_nothing = branch && sqlite3_column_int64(row, PROCESS_OWN_ROW);
     if (!branch)
         branch = add_branch(tree, row, identity);
     if (!branch || map_put(&tree->by_row, (uint64_t)sqlite3_column_int64(row, PROCESS_NUMBER), branch) < 0)
         return -ENOMEM;
+    if (adds_nothing)
+        return 0;
     if (branch->program && branch->program != program) {
         if (!json_is_true(json_at(branch->process, "forked")))
             json_array_append(json_at(branch->process, "earlier"), json_at(branch->process, "command"));

@@ -62,13 +62,20 @@ static int mark(struct collector *collector, int64_t number, uintptr_t distance)
     return !number || (known && known <= distance) ? 0 : map_put_number(&collector->needed, id, distance);
 }
 
+/* For a process or a call. */
+static bool may_have_events(const struct collector *collector, sqlite3_stmt *row)
+{
+    enum { STARTED = 1, ENDED };
+    int64_t ended = sqlite3_column_int64(row, ENDED);
+    return sqlite3_column_type(row, ENDED) == SQLITE_NULL || ended >= collector->ended_before ||
+           overlaps_events(collector, sqlite3_column_int64(row, STARTED), ended);
+}
+
 /* Each judge says whether the object on the row stays. */
 static int judge_process(struct collector *collector, sqlite3_stmt *row, uintptr_t distance)
 {
-    enum { STARTED = 1, ENDED, PARENT, PROGRAM, CONTAINER, CALL };
-    int64_t ended = sqlite3_column_int64(row, ENDED);
-    if (sqlite3_column_type(row, ENDED) == SQLITE_NULL || ended >= collector->ended_before ||
-        overlaps_events(collector, sqlite3_column_int64(row, STARTED), ended))
+    enum { PARENT = 3, PROGRAM, CONTAINER, CALL };
+    if (may_have_events(collector, row))
         distance = 1;
     if (!distance)
         return false;
@@ -87,9 +94,7 @@ static int judge_program(struct collector *collector, sqlite3_stmt *row, uintptr
 
 static int judge_call(struct collector *collector, sqlite3_stmt *row, uintptr_t distance)
 {
-    enum { ENDED = 1 };
-    return distance || sqlite3_column_type(row, ENDED) == SQLITE_NULL ||
-           sqlite3_column_int64(row, ENDED) >= collector->ended_before;
+    return distance || may_have_events(collector, row);
 }
 
 static int judge_container(struct collector *collector, sqlite3_stmt *row, uintptr_t distance)
@@ -98,18 +103,22 @@ static int judge_container(struct collector *collector, sqlite3_stmt *row, uintp
 }
 
 #define IN_SLICE " WHERE id > ? AND id <= ? ORDER BY id DESC"
+/* A row that serves a call has its events for as long as that lasts. */
+#define LIFE_OF_PROCESS "coalesce(l.started_ns, p.started_ns), iif(l.id, l.ended_ns, p.ended_ns)"
+#define SERVED_CALL " LEFT JOIN call l ON " IS_SERVING_ROW " AND l.id = (p.id >> 32 << 32) + p.call"
 
 static const struct kind {
     const char *select, *delete;
     int (*judge)(struct collector *collector, sqlite3_stmt *row, uintptr_t distance);
 } kinds[] = {
-    {.select = "SELECT id, started_ns, ended_ns, parent, program, container, call FROM process" IN_SLICE,
+    {.select = "SELECT p.id, " LIFE_OF_PROCESS ", parent, program, container, call FROM process p" SERVED_CALL
+               " WHERE p.id > ? AND p.id <= ? ORDER BY p.id DESC",
      .delete = "DELETE FROM process WHERE id = ?",
      .judge = judge_process},
     {.select = "SELECT id FROM program" IN_SLICE,
      .delete = "DELETE FROM program WHERE id = ?",
      .judge = judge_program},
-    {.select = "SELECT id, ended_ns FROM call" IN_SLICE,
+    {.select = "SELECT id, started_ns, ended_ns FROM call" IN_SLICE,
      .delete = "DELETE FROM call WHERE id = ?",
      .judge = judge_call},
     {.select = "SELECT id FROM container" IN_SLICE,

@@ -11,6 +11,7 @@
 
 #define MIGRATIONS "schema/migrations/"
 #define BUSY_TIMEOUT_MS 2000
+#define STEPS_PER_BEAT 10000
 
 /* Migration N brings a file to format N. */
 static const char *migration(int64_t version)
@@ -108,7 +109,13 @@ static int migrate(sqlite3 *db, int64_t version, struct error *error)
     return database_run(db, stamp, error);
 }
 
-static int open_writer(const char *path, sqlite3 **db, struct error *error)
+static int show_progress(void *beat)
+{
+    counter_set(beat, clock_steady());
+    return 0;
+}
+
+static int open_writer(const char *path, counter *beat, sqlite3 **db, struct error *error)
 {
     int64_t format[3];
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -123,7 +130,9 @@ static int open_writer(const char *path, sqlite3 **db, struct error *error)
     else
         TRY(database_run(*db, "PRAGMA auto_vacuum = INCREMENTAL", error));
     /* Before WAL mode, so that a new file's header says what it is. */
+    sqlite3_progress_handler(*db, STEPS_PER_BEAT, beat ? show_progress : NULL, (void *)beat);
     TRY(migrate(*db, format[1], error));
+    sqlite3_progress_handler(*db, 0, NULL, NULL);
     return database_run(*db,
                         "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY;"
                         "PRAGMA cache_size = -3072; PRAGMA secure_delete = OFF",
@@ -175,37 +184,37 @@ static int open_reader(const char *path, sqlite3 **db, struct error *error)
     return database_run(*db, "PRAGMA query_only = ON", error);
 }
 
-static int open_with(int (*opener)(const char *, sqlite3 **, struct error *), const char *path, sqlite3 **ret,
-                     struct error *error)
+/* `r` is the result of opening `db`, which this takes. */
+static int conclude_opening(int r, const char *path, sqlite3 *db, sqlite3 **ret, struct error *error)
 {
-    DATABASE_AUTO sqlite3 *db = NULL;
-    int r = opener(path, &db, error);
-    if (r < 0)
+    if (r < 0) {
         error_prefix(error, "%s", path);
-    else
-        *ret = STEAL(db);
+        sqlite3_close_v2(db);
+    } else {
+        *ret = db;
+    }
     return r;
 }
 
-int database_open_writer(const char *path, sqlite3 **ret, struct error *error)
+int database_open_writer(const char *path, counter *beat, sqlite3 **ret, struct error *error)
 {
-    return open_with(open_writer, path, ret, error);
-}
-
-static int open_scratch(const char *name, sqlite3 **db, struct error *error)
-{
-    TRY(open_file(name, SQLITE_OPEN_READWRITE | SQLITE_OPEN_MEMORY, db, error));
-    return migrate(*db, 0, error);
+    sqlite3 *db = NULL;
+    int r = open_writer(path, beat, &db, error);
+    return conclude_opening(r, path, db, ret, error);
 }
 
 int database_open_scratch(sqlite3 **ret, struct error *error)
 {
-    return open_with(open_scratch, "memory", ret, error);
+    sqlite3 *db = NULL;
+    int r = open_file("memory", SQLITE_OPEN_READWRITE | SQLITE_OPEN_MEMORY, &db, error);
+    return conclude_opening(r < 0 ? r : migrate(db, 0, error), "memory", db, ret, error);
 }
 
 int database_open_reader(const char *path, sqlite3 **ret, struct error *error)
 {
-    return open_with(open_reader, path, ret, error);
+    sqlite3 *db = NULL;
+    int r = open_reader(path, &db, error);
+    return conclude_opening(r, path, db, ret, error);
 }
 
 static void bind_cells(sqlite3_stmt *statement, struct cells cells)

@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 
 #include "base/json.h"
+#include "link/counters.h"
 #include "link/store_file.h"
 
 DEFINE_CLEANUP(sqlite3 *, sqlite3_close_v2)
@@ -11,8 +12,9 @@ DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_finalize)
 #define DATABASE_AUTO CLEANUP(sqlite3_close_v2p)
 #define STATEMENT_AUTO CLEANUP(sqlite3_finalizep)
 
-/* Creates or migrates. -EUCLEAN if the file is corrupt. */
-int database_open_writer(const char *path, sqlite3 **ret, struct error *error);
+/* Creates or migrates. -EUCLEAN if the file is corrupt. A migration can be long, and meanwhile keeps `beat`,
+ * if there is one, at the steady clock's time. */
+int database_open_writer(const char *path, counter *beat, sqlite3 **ret, struct error *error);
 /* An empty store that is only in memory. */
 int database_open_scratch(sqlite3 **ret, struct error *error);
 int database_open_reader(const char *path, sqlite3 **ret, struct error *error);

@@ -15,8 +15,8 @@
     " UNION SELECT " BASE " + replaced_by FROM kept JOIN process USING (id) WHERE id IN (" ITS_PROCESSES     \
     ")) SELECT id FROM kept)"
 #define ITS_EVENTS                                                                                           \
-    "chunk CROSS JOIN event ON id BETWEEN first AND last WHERE sandbox = ?1 AND iif(type IN (463, "          \
-    "464), " BASE " + arg0 IN (" ITS_CALLS "), " BASE " + process IN (" ITS_PROCESSES "))"
+    "chunk CROSS JOIN event ON id BETWEEN first AND last WHERE sandbox = ?1 AND " BASE                       \
+    " + process IN (" ITS_CALLS " UNION " ITS_PROCESSES ")"
 
 static const struct table {
     const char *name, *of_sandbox, *of_call; /* the last is NULL if it is the same */
@@ -102,7 +102,7 @@ int export_to_file(sqlite3 *db, const struct export *export, const char *path, s
         return error_errno(error, errno, "%s", path);
     close(fd);
     DATABASE_AUTO sqlite3 *copy = NULL;
-    int r = database_open_writer(path, &copy, error);
+    int r = database_open_writer(path, NULL, &copy, error);
     if (r == 0)
         r = copy_all(db, export, copy, error);
     if (r < 0)

@@ -204,10 +204,7 @@ static int visit_row(struct walk *walk, const struct numbered_row *numbered, int
         event.path = path;
         event.typed = other.ptr ? other : path;
     }
-    TRY(objects_load_process(&walk->reader, &open->objects, row->process, &event.process, walk->error));
-    if (event.type == EVT_CALL || event.type == EVT_SCREEN)
-        TRY(objects_load_call(&walk->reader, &open->objects, (uint32_t)row->args[0], &event.call,
-                              walk->error));
+    TRY(objects_load_actor(&walk->reader, &open->objects, row->process, &event, walk->error));
     if (event_call(&event))
         call_rewind_to(event_call(&event),
                        event.type == EVT_CALL ? 0 : event.time + event_call(&event)->is_declared);
@@ -252,7 +249,7 @@ static uint64_t bits_of_process(struct walk *walk, uint32_t number)
     uint64_t bits = map_get_number(&open->process_bits, number);
     if (bits)
         return bits & prefilter->process_tests;
-    if (objects_load_process(&walk->reader, &open->objects, number, &event.process, walk->error) < 0)
+    if (objects_load_actor(&walk->reader, &open->objects, number, &event, walk->error) < 0)
         return prefilter->process_tests; /* the row's visit will meet the same failure */
     bits = prefilter->of_process(prefilter->context, &event);
     (void)map_put_number(&open->process_bits, number,
@@ -260,13 +257,14 @@ static uint64_t bits_of_process(struct walk *walk, uint32_t number)
     return bits;
 }
 
-/* A process is stored no later than its rows. */
+/* A process or a call is stored no later than its rows. */
 static int filter_processes(struct walk *walk)
 {
     struct open_sandbox *open = walk->current;
     int more = 0;
     TRY(statement_start(walk->reader.db, &walk->process_range,
-                        "SELECT id FROM process WHERE id > ? AND id <= ?",
+                        "SELECT id FROM process WHERE id > ?1 AND id <= ?2 UNION ALL SELECT id FROM call "
+                        "WHERE id > ?1 AND id <= ?2 ORDER BY 1",
                         CELLS(cell_int(object_id(open->objects.key, open->last_sifted_process)),
                               cell_int(object_id(open->objects.key, UINT32_MAX))),
                         walk->error));

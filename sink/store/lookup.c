@@ -52,12 +52,16 @@ int lookup_processes(sqlite3 *db, int64_t key, const struct call_span *span, sql
 {
     return statement_start(
         db, statement,
-        "SELECT p.id - ?1, p.pid, p.started_ns, parent, program, ppid, c.name, g.path,"
-        " g.name || iif(g.args <> '', ' ' || g.args, ''), uid, p.ended_ns, p.exit_status, l.name,"
+        "SELECT p.id - ?1, p.pid, p.started_ns, p.parent, p.program, p.ppid, c.name, g.path,"
+        " g.name || iif(g.args <> '', ' ' || g.args, ''), p.uid,"
+        " iif(own.id, iif(own.replaced_by, NULL, own.ended_ns), p.ended_ns), coalesce(own.exit_status, "
+        "p.exit_status), l.name,"
         " CASE WHEN stdio_kinds & 15 IN (?2, ?3) THEN stdin"
-        " WHEN stdio_kinds >> 4 & 15 IN (?2, ?3) THEN stdout END, g.name, g.args, g.arguments FROM process p"
-        " LEFT JOIN program g ON g.id = ?1 + program"
-        " LEFT JOIN container c ON c.id = ?1 + container LEFT JOIN call l ON l.id = ?1 + p.call"
+        " WHEN stdio_kinds >> 4 & 15 IN (?2, ?3) THEN stdout END, g.name, g.args, g.arguments, own.id FROM "
+        "process p"
+        " LEFT JOIN process own ON " IS_SERVING_ROW " AND own.id = ?1 + p.replaced_by"
+        " LEFT JOIN program g ON g.id = ?1 + p.program"
+        " LEFT JOIN container c ON c.id = ?1 + p.container LEFT JOIN call l ON l.id = ?1 + p.call"
         " WHERE p.id BETWEEN ?1 + ?4 AND ?1 + ?5 ORDER BY p.id",
         CELLS(cell_int(object_id(key, 0)), cell_int(FILE_IPV4), cell_int(FILE_IPV6),
               cell_int(span->first_object), cell_int(span->last_object)),

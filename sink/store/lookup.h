@@ -37,6 +37,7 @@ enum process_column {
     PROCESS_NAME,
     PROCESS_ARGS,
     PROCESS_ARGUMENTS,
+    PROCESS_OWN_ROW, /* NULL unless this row only says that it served a declared call */
 };
 /* Starts a statement with a row for each state of each of the sandbox's processes, parents first. */
 int lookup_processes(sqlite3 *db, int64_t key, const struct call_span *span, sqlite3_stmt **statement,

@@ -3,6 +3,8 @@
 #include "store/row.h"
 #include "track/process.h"
 
+#define INPUT_BYTES_KEPT MIB
+
 /* Returns 1 with the statement on the row. */
 static int fetch(sqlite3 *db, sqlite3_stmt **statement, const char *sql, int64_t id, struct error *error)
 {
@@ -113,6 +115,8 @@ int objects_load_call(struct object_reader *reader, struct stored_objects *objec
     if ((*ret = map_get(&objects->calls, number)))
         return 0;
     TRY(calls_load(reader->db, &reader->call, objects->key, number, ret, error));
+    objects->input_bytes +=
+        *ret ? json_string_length((*ret)->input) + json_string_length((*ret)->cmdline) : 0;
     if (!*ret || map_put(&objects->calls, number, *ret) == 0)
         return 0;
     call_unref(STEAL(*ret));
@@ -174,6 +178,18 @@ int objects_load_process(struct object_reader *reader, struct stored_objects *ob
     return load_process(reader, objects, number, ANCESTRY_LIMIT, ret, error);
 }
 
+int objects_load_actor(struct object_reader *reader, struct stored_objects *objects, uint32_t number,
+                       struct event *event, struct error *error)
+{
+    if ((event->process = map_get(&objects->processes, number)) ||
+        (event->call = map_get(&objects->calls, number)) || !number)
+        return 0;
+    if (objects->input_bytes > INPUT_BYTES_KEPT)
+        stored_objects_done(objects);
+    TRY(objects_load_process(reader, objects, number, &event->process, error));
+    return event->process ? 0 : objects_load_call(reader, objects, number, &event->call, error);
+}
+
 void stored_objects_done(struct stored_objects *objects)
 {
     struct process *process;
@@ -188,6 +204,7 @@ void stored_objects_done(struct stored_objects *objects)
     map_done(&objects->calls);
     map_done(&objects->processes);
     map_done(&objects->programs);
+    objects->input_bytes = 0;
 }
 
 void object_reader_done(struct object_reader *reader)

@@ -13,6 +13,7 @@ struct stored_objects {
     struct sandbox *sandbox;
     int64_t key;
     struct map processes, programs, calls;
+    size_t input_bytes; /* of those calls */
 };
 
 /* Fills in the id, facts and architecture. */
@@ -24,6 +25,10 @@ int objects_load_process(struct object_reader *reader, struct stored_objects *ob
 /* Likewise. */
 int objects_load_call(struct object_reader *reader, struct stored_objects *objects, uint32_t number,
                       struct call **ret, struct error *error);
+/* Sets the event's process, or else its call, from a row's `process`; neither, if that is no longer stored.
+ * They last until this is next called. */
+int objects_load_actor(struct object_reader *reader, struct stored_objects *objects, uint32_t number,
+                       struct event *event, struct error *error);
 void stored_objects_done(struct stored_objects *objects);
 void object_reader_done(struct object_reader *reader);
 

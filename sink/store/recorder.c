@@ -78,8 +78,8 @@ static void add_row(struct recorder *recorder, const struct event *event, const 
                       .other = str_equal(typed, path) ? 0 : recorder_intern(recorder, typed)};
     if (event->file)
         describe_file(recorder, event, &row);
-    if (event->type == EVT_CALL || event->type == EVT_SCREEN)
-        row.args[0] = event->call->stored_as;
+    if (!event->process && event->call)
+        row.process = event->call->stored_as;
     if (event_type_is_io(event->type)) {
         row.args[0] = bytes_moved(event);
         row.args[1] = 1;

@@ -9,11 +9,11 @@
 struct row {
     int64_t offset, result; /* the offset is from its chunk's start */
     /* The event's first three args; but with a file, the third is the descriptor, unless an open's result
-     * gives that, and for reads and writes the first two are the bytes and calls folded into the row. An
-     * event that has a call and no process has the call's number first. */
+     * gives that, and for reads and writes the first two are the bytes and calls folded into the row. */
     int64_t args[ROW_ARGS];
     int64_t traits;
-    uint32_t process, type;
+    uint32_t process; /* or with none, its call: the two are numbered in one series */
+    uint32_t type;
     uint32_t path;  /* an interned string, or 0; for an IP socket, the event's names */
     uint32_t other; /* an IP socket's address; else the path as typed, where that differs */
 };
@@ -43,6 +43,9 @@ static inline int64_t object_id(int64_t sandbox, uint32_t number)
 
 /* SQL that selects the objects of sandbox ?1. */
 #define IN_SANDBOX "id BETWEEN ?1 << 32 AND (?1 << 32) + 4294967295"
+
+/* SQL that is true if process p is only the row by which another serves a declared call. */
+#define IS_SERVING_ROW "p.replaced_by < (p.id & 4294967295)"
 
 enum coverage { COVERAGE_NONE, COVERAGE_PARTIAL, COVERAGE_WHOLE };
 

@@ -68,7 +68,7 @@ static int connect_once(struct writer *writer, struct error *error)
     statements_done(&writer->statements);
     if (!writer->blocking)
         space_open(&writer->space, writer->path);
-    TRY(database_open_writer(writer->path, &writer->statements.db, error));
+    TRY(database_open_writer(writer->path, &writer->counters->worker_beat, &writer->statements.db, error));
     /* The subqueries only probe the busiest tables for damage. */
     TRY(database_integers(
         writer->statements.db,

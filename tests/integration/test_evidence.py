@@ -165,8 +165,8 @@ def test_status_does_not_call_a_shedding_store_well(start):
 def test_a_query_is_cut_off_even_within_one_step(start):
     port = free_port()
     daemon = start("--listen", port)
-    pattern = "printf('%.*c',20000,'a')||'b'"
-    slow = "+".join(f"(printf('%.*c',{60000 - n},'a')LIKE'%'||{pattern})" for n in range(40))
+    pattern = "printf('%.*c',1000,'a')||'b'"
+    slow = "+".join(f"(printf('%.*c',{2000000 - n},'a')LIKE'%'||{pattern})" for n in range(40))
     status, body = fetch(f"http://127.0.0.1:{port}/api/sql?query=SELECT+" + "".join(f"%{ord(c):02x}" for c in slow),
                          token=(daemon.folder / "events.sock.token").read_text())
     assert status == 400 and "cut off" in body

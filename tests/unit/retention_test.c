@@ -38,7 +38,8 @@ static void history_init(struct history *history, const char *const *scripts)
         pipeline_sandbox_end(&piped, 0);
     }
     assert_int_equal(store_close(trial.pipeline.store), 0);
-    assert_int_equal(database_open_writer(history->scratch.path, &history->statements.db, &trial.error), 0);
+    assert_int_equal(database_open_writer(history->scratch.path, NULL, &history->statements.db, &trial.error),
+                     0);
 }
 
 static void history_done(struct history *history)

@@ -20,7 +20,7 @@ static void a_job_is_stored_whole_or_not_at_all(void **state)
     struct error error;
     int64_t pages, count, failures = 0;
     close(mkstemp(path));
-    assert_int_equal(database_open_writer(path, &connection.db, &error), 0);
+    assert_int_equal(database_open_writer(path, NULL, &connection.db, &error), 0);
     assert_int_equal(database_run(connection.db, "PRAGMA journal_mode = MEMORY", &error), 0);
     for (uint32_t i = 1; i <= ROWS; i++) {
         struct row row = {.type = EVT_OPENAT, .path = i};
@@ -166,12 +166,12 @@ static bool attempt_opening(const char *path, int step, int64_t alerts)
     DATABASE_AUTO sqlite3 *db = NULL;
     struct error error;
     fault.countdown = step;
-    int r = database_open_writer(path, &db, &error);
+    int r = database_open_writer(path, NULL, &db, &error);
     sqlite3_close_v2(STEAL(db));
     bool fired = disarm();
     assert_true(fired || r == 0);
     assert_int_not_equal(r, -EUCLEAN); /* which would have the file set aside */
-    assert_int_equal(database_open_writer(path, &db, &error), 0);
+    assert_int_equal(database_open_writer(path, NULL, &db, &error), 0);
     assert_sound(db);
     assert_int_equal(query_number(db, "SELECT count(*) FROM alerts"), alerts);
     assert_int_equal(query_number(db, "SELECT count(*) FROM event_type"), event_type_count());
@@ -191,6 +191,25 @@ static bool attempt_migration(const char *path, int step)
     int64_t alerts = query_number(db, "SELECT count(*) FROM alerts");
     sqlite3_close_v2(STEAL(db));
     return attempt_opening(path, step, alerts);
+}
+
+static void a_long_migration_shows_that_it_is_alive(void **state)
+{
+    CLEANUP(scratch_store_done) struct scratch_store scratch;
+    DATABASE_AUTO sqlite3 *db = NULL;
+    struct error error;
+    counter beat = 0;
+    scratch_store_init(&scratch);
+    unpack_fixture(scratch.path);
+    assert_int_equal(sqlite3_open(scratch.path, &db), 0);
+    assert_int_equal(database_run(db,
+                                  "WITH n (i) AS (SELECT 1000 UNION ALL SELECT i + 1 FROM n WHERE i < 20000)"
+                                  " INSERT INTO alert (place) SELECT i FROM n",
+                                  &error),
+                     0);
+    sqlite3_close_v2(STEAL(db));
+    assert_int_equal(database_open_writer(scratch.path, &beat, &db, &error), 0);
+    assert_true(beat > 0);
 }
 
 static void a_commit_survives_a_fault_at_each_step(void **state)
@@ -232,6 +251,7 @@ int test_store(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_job_is_stored_whole_or_not_at_all),
+        cmocka_unit_test(a_long_migration_shows_that_it_is_alive),
         cmocka_unit_test(the_read_index_covers_each_read_and_little_else),
         cmocka_unit_test_setup_teardown(a_commit_survives_a_fault_at_each_step, hook_io, unhook_io),
         cmocka_unit_test_setup_teardown(creation_and_migration_survive_a_fault_at_each_step, hook_io,

@@ -66,6 +66,7 @@ struct call *call_new(struct str id, const struct call *model)
     call->exit_status = model->ended ? model->exit_status : NO_EXIT_STATUS;
     str_copy(call->id, sizeof call->id, id);
     json_incref(call->labels);
+    json_incref(call->given_labels);
     json_incref(call->container);
     json_incref(call->cmdline);
     json_incref(call->input);
@@ -86,12 +87,20 @@ void call_unref(struct call *call)
     if (!call || --call->refs)
         return;
     json_decref(call->labels);
+    json_decref(call->given_labels);
     json_decref(call->container);
     json_decref(call->cmdline);
     json_decref(call->input);
     json_decref(call->findings);
     json_decref(call->tainted);
     free(call);
+}
+
+void call_show_labels_as(struct call *call, json_t *hidden)
+{
+    assert(!call->given_labels);
+    call->given_labels = call->labels;
+    call->labels = hidden;
 }
 
 void call_set_input(struct call *call, json_t *cmdline, json_t *input)

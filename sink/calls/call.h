@@ -86,6 +86,7 @@ struct call {
     char id[CALL_ID_LIMIT + 1]; /* empty in the record that stands for a whole sandbox */
     int64_t key;                /* tells it from others with that id */
     json_t *labels, *container;
+    json_t *given_labels;    /* for rules, if a secret value has been hidden in `labels` */
     json_t *cmdline, *input; /* masked; the last is let go once it has been stored */
     bool is_declared, has_unique_id;
     int64_t deadline; /* of a declared call, on the steady clock */
@@ -123,6 +124,8 @@ bool call_advance(struct call *call, struct call_change change);
 
 /* Takes both. */
 void call_set_input(struct call *call, json_t *cmdline, json_t *input);
+/* Takes them. Rules go on seeing those that it was given. */
+void call_show_labels_as(struct call *call, json_t *hidden);
 /* For the history of a call, in which its first event came before it had started. */
 void call_rewind_to(struct call *call, int64_t time);
 void call_set_number(struct call *call, uint32_t stored_as);
@@ -134,6 +137,12 @@ void call_catch_up(struct call *call, const struct call *later);
 static inline bool call_is_probe(const struct call *call)
 {
     return call && call->charges & CHARGE_PROBE;
+}
+
+/* A declared call has no first process, whatever pid a sandbox claims. */
+static inline bool call_began_with(const struct call *call, int32_t pid)
+{
+    return call && !call->is_declared && call->pid == pid;
 }
 
 static inline bool call_awaits_pid(const struct call *call)

@@ -15,6 +15,7 @@
 #define ENTRIES_PER_WALK 2048
 #define ENTRY_LIMIT 16384
 #define HOME_LIMIT 32
+#define CONTENTS_LIMIT (4 * MIB)
 #define ENVIRONMENT_SIZE_LIMIT (2 * MIB)
 
 /* Large, and not where secrets are kept but at a fixed place. */
@@ -31,7 +32,7 @@ struct survey {
     struct map seen; /* folders and files, by path */
     struct values *values;
     struct buf *out;
-    size_t entries_left, files_left;
+    size_t entries_left, files_left, bytes_read;
     bool is_over_limit; /* of the file in hand */
 };
 
@@ -65,6 +66,7 @@ static enum standing read_secrets(struct survey *survey, struct str path, int fd
     struct finder finder = {
         .reserved = &survey->reserved, .source = path, .on_value = on_value, .context = survey};
     int r = fd < 0 ? fd : container_read(fd, &text, changed);
+    survey->bytes_read += text.len;
     if (r == -ENOENT || r == -EFBIG)
         return r == -ENOENT ? STANDING_ABSENT : STANDING_OVER_LIMIT;
     survey->is_over_limit = false;
@@ -101,7 +103,7 @@ static bool is_first_visit(struct survey *survey, struct str path, uintptr_t as)
 
 static void visit_file(struct survey *survey, struct str path)
 {
-    if (survey->files_left && is_first_visit(survey, path, DT_REG)) {
+    if (survey->files_left && survey->bytes_read < CONTENTS_LIMIT && is_first_visit(survey, path, DT_REG)) {
         survey->files_left--;
         report_file(survey, path, false);
     }

@@ -187,11 +187,13 @@ bool detect_event(struct detector *detector, const struct ruleset *rules, const 
             (event->listed_path.ptr && !is_for_listed_path(trigger, &evaluation)) ||
             !is_first_sight_of_file(rule, event))
             continue;
-        if (rule->within && !windows_advance(&detection->windows, rule, trigger->step, &evaluation))
-            continue;
-        if (rule->mark_count)
-            BUF_PUSH(&detector->marking, rule);
+        /* A later action could rest on a count or a mark, and would not know of the doubt. */
         detector->is_undecided = detector->budget.refusals > refusals;
+        if (rule->within && (detector->is_undecided ||
+                             !windows_advance(&detection->windows, rule, trigger->step, &evaluation)))
+            continue;
+        if (rule->mark_count && !detector->is_undecided)
+            BUF_PUSH(&detector->marking, rule);
         if (rule->alerts)
             fire(detector, detection, rule, &evaluation, context);
         else if (detector->on_quiet_match)

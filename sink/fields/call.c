@@ -11,7 +11,9 @@ static bool get_label(struct lookup *lookup)
 {
     const struct call *call = event_call(lookup->event);
     struct str key = lookup->argument->text;
-    return call && yield_text(lookup, json_str(json_object_getn(call->labels, key.ptr, key.len)));
+    return call &&
+           yield_text(lookup, json_str(json_object_getn(
+                                  call->given_labels ? call->given_labels : call->labels, key.ptr, key.len)));
 }
 
 static bool get_is_first_process(struct lookup *lookup)

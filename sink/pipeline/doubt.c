@@ -11,7 +11,7 @@
 /* The gravest thing that one policy has had to leave undone in one container. */
 struct owed {
     uint64_t container, policy;
-    enum action action;
+    enum action action, earned; /* the rule's, and what that came to for its event */
     json_t *alert;
     struct call *call;
     int32_t pid;
@@ -42,11 +42,11 @@ static void owe(struct pipeline_sandbox *piped, const struct policy *policy, con
     const struct container *container = process ? process->container : piped->tracked.last_container;
     enum action action = action_under(policy, rule);
     uint64_t place = hash_text(container ? container->id : STR(""));
-    bool is_graver = actions[action].harm > actions[piped->doubt.taken].harm;
-    struct owed *owed = is_graver
-                            ? map_get_or_add(&piped->doubt.owed, hash_join(place, key_of_policy(policy)),
-                                             sizeof *owed, OWED_LIMIT)
-                            : NULL;
+    bool is_due = actions[action].harm > actions[piped->doubt.taken].harm &&
+                  !matches_objection(rule, evaluation, false).status;
+    struct owed *owed = is_due ? map_get_or_add(&piped->doubt.owed, hash_join(place, key_of_policy(policy)),
+                                                sizeof *owed, OWED_LIMIT)
+                               : NULL;
     char uuid[UUID_SIZE];
     if (!owed || actions[owed->action].harm >= actions[action].harm)
         return;
@@ -56,13 +56,14 @@ static void owe(struct pipeline_sandbox *piped, const struct policy *policy, con
     *owed = (struct owed){.container = place,
                           .policy = key_of_policy(policy),
                           .action = action,
+                          .earned = matches_possible_action(action, evaluation->event),
                           .alert = matches_make_alert(piped, rule, evaluation, uuid),
                           .call = call_ref(event_call(evaluation->event)),
                           .pid = process ? process->pid : 0,
                           .process_started = process ? process->started : 0};
 }
 
-/* NULL unless that one matches too. */
+/* NULL unless that one is sure to match too. */
 static const struct rule *rivals_match(struct pipeline_sandbox *piped, const struct policy *rival,
                                        const struct rule *rule, const struct evaluation *evaluation)
 {
@@ -70,7 +71,9 @@ static const struct rule *rivals_match(struct pipeline_sandbox *piped, const str
     const struct rule *own = policy_rule(rival, &host->rules[rule->index]);
     struct evaluation afresh = *evaluation;
     afresh.memo = NULL;
-    return own->enabled && condition_holds(own->steps[own->step_count - 1].condition, &afresh) ? own : NULL;
+    uint64_t refusals = afresh.budget->refusals;
+    bool holds = own->enabled && condition_holds(own->steps[own->step_count - 1].condition, &afresh);
+    return holds && afresh.budget->refusals == refusals ? own : NULL;
 }
 
 enum action doubt_soften(struct pipeline_sandbox *piped, const struct rule *rule,
@@ -106,11 +109,13 @@ void doubt_weigh_rivals(struct pipeline_sandbox *piped, const struct event *even
         const struct rule *rule;
         for (const struct trigger *trigger;
              rival->audit != AUDIT_ALL && (trigger = trigger_walk_next(&walk, &rule));) {
+            uint64_t refusals = detector->budget.refusals;
             if (rule->within || !(rule->action || rule->withhold) || !trigger_suits(trigger, event) ||
                 !condition_holds(trigger->condition, &evaluation))
                 continue;
             matches_charge_cost(piped, rule, event, action_under(rival, rule));
-            owe(piped, rival, rule, &evaluation);
+            if (detector->budget.refusals == refusals)
+                owe(piped, rival, rule, &evaluation);
         }
         arena_reset(&detector->scratch);
     }
@@ -159,9 +164,10 @@ static bool pay_if_settled(void *value, void *context)
     struct pipeline_sandbox *piped = context;
     const struct container *container = map_get(&piped->tracked.containers, owed->container);
     pipeline_sandbox_turn_to(piped, container);
-    if (piped->doubt.rivals.len)
+    bool stops_call = actions[owed->earned].on_call;
+    if (piped->doubt.rivals.len || (stops_call && owed->call && call_awaits_pid(owed->call)))
         return false;
-    enum action action = call_possible_action(owed->action, owed->call, false);
+    enum action action = stops_call ? ACTION_KILL_CALL : owed->earned; /* it is too late to deny */
     if (owed->alert && owed->policy == key_of_policy(piped->choice.policy) &&
         !pipeline_sandbox_audits(piped) && charge_owed(&piped->tracked, owed, action)) {
         alert_set_sandbox(owed->alert, &piped->tracked, container);

@@ -30,13 +30,12 @@ static unsigned flags_of(const struct event *event)
     return group ? group->flags : 0;
 }
 
-/* Why the rule's action is not to be asked for at all; or an outcome with no status. */
-static struct outcome objection_to(const struct detector *detector, const struct rule *rule,
-                                   const struct evaluation *evaluation)
+struct outcome matches_objection(const struct rule *rule, const struct evaluation *evaluation,
+                                 bool is_undecided)
 {
     if (rule->action && rule->audit)
         return (struct outcome){.status = STATUS_AUDIT, .detail = "the rule has audit: true"};
-    if (rule->action && detector->is_undecided)
+    if (rule->action && is_undecided)
         return (struct outcome){.status = STATUS_REFUSED,
                                 .detail = "part of the rule ran out of time, and that might excuse it"};
     if (rule->action && flags_of(evaluation->event) & GROUP_HISTORY_LOST &&
@@ -60,11 +59,11 @@ static struct call *call_to_stop(const struct event *event)
     return call && call->is_declared && !call_awaits_pid(call) ? NULL : call;
 }
 
-static enum action possible_action(enum action action, const struct event *event)
+enum action matches_possible_action(enum action action, const struct event *event)
 {
     const struct process *process = event->process;
-    bool can_stop_tree = process && process->pid != MAX(process->container->first_pid, 1) &&
-                         (event_call(event) || flags_of(event) & GROUP_ORIGIN_LOST);
+    bool can_stop_tree =
+        process && !process_is_first(process) && (event_call(event) || flags_of(event) & GROUP_ORIGIN_LOST);
     return call_possible_action(action, call_to_stop(event), can_stop_tree);
 }
 
@@ -129,9 +128,12 @@ static struct str message_of(const json_t *alert)
 json_t *matches_make_alert(struct pipeline_sandbox *piped, const struct rule *rule,
                            const struct evaluation *evaluation, const char *uuid)
 {
+    /* A tenant chooses its values, and must not hide its alerts' rule or its own name with one. */
+    static const char *const sandboxes_own[] = {"output", "output_fields", "ancestry", "baseline"};
     struct privacy privacy = pipeline_sandbox_privacy(piped);
     json_t *alert = alert_new(rule, evaluation, &privacy, piped->pipeline->rulebook->config.hostname, uuid);
-    holdings_hide_in_json(&piped->holdings, alert);
+    for (size_t i = 0; i < COUNT(sandboxes_own); i++)
+        holdings_hide_in_json(&piped->holdings, json_at(alert, sandboxes_own[i]));
     return alert;
 }
 
@@ -141,13 +143,13 @@ void matches_note(void *context, const struct rule *rule, const struct evaluatio
     struct pipeline_sandbox *piped = context;
     struct pipeline *pipeline = piped->pipeline;
     const struct event *event = evaluation->event;
-    struct outcome objection = objection_to(&pipeline->detector, rule, evaluation);
+    struct outcome objection = matches_objection(rule, evaluation, pipeline->detector.is_undecided);
     enum action allowed =
         piped->doubt.rivals.len && !objection.status ? doubt_soften(piped, rule, evaluation) : rule->action;
     if (rule->action && !allowed)
         objection = (struct outcome){.status = STATUS_REFUSED,
                                      .detail = "its policy is not known yet, and might spare it"};
-    enum action earned = possible_action(allowed ? allowed : rule->action, event);
+    enum action earned = matches_possible_action(allowed ? allowed : rule->action, event);
     struct offence offence = {.rule = rule->name,
                               .description = rule->description,
                               .priority = rule->priority,

@@ -132,8 +132,6 @@ static void observe_secrets(struct pipeline_sandbox *piped, struct event *event)
         copies_observe(event);
     if (sandbox->may_have_tainted)
         taint_observe(event);
-    if (event->standing >= STANDING_OVER_LIMIT && sandbox->holdings)
-        costs_charge_over_limit(event, piped->file, &piped->deferred_costs);
 }
 
 /* A file that is listed under another of its names is judged under that too. */
@@ -150,26 +148,31 @@ static bool detect(struct pipeline_sandbox *piped, struct event *event)
     return alerted;
 }
 
-static void on_event(void *context, struct event *event)
+/* A container in audit must not release what another has done. */
+static void note_audit(struct pipeline_sandbox *piped, const struct event *event)
 {
-    struct pipeline_sandbox *piped = context;
-    struct pipeline *pipeline = piped->pipeline;
-    turn_to(piped, event->sandbox, event->process ? event->process->container : NULL);
     bool is_audited = piped->choice.policy && piped->choice.policy->audit == AUDIT_ALL &&
                       doubt_allows_full_audit(&piped->doubt);
-    struct call *whole = piped->tracked.whole;
-    if (event->sandbox->declared.len)
-        declared_attribute(event);
-    observe_secrets(piped, event);
-    if (pipeline->on_event)
-        pipeline->on_event(piped, event);
-    struct call *call = event_call(event);
-    /* A container in audit must not release what another has done. */
+    struct call *call = event_call(event), *whole = piped->tracked.whole;
     if (call)
         call_set_audited(call,
                          is_audited && (!call->is_declared || call->is_audited || call_awaits_pid(call)));
     if (whole)
         call_set_audited(whole, is_audited && (whole->is_audited || !whole->findings));
+}
+
+static void on_event(void *context, struct event *event)
+{
+    struct pipeline_sandbox *piped = context;
+    struct pipeline *pipeline = piped->pipeline;
+    turn_to(piped, event->sandbox, event->process ? event->process->container : NULL);
+    if (event->sandbox->declared.len)
+        declared_attribute(event);
+    observe_secrets(piped, event);
+    if (pipeline->on_event)
+        pipeline->on_event(piped, event);
+    if (event->type != EVT_SCREEN) /* whose policy is only that of the container that spoke last */
+        note_audit(piped, event);
     bool alerted = detect(piped, event);
     if (piped->doubt.rivals.len)
         doubt_weigh_rivals(piped, event);

@@ -114,6 +114,11 @@ match_handler matches_note;
 void matches_pass_on(struct pipeline_sandbox *piped);
 json_t *matches_make_alert(struct pipeline_sandbox *piped, const struct rule *rule,
                            const struct evaluation *evaluation, const char *uuid);
+/* Why the rule's action is not to be asked for at all; or an outcome with no status. */
+struct outcome matches_objection(const struct rule *rule, const struct evaluation *evaluation,
+                                 bool is_undecided);
+/* What the action comes to, given the event's process and call. */
+enum action matches_possible_action(enum action action, const struct event *event);
 /* Output is withheld whole if the rule's action `is_put_off`. Returns how it is withheld. */
 enum withholding matches_charge_cost(struct pipeline_sandbox *piped, const struct rule *rule,
                                      const struct event *event, bool is_put_off);
@@ -127,6 +132,6 @@ enum action doubt_soften(struct pipeline_sandbox *piped, const struct rule *rule
 void doubt_weigh_rivals(struct pipeline_sandbox *piped, const struct event *event);
 /* Whether output may go back unscreened and unwithheld under each rival too. */
 bool doubt_allows_full_audit(const struct doubt *doubt);
-/* Facts have come. */
+/* Facts have come, or a call's pid. */
 void doubt_settle(struct pipeline_sandbox *piped);
 void doubt_done(struct doubt *doubt);

@@ -87,14 +87,20 @@ static enum withholding level_of_call(const struct call *call)
 
 void copies_taint_call(struct sandbox *sandbox, struct call *call, enum withholding level)
 {
+    CLEANUP(map_done) struct map seen = {0}; /* very many processes can share a large set */
     const struct group *group;
     if (level_of_call(call) >= level)
         return;
     call_charge(call, level == WITHHOLD_ALL ? CHARGE_TAINTED : CHARGE_HANDLES_SECRET);
-    MAP_FOREACH (group, &sandbox->groups)
-        for (uint32_t i = 0; group->process->call == call && i < group->descriptors->set->count; i++)
-            if (group->descriptors->set->entries[i].file->writable)
-                copies_add_file(sandbox, group->descriptors->set->entries[i].file, level);
+    MAP_FOREACH (group, &sandbox->groups) {
+        const struct descriptor_set *set = group->descriptors->set;
+        if (group->process->call != call || map_get(&seen, (uintptr_t)set))
+            continue;
+        (void)map_put_number(&seen, (uintptr_t)set, 1);
+        for (uint32_t i = 0; i < set->count; i++)
+            if (set->entries[i].file->writable)
+                copies_add_file(sandbox, set->entries[i].file, level);
+    }
 }
 
 void copies_taint_output(struct sandbox *sandbox, const struct group *group, enum withholding level)

@@ -77,45 +77,17 @@ enum withholding costs_charge(const struct event *event, const struct secret_fil
     return withholding;
 }
 
-static void charge_over_limit(struct sandbox *sandbox, struct call *of_event, struct call *of_process)
-{
-    struct charged charged;
-    declared_find_charged(sandbox, of_event, of_process, &charged);
-    for (size_t i = 0; i < charged.count; i++)
-        call_charge(charged.calls[i], CHARGE_OVER_LIMIT);
-}
-
-void costs_charge_over_limit(const struct event *event, const struct secret_file *file, struct buf *deferred)
-{
-    struct deferred_cost due = {
-        .of_event = event_call(event), .of_process = event->process->call, .file = file};
-    if (event->standing == STANDING_OVER_LIMIT)
-        charge_over_limit(event->sandbox, due.of_event, due.of_process);
-    if (event->standing != STANDING_UNREAD || !due.of_event || file->request < FILE_WANTED)
-        return;
-    BUF_PUSH(deferred, due);
-    if (!deferred->failed) {
-        call_ref(due.of_event);
-        call_ref(due.of_process);
-    }
-}
-
 void costs_settle(struct sandbox *sandbox, struct buf *deferred)
 {
     for (size_t i = 0; i < BUF_COUNT(deferred, struct deferred_cost); i++) {
         const struct deferred_cost *due = &BUF_ITEMS(deferred, const struct deferred_cost)[i];
         enum standing standing = holdings_standing(sandbox->holdings, due->file);
         enum withholding withholding = withholding_for(due->cost.withholding, standing, WITHHOLD_NOTHING);
-        if (due->cost.rule) {
-            charge_calls(sandbox, due, withholding);
-            taint_reader(sandbox, due, withholding);
-        } else if (standing == STANDING_OVER_LIMIT) {
-            charge_over_limit(sandbox, due->of_event, due->of_process);
-        }
+        charge_calls(sandbox, due, withholding);
+        taint_reader(sandbox, due, withholding);
         free((char *)due->cost.rule);
         call_unref(due->of_event);
         call_unref(due->of_process);
     }
     buf_done(deferred);
-    deferred->failed = false;
 }

@@ -17,7 +17,7 @@ struct cost {
 
 /* One that waits for the host to read its file. The sandbox's later points wait too. */
 struct deferred_cost {
-    struct cost cost; /* it owns the rule's name, if there is one */
+    struct cost cost; /* it owns the rule's name */
     struct call *of_event, *of_process;
     int32_t pid;
     const struct secret_file *file;
@@ -28,6 +28,3 @@ enum withholding costs_charge(const struct event *event, const struct secret_fil
                               const struct cost *cost, struct buf *deferred);
 /* By what is known of their files now. */
 void costs_settle(struct sandbox *sandbox, struct buf *deferred);
-/* A listed file whose values are past a limit withholds the call that reads it, whether or not a rule
- * matches. */
-void costs_charge_over_limit(const struct event *event, const struct secret_file *file, struct buf *deferred);

@@ -8,6 +8,8 @@
 
 #define SHORTEST_RANDOM_WORD 20
 #define NAME_LIMIT 256
+/* Of announced values that lie within each other, as in token=a?sig=b. */
+#define NESTING_LIMIT 4
 
 static bool is_among(char c, const char *set)
 {
@@ -105,7 +107,9 @@ static void add_password_within(struct finder *finder, struct str name, struct s
 /* `rest` follows a URL's "://". People do not always escape a slash in the password. */
 static void add_url_secret(struct finder *finder, struct str name, struct str rest)
 {
-    struct str url = str_head(rest, span_until(str_head(rest, KIB), " \t\r\n\"'"));
+    const char *next = memmem(rest.ptr, MIN(rest.len, KIB), "://", strlen("://"));
+    rest = str_head(rest, next ? (size_t)(next - rest.ptr) : KIB);
+    struct str url = str_head(rest, span_until(rest, " \t\r\n\"'"));
     size_t user = span_until(url, ":/@"), host = span_until(url, "/");
     const char *at = memrchr(url.ptr, '@', host);
     struct str port = str_skip(str_head(url, host), user + 1);
@@ -125,8 +129,8 @@ static bool starts_with_word(struct str text, const char *word)
     return text.len >= strlen(word) && strncasecmp(text.ptr, word, strlen(word)) == 0;
 }
 
-/* What announces a secret, within a longer text. */
-static void add_announced(struct finder *finder, struct str name, struct str text)
+/* What announces a secret, within a longer text. Returns the length of a key's value, or 0. */
+static size_t add_announced(struct finder *finder, struct str name, struct str text)
 {
     static const char *const schemes[] = {"bearer ", "basic "};
     static const char *const keys[] = {"password=", "pwd=",    "accountkey=", "sharedaccesskey=", "sig=",
@@ -140,20 +144,28 @@ static void add_announced(struct finder *finder, struct str name, struct str tex
         add_password_within(finder, name, word);
     }
     for (size_t i = 0; i < COUNT(keys); i++) {
-        struct str rest = starts_with_word(text, keys[i]) ? str_skip(text, strlen(keys[i])) : STR("");
-        finding_add(finder, name, str_head(rest, span_until(str_head(rest, KIB), ";& \"'\n")));
+        if (!starts_with_word(text, keys[i]))
+            continue;
+        struct str rest = str_head(str_skip(text, strlen(keys[i])), KIB);
+        struct str value = str_head(rest, span_until(rest, ";& \"'\n"));
+        finding_add(finder, name, value);
+        return value.len;
     }
+    return 0;
 }
 
 static void add_those_within(struct finder *finder, struct str name, struct str text)
 {
-    for (size_t at = 0, token_end = 0; at < text.len; at++) {
+    for (size_t at = 0, token_end = 0, value_end = 0, depth = 0; at < text.len; at++) {
         struct str rest = str_skip(text, at);
         if (str_starts(rest, STR("://")))
             add_url_secret(finder, name, str_skip(rest, strlen("://")));
         if (!isalpha((unsigned char)rest.ptr[0]) || (at && isalnum((unsigned char)text.ptr[at - 1])))
             continue;
-        add_announced(finder, name, rest);
+        depth = at < value_end ? depth : 0;
+        size_t value = depth < NESTING_LIMIT ? add_announced(finder, name, rest) : 0;
+        if (value && !depth++)
+            value_end = at + value;
         if (at < token_end)
             continue;
         struct str token = str_head(rest, span_of(rest, str_starts(rest, STR("https://hooks")) ||

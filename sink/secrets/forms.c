@@ -5,6 +5,10 @@
 
 #include "secrets/escapes.h"
 
+/* Values made of quotes have very many forms. Past this, those that a sandbox keeps are only plain or
+ * decoded. */
+#define KEPT_FORMS_LIMIT (512 * KIB)
+
 /* The ways of escaping that decoding does not wholly undo. Each is pairs of a character and its replacement.
  */
 static const char *const escapings[][2] = {
@@ -118,7 +122,7 @@ void forms_add(struct forms *forms, const struct secret *value, bool with_encodi
     struct str secret = str_skip(str_head(value->text, value->secret_end), value->secret_start);
     add_plain(forms, value);
     add_with_decoding(forms, value, secret);
-    for (size_t i = 0; i < COUNT(escapings); i++)
+    for (size_t i = 0; (with_encodings || forms->text.len < KEPT_FORMS_LIMIT) && i < COUNT(escapings); i++)
         add_escaped(forms, value, secret, escapings[i]);
     if (!with_encodings)
         return;

@@ -64,13 +64,15 @@ static bool read_value(struct holdings *holdings, const struct line *line)
 static bool read_file_line(struct holdings *holdings, const struct line *line)
 {
     struct secret_file *file = holdings_file(holdings, line->words[0], line->words[1]);
-    enum standing standing = (uint64_t)line->numbers[0] % STANDING_UNREAD;
+    enum standing standing = (uint64_t)line->numbers[0] % (STANDING_UNREAD + 1);
     if (!file)
         return false;
     bool is_news = file->standing != standing || file->changed != line->numbers[1];
     file->standing = standing;
     file->changed = line->numbers[1];
     file->request = file->request == FILE_ASKED ? FILE_AT_REST : file->request;
+    if (standing != STANDING_UNREAD)
+        holdings_settle_readers(file);
     return is_news;
 }
 
@@ -143,23 +145,29 @@ void holdings_read_lines(struct holdings *holdings, struct str lines, struct str
         {.word = "overflowed", .read = read_overflowed},
         {.word = "variable", .read = read_variable},
     };
-    for (struct str text, word; str_split(&lines, '\n', &text);)
-        for (size_t i = 0; i < COUNT(kinds); i++) {
-            CLEANUP(line_done) struct line line = {.container = container};
-            struct str rest = text;
-            if (str_split(&rest, ' ', &word) && str_is(word, kinds[i].word) &&
-                line_parse(rest, kinds[i].numbers, &line) && kinds[i].read(holdings, &line))
+    for (struct str text; str_split(&lines, '\n', &text);) {
+        CLEANUP(line_done) struct line line = {.container = container};
+        struct str rest = text, word = STR_NONE;
+        str_split(&rest, ' ', &word);
+        for (size_t i = 0; i < COUNT(kinds); i++)
+            if (str_is(word, kinds[i].word) && line_parse(rest, kinds[i].numbers, &line) &&
+                kinds[i].read(holdings, &line))
                 JOURNAL_ADD(&holdings->memory, "%.*s", STR_ARG(text));
-        }
+    }
 }
 
-static void add_file_lines(struct buf *out, const struct secret_file *file)
+void holdings_remember_file(struct holdings *holdings, const struct secret_file *file)
+{
+    line_add(&holdings->memory.lines, LINE_WORDS(file->container, file->path), "file %u %" PRId64,
+             file->standing, file->changed);
+}
+
+static void add_file_lines(struct holdings *holdings, const struct secret_file *file)
 {
     if (file->standing != STANDING_UNREAD && file->request == FILE_AT_REST)
-        line_add(out, LINE_WORDS(file->container, file->path), "file %u %" PRId64, file->standing,
-                 file->changed);
+        holdings_remember_file(holdings, file);
     for (struct str rest = buf_str(&file->aliases), alias; str_split(&rest, '\0', &alias);)
-        line_add(out, LINE_WORDS(file->container, file->path, alias), "alias");
+        line_add(&holdings->memory.lines, LINE_WORDS(file->container, file->path, alias), "alias");
 }
 
 void holdings_add_memory_lines(struct holdings *holdings)
@@ -173,7 +181,7 @@ void holdings_add_memory_lines(struct holdings *holdings)
     for (size_t i = 0; i < values.count; i++)
         line_add_value(out, values.items[i]);
     MAP_FOREACH (file, &holdings->files)
-        add_file_lines(out, file);
+        add_file_lines(holdings, file);
     for (struct str rest = buf_str(&holdings->folders), folder; str_split(&rest, '\0', &folder);)
         line_add(out, LINE_WORDS(folder), "folder");
     json_object_foreach (holdings->added, name, is_held)

@@ -14,8 +14,10 @@ void holdings_init(struct holdings *holdings, struct sandbox *sandbox)
 void holdings_done(struct holdings *holdings)
 {
     struct secret_file *file;
-    MAP_FOREACH (file, &holdings->files)
+    MAP_FOREACH (file, &holdings->files) {
+        holdings_settle_readers(file);
         buf_done(&file->aliases);
+    }
     map_free_values(&holdings->files);
     map_done(&holdings->surveys);
     buf_done(&holdings->memory.lines);

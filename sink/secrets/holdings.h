@@ -26,6 +26,7 @@ enum authorship { WRITTEN_BY_NONE, MADE_BY_CALL, CHANGED_BY_CALL, WRITTEN_OUTSID
 struct secret_file {
     struct str container, path;
     struct buf aliases;     /* each ends in a NUL */
+    struct buf readers;     /* references to the calls that have read it before the host has */
     enum standing standing; /* as the host last read it */
     int64_t changed;        /* its ctime then */
     enum authorship writer;
@@ -79,7 +80,8 @@ bool holdings_are_owed(const struct holdings *holdings);
 /* Whether all that screening should look for is among the values. */
 static inline bool holdings_are_whole(const struct holdings *holdings)
 {
-    return holdings_are_surveyed(holdings) && !holdings_are_owed(holdings) && !holdings->has_overflowed;
+    return holdings_are_surveyed(holdings) && !holdings_are_owed(holdings) && !holdings->has_overflowed &&
+           !holdings->stale.len;
 }
 
 /* listed_files.c */
@@ -88,6 +90,8 @@ static inline bool holdings_are_whole(const struct holdings *holdings)
 struct secret_file *holdings_observe(struct holdings *holdings, struct event *event);
 /* NULL at a limit. */
 struct secret_file *holdings_file(struct holdings *holdings, struct str container, struct str path);
+/* Charges those calls if the file is past a limit, and forgets them. */
+void holdings_settle_readers(struct secret_file *file);
 /* What its host's reading, and all that has happened since, come to. */
 enum standing holdings_standing(const struct holdings *holdings, const struct secret_file *file);
 void holdings_want(struct holdings *holdings, struct secret_file *file);
@@ -102,6 +106,8 @@ void holdings_want_lost(struct holdings *holdings);
 
 /* `container` is that of any `variable` line. */
 void holdings_read_lines(struct holdings *holdings, struct str lines, struct str container);
+/* Says the file's standing, in `memory`. */
+void holdings_remember_file(struct holdings *holdings, const struct secret_file *file);
 /* Says all of it again, in `memory`. */
 void holdings_add_memory_lines(struct holdings *holdings);
 void holdings_add_journal_lines(struct sandbox *sandbox);

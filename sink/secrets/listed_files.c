@@ -1,8 +1,10 @@
 /* What is known of each listed file, and which the host is to read. */
 #include "secrets/holdings.h"
 #include "track/command_line.h"
+#include "track/declared.h"
 
 #define FILE_BYTES_LIMIT MIB
+#define READER_LIMIT (2 * DECLARED_LIMIT)
 /* A file's times are from a coarser clock than events'. */
 #define CTIME_SLACK (20 * MILLISECOND)
 
@@ -125,10 +127,54 @@ static void note_write(struct holdings *holdings, struct secret_file *file, cons
         return;
     file->writer = writer;
     if (!event_call(event)) {
+        bool was_read = file->standing != STANDING_UNREAD;
         file->written = event->time;
         file->standing = STANDING_UNREAD;
+        if (was_read && holdings->memory.is_kept)
+            holdings_remember_file(holdings, file);
     }
     holdings_journal_file(holdings, file);
+}
+
+static void add_reader(struct secret_file *file, struct call *call)
+{
+    for (size_t i = 0; i < BUF_COUNT(&file->readers, struct call *); i++)
+        if (BUF_ITEMS(&file->readers, struct call *)[i] == call)
+            return;
+    file->readers.limit = READER_LIMIT * sizeof call;
+    BUF_PUSH(&file->readers, call);
+    if (file->readers.failed)
+        call_charge(call, CHARGE_OVER_LIMIT);
+    else
+        call_ref(call);
+}
+
+void holdings_settle_readers(struct secret_file *file)
+{
+    for (size_t i = 0; i < BUF_COUNT(&file->readers, struct call *); i++) {
+        struct call *call = BUF_ITEMS(&file->readers, struct call *)[i];
+        if (file->standing == STANDING_OVER_LIMIT)
+            call_charge(call, CHARGE_OVER_LIMIT);
+        call_unref(call);
+    }
+    buf_done(&file->readers);
+}
+
+/* A file whose values are past a limit withholds the calls that read it, whether or not a rule matches.
+ * `file` is NULL if there was no room for it. */
+static void charge_if_over_limit(struct secret_file *file, const struct event *event)
+{
+    struct charged charged;
+    bool awaits_host =
+        file && event->standing == STANDING_UNREAD && file->request >= FILE_WANTED && event_call(event);
+    if (event->standing != STANDING_OVER_LIMIT && !awaits_host)
+        return;
+    declared_find_charged(event->sandbox, event_call(event), event->process->call, &charged);
+    for (size_t i = 0; i < charged.count; i++)
+        if (awaits_host)
+            add_reader(file, charged.calls[i]);
+        else
+            call_charge(charged.calls[i], CHARGE_OVER_LIMIT);
 }
 
 static void note_read(struct holdings *holdings, struct secret_file *file, struct event *event)
@@ -141,6 +187,7 @@ static void note_read(struct holdings *holdings, struct secret_file *file, struc
         holdings_want(holdings, file);
     else if (file->is_on_volume && file->writer != MADE_BY_CALL && file->request == FILE_AT_REST)
         make_stale(holdings, file);
+    charge_if_over_limit(file, event);
 }
 
 /* Its new name may not be listed. The host finds it under one of these, whenever it looks. */
@@ -183,6 +230,7 @@ struct secret_file *holdings_observe(struct holdings *holdings, struct event *ev
         return NULL;
     if (!file && !(file = holdings_file(holdings, container, path))) {
         event->standing = reads ? STANDING_OVER_LIMIT : STANDING_UNKNOWN;
+        charge_if_over_limit(NULL, event);
         return NULL;
     }
     if (reads)

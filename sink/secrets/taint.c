@@ -5,6 +5,8 @@
 #include "track/groups.h"
 
 #define PIPES_REMEMBERED 4096
+/* Processes can share very many descriptors. Past so many, the whole sandbox is given up for tainted. */
+#define SPREAD_LIMIT (1 << 21)
 
 /* Which master goes with which slave is settled by a call that we do not trace. */
 enum terminal_side { NO_TERMINAL, MASTER, SLAVE };
@@ -51,11 +53,32 @@ static bool leads_to(const struct sandbox *sandbox, const struct file *from, con
            (from->kind == FILE_PIPE || copies_level(sandbox, name_of(from)));
 }
 
-static void mark(struct sandbox *sandbox, struct group *group, struct buf *newly_tainted)
+/* The spreading of taint that one event causes. */
+struct spreading {
+    struct sandbox *sandbox;
+    struct buf tainted; /* pointers to the groups that it has reached */
+    struct map written; /* the files that have been followed */
+    size_t descriptors; /* how many have been looked at */
+};
+
+static void spreading_done(struct spreading *spreading)
 {
-    group_set_flags(sandbox, group, GROUP_TAINTED, 0);
-    sandbox->may_have_tainted = true;
-    BUF_PUSH(newly_tainted, group);
+    buf_done(&spreading->tainted);
+    map_done(&spreading->written);
+}
+
+/* Counts a set of descriptors as looked at. Once copies are lost, all output is withheld in any case. */
+static bool can_look_at(struct spreading *spreading, const struct descriptor_set *set)
+{
+    spreading->descriptors += set->count + 1;
+    return spreading->descriptors < SPREAD_LIMIT && !(spreading->sandbox->milestones & MILESTONE_LOST_COPIES);
+}
+
+static void mark(struct spreading *spreading, struct group *group)
+{
+    group_set_flags(spreading->sandbox, group, GROUP_TAINTED, 0);
+    spreading->sandbox->may_have_tainted = true;
+    BUF_PUSH(&spreading->tainted, group);
 }
 
 static void remember_pipe(struct sandbox *sandbox, const struct file *file)
@@ -64,58 +87,61 @@ static void remember_pipe(struct sandbox *sandbox, const struct file *file)
         fading_map_put(&sandbox->tainted_pipes, hash_text(name_of(file)), 1, PIPES_REMEMBERED);
 }
 
-static void mark_readers(struct sandbox *sandbox, const struct file *written, struct buf *newly_tainted)
+static void mark_readers(struct spreading *spreading, const struct file *written)
 {
+    struct sandbox *sandbox = spreading->sandbox;
     struct group *group;
     copies_add_file(sandbox, written, WITHHOLD_ALL);
     remember_pipe(sandbox, written);
     MAP_FOREACH (group, &sandbox->groups) {
         const struct descriptor_set *set = group->descriptors->set;
+        if (!can_look_at(spreading, set))
+            return;
         for (uint32_t i = 0; !(group->flags & GROUP_TAINTED) && i < set->count; i++)
             if (may_read(&set->entries[i]) && leads_to(sandbox, written, set->entries[i].file))
-                mark(sandbox, group, newly_tainted);
+                mark(spreading, group);
     }
 }
 
-/* A sandbox can hold very many descriptors. Past this much work, all of it is given up for tainted. */
-#define SPREAD_LIMIT 4096
-
-static void spread(struct sandbox *sandbox, struct buf *newly_tainted)
+static void spread(struct spreading *spreading)
 {
-    CLEANUP(map_done) struct map written = {0};
-    for (size_t done = 0; done < BUF_COUNT(newly_tainted, struct group *); done++) {
-        const struct descriptor_set *set = BUF_ITEMS(newly_tainted, struct group *)[done]->descriptors->set;
-        for (uint32_t i = 0; i < set->count && written.count < SPREAD_LIMIT; i++) {
+    for (size_t done = 0; done < BUF_COUNT(&spreading->tainted, struct group *); done++) {
+        const struct descriptor_set *set =
+            BUF_ITEMS(&spreading->tainted, struct group *)[done]->descriptors->set;
+        if (!can_look_at(spreading, set))
+            break;
+        for (uint32_t i = 0; i < set->count; i++) {
             const struct file *file = set->entries[i].file;
-            if (may_write(&set->entries[i]) && !file_is_ip(file) && !map_get(&written, (uintptr_t)file)) {
-                newly_tainted->failed |= map_put_number(&written, (uintptr_t)file, 1) < 0;
-                mark_readers(sandbox, file, newly_tainted);
+            if (may_write(&set->entries[i]) && !file_is_ip(file) &&
+                !map_get(&spreading->written, (uintptr_t)file)) {
+                spreading->tainted.failed |= map_put_number(&spreading->written, (uintptr_t)file, 1) < 0;
+                mark_readers(spreading, file);
             }
         }
     }
-    if (newly_tainted->failed || written.count == SPREAD_LIMIT)
-        copies_lose(sandbox);
-    if (newly_tainted->len)
-        taint_charge_calls(sandbox);
+    if (spreading->tainted.failed || spreading->descriptors >= SPREAD_LIMIT)
+        copies_lose(spreading->sandbox);
+    if (spreading->tainted.len)
+        taint_charge_calls(spreading->sandbox);
 }
 
 void taint_process(struct sandbox *sandbox, struct group *group)
 {
-    CLEANUP(buf_done) struct buf newly_tainted = {0};
+    CLEANUP(spreading_done) struct spreading spreading = {.sandbox = sandbox};
     if (!(group->flags & GROUP_TAINTED))
-        mark(sandbox, group, &newly_tainted);
-    spread(sandbox, &newly_tainted);
+        mark(&spreading, group);
+    spread(&spreading);
 }
 
 void taint_observe(const struct event *event)
 {
-    CLEANUP(buf_done) struct buf newly_tainted = {0};
+    CLEANUP(spreading_done) struct spreading spreading = {.sandbox = event->sandbox};
     struct sandbox *sandbox = event->sandbox;
     struct group *group = group_find(sandbox, event->process->pid);
     const struct file *file = event->result >= 0 ? event->file : NULL;
     const struct call *call = event->process->call;
     bool is_tainted = group && group->flags & GROUP_TAINTED;
-    if (event->type == EVT_PROCEXIT && (is_tainted || (call && call->pid == event->process->pid)))
+    if (event->type == EVT_PROCEXIT && (is_tainted || call_began_with(call, event->process->pid)))
         taint_charge_calls(sandbox);
     if (!group || !file)
         return;
@@ -123,11 +149,11 @@ void taint_observe(const struct event *event)
     if (is_tainted && event_type_is_write(event->type))
         remember_pipe(sandbox, file);
     if (is_tainted && event_type_is_open(event->type) && file->writable)
-        mark_readers(sandbox, file, &newly_tainted);
+        mark_readers(&spreading, file);
     if (!is_tainted && file->kind == FILE_PIPE && event_type_is_read(event->type) &&
         fading_map_get(&sandbox->tainted_pipes, hash_text(name_of(file))))
-        mark(sandbox, group, &newly_tainted);
-    spread(sandbox, &newly_tainted);
+        mark(&spreading, group);
+    spread(&spreading);
 }
 
 /* One in an exec that is still running belongs to that call alone. */
@@ -161,7 +187,7 @@ bool taint_charge_calls(struct sandbox *sandbox)
         if (!(group->flags & GROUP_TAINTED))
             continue;
         has_any = true;
-        has_first |= group->process->pid == MAX(group->process->container->first_pid, 1);
+        has_first |= process_is_first(group->process);
         for (size_t i = 0; !(group->flags & GROUP_TARGETED) && (call = sandbox_call_at(sandbox, i)); i++)
             if (could_reach(group->process, call) && json_array_size(call->tainted) < TAINTED_LIMIT)
                 charge(sandbox, call, group->process);

@@ -97,7 +97,7 @@ struct file {
     bool revealed; /* it has been counted as read under its resolved path */
     bool server, connected;
     bool created;        /* its open emptied it, or made it new */
-    uint8_t write_noted; /* secrets/holdings.c: under how many of its two paths */
+    uint8_t write_noted; /* secrets/listed_files.c: under how many of its two paths */
     uint32_t channel;    /* the same for both ends of a pipe or socket pair, or 0 */
     uint16_t walk_root;  /* see track/walks.h */
     struct str name;     /* as opened, made absolute; a unix socket's address */
@@ -174,6 +174,16 @@ struct process {
     uint32_t serving_as, serving_call; /* the same for this as part of a declared call, and for that call */
 };
 
+static inline int32_t container_first_pid(const struct container *container)
+{
+    return MAX(container->first_pid, 1);
+}
+
+static inline bool process_is_first(const struct process *process)
+{
+    return process->pid == container_first_pid(process->container);
+}
+
 enum event_trait {
     EVENT_NO_RESULT = 1 << 0,      /* the call has not returned */
     EVENT_UNRESOLVED = 1 << 1,     /* its path is relative to a folder that we do not know */
@@ -211,8 +221,7 @@ struct event {
     struct str path; /* one that is not a descriptor's; what was new in an anomaly */
     struct str
         typed; /* the path as it was passed; what an anomaly's profile expected, or its baseline's counts */
-    struct str
-        names; /* of an IP socket's peer, as names_add_current gives them; a lookup, as dns_describe does */
+    struct str names; /* of an IP socket's peer, with spaces between; of a lookup, as dns_describe gives it */
     struct str_list argv; /* of an exec, whole: a program keeps only the start */
     unsigned fork_depth;  /* of a clone: see proc.fork_depth */
     const json_t *alert;  /* while stored alerts are being searched: the one that it raised */

@@ -64,7 +64,7 @@ void group_forget(struct sandbox *sandbox, struct group *group)
     struct call *call = group->process->call;
     if (call)
         call_charge_gap(call, GAP_UNKNOWN_PROCESS);
-    if (call && call->pid == group->process->pid)
+    if (call_began_with(call, group->process->pid))
         call_advance(call, (struct call_change){
                                .input = CALL_EXITS, .time = sandbox->now, .exit_status = NO_EXIT_STATUS});
     group_forget_process(sandbox, group->process);

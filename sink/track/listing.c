@@ -145,7 +145,7 @@ static unsigned doubts_about(const struct sandbox *sandbox, const struct process
 {
     bool predates_loss = sandbox->last_missed &&
                          process->started <= sandbox->last_missed + (is_listed ? SECOND : LISTING_LIFETIME);
-    int32_t first_pid = MAX(process->container->first_pid, 1);
+    int32_t first_pid = container_first_pid(process->container);
     bool may_be_in_call = !process->call && process->sid != first_pid && process->pid != first_pid &&
                           (sandbox->announced.len || (predates_loss && sandbox->calls.len));
     return (predates_loss ? GROUP_HISTORY_LOST : 0) | (may_be_in_call ? GROUP_ORIGIN_LOST : 0);

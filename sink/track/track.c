@@ -177,7 +177,7 @@ static void track_process_exit(struct tracking *tracking)
     tracking->event.type = EVT_PROCEXIT;
     tracking_emit(tracking);
     struct call *call = tracking->group->process->call;
-    if (call && call->pid == tracking->group->process->pid)
+    if (call_began_with(call, tracking->group->process->pid))
         call_advance(call, (struct call_change){.input = CALL_EXITS,
                                                 .time = tracking->sandbox->now,
                                                 .exit_status = exit_status_of(tracking->event.args[0])});

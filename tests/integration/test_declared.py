@@ -1,14 +1,17 @@
 """Calls that are not execs: from the command line, through the API and its Python client, and in a Jupyter kernel."""
 import asyncio
+import contextlib
 import json
 import os
+import socket
 import subprocess
 import sys
 
 import pytest
 
-from calls import call, finished, idle_sandbox
-from harness import BINARY, NO_HOST_CONFIG, PROJECT, eventually, fetch, free_port, json_lines, rule, write
+from calls import PlayedSandbox, call, finished, idle_sandbox
+from harness import BINARY, NO_HOST_CONFIG, PROJECT, eventually, fetch, free_port, json_lines, rows, rule, write
+from neighbours import console_at
 from sandboxes import SECRET_VALUE
 
 sys.path.insert(0, str(PROJECT / "clients/python"))
@@ -54,6 +57,59 @@ def test_begin_end_and_screen(serve, folder, way):
         done = ask(daemon, "screen", "--call", unreleased, "--end", input="output", remote=remote)
         assert (done.returncode, done.stdout) == (125, "") and done.stderr
     eventually(lambda: daemon.query("SELECT output_status, input FROM calls WHERE call = ?", name) == [("redacted", "1 + 1")])
+
+
+def test_a_declared_call_is_told_truly_afterwards(serve):
+    port = free_port()
+    daemon = serve("--listen", port)
+    box = daemon.run("box", "read; for n in {1..1200}; do : </etc/passwd; done; echo done; read; exit 7")
+    long_input = "x = 1\n" * 30000
+    eventually(lambda: ask(daemon, "call", "begin", "box", "--call", "cell", "--input", "-", input=long_input).returncode == 0)
+    box.go()
+    eventually(lambda: "done" in box.output())
+    assert ask(daemon, "screen", "--call", "cell", "--end", input=SECRET_VALUE).returncode == 0
+    eventually(lambda: daemon.query("SELECT 1 FROM events WHERE type = 'screen' AND call = 'cell'"))
+    kernel, = rows("tree", "box", "--db", daemon.db)
+    assert (kernel["ended_ns"], kernel["call"]) == (None, None)
+    for way in (["--call", "cell", "--where", "evt.type != openat"], ["--where", "call.id = cell and evt.type != openat"]):
+        assert {"call", "screen"} <= {row["type"] for row in rows("events", "--db", daemon.db, *way)}
+    assert console_at(daemon, port).api("sql", query="SELECT input FROM calls")["rows"] == [{"input": long_input}]
+
+
+def test_no_exit_that_a_sandbox_claims_ends_a_declared_call(serve):
+    daemon = serve("--audit")
+    with contextlib.closing(PlayedSandbox(daemon, "box")) as box:
+        assert ask(daemon, "call", "begin", "box", "--call", "cell").returncode == 0
+        box.script.fork(0).by(0).exit()
+        box.send()
+        assert "open already" in ask(daemon, "call", "begin", "box", "--call", "cell").stderr
+
+
+def test_a_forked_server_does_not_share_its_parents_connection(serve):
+    daemon = serve()
+    idle_sandbox(daemon)
+    program = f"""import os, sandwatch
+client = sandwatch.Client("{daemon.server}", token_file="{daemon.token}")
+with client.call("box") as call:
+    pass
+child = os.fork()
+assert all(call.screen(str(child)) == str(child) for _ in range(300))
+assert not child or os.wait()[1] == 0"""
+    done = finished([sys.executable, "-c", program], cwd=PROJECT / "clients/python")
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_flood_of_connections_from_one_address_cuts_off_no_other(serve):
+    daemon = serve()
+    idle_sandbox(daemon)
+    address = ("127.0.0.1", int(daemon.server.rsplit(":")[-1]))
+    with contextlib.ExitStack() as stack:
+        server = stack.enter_context(socket.create_connection(address, timeout=60))
+        server.send(b"POST /api/call/begin?sandbox=box HTTP/1.0\r\n")
+        flood = [stack.enter_context(socket.create_connection(address, timeout=60, source_address=("127.0.0.2", 0))) for _ in range(100)]
+        assert flood[0].recv(1) == b""
+        server.send(f"Authorization: Bearer {CALLS_TOKEN}\r\nContent-Length: 0\r\n\r\n".encode())
+        assert b" 200 " in server.recv(100)
 
 
 def test_a_call_that_is_never_ended_expires(serve):

@@ -125,6 +125,16 @@ def test_a_busy_api_server_is_asked_again(start, folder, receive):
     assert daemon.alert(SECRET)["sandbox"]["policy"] == "notebooks" and not daemon.gaps("box")
 
 
+def test_no_kill_is_owed_for_a_match_that_rests_on_missing_labels(start, cluster):
+    untrusted = rule("untrusted", "evt.type = chdir and not k8s.pod.label[trusted] exists", action="kill")
+    daemon = start_from_chart(start, cluster, [NOTEBOOKS, untrusted])
+    daemon.run("box", f"cd /; {IDLE}", annotations=in_pod("box"))
+    assert daemon.alert("untrusted")["action"]["status"] == "refused"
+    cluster.create(pod("box", labels={"tier": "notebook", "trusted": "yes"}))
+    eventually(lambda: daemon.query("SELECT 1 FROM sandboxes WHERE policy = 'notebooks'"), within=90)
+    assert wrapped(daemon, "exec", "box", "true").returncode == 0 and len(daemon.alerts("untrusted")) == 1
+
+
 def test_the_chart_listens_on_both_kinds_of_address_under_any_name(start):
     made = subprocess.run([conda_package(PROGRAMS) / "helm", "template", "other", PROJECT / "deploy/chart", "--set", "serviceMonitor.enabled=true"],
                           capture_output=True, check=True).stdout

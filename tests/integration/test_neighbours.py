@@ -30,6 +30,40 @@ def test_a_match_that_runs_out_is_a_gap_for_that_sandbox_alone(start, folder):
     assert [alert["sandbox"]["id"] for alert in daemon.alerts("piped-download")] == ["plain"]
 
 
+def test_a_match_that_runs_out_sets_no_mark_and_counts_for_nothing(folder):
+    unspared = neighbours.SLOW_RULE["condition"].replace("and proc", "and proc.name = sh and not proc")
+    rules = [rule("marks", unspared, mark={"name": "odd", "target": "descendants"}),
+             rule("marked", "evt.type = openat and proc.marked[odd] = true"),
+             {"rule": "follows", "desc": "-", "output": "-", "priority": "error", "sequence": {"within": "1m", "steps": [unspared, "evt.type = openat"]}}]
+    traces = [neighbours.slow_commands(Script("slow", ["/bin/init"])), Script("plain", ["/bin/init"]).exec("/bin/sh", "sh", "-c", "true")]
+    alerts = json_lines(sandwatch("replay", "--no-default-rules", "--rules", write(folder / "r.yaml", rules),
+                                  *[trace.open("/a").save(folder / trace.container) for trace in traces]).stdout)
+    assert sorted((alert["container_id"], alert["rule"]) for alert in alerts if alert["rule"] != "marks") == [("plain", "follows"), ("plain", "marked")]
+
+
+def test_what_is_left_of_a_declared_call_keeps_its_process(start):
+    daemon = start("--audit", "--max-size", "2MiB")
+    with contextlib.closing(PlayedSandbox(daemon, "box")) as box:
+        sandwatch("call", "begin", "box", "--call", "cell", "--socket", daemon.socket)
+        box.script.clock = time.time_ns()
+        for n in range(40000):
+            box.script.open(f"/{n:060}", result=-2)
+        box.send()
+        eventually(lambda: daemon.query("SELECT 1 FROM events WHERE path = ?", f"/{39999:060}") and daemon.gaps("box"))
+    daemon.stop()
+    (left, known), = daemon.query("SELECT count(*), count(exe) FILTER (WHERE call = 'cell') FROM events WHERE type = 'openat'")
+    assert 0 < left == known < 40000
+
+
+def test_a_verdict_is_never_on_another_tenants_sandbox(start):
+    daemon = start("--audit")
+    name = {"io.kubernetes.cri.sandbox-namespace": "team-b", "io.kubernetes.cri.sandbox-name": "worker-0"}
+    with contextlib.closing(PlayedSandbox(daemon, "db0123456789abcdef", name)):
+        eventually(lambda: daemon.query("SELECT 1 FROM sandboxes WHERE pod = 'worker-0'"))
+        asked = {"team-b/worker-0": True, "db0123456789": True, "worker-0": False, "db": False}
+        assert {name: verdict(daemon, name, of="--sandbox")["verdict"] == "clean" for name in asked} == asked
+
+
 def test_a_reload_of_the_most_policies_keeps_each_ones_own_lists(start, folder):
     rules = write(folder / "r.yaml", [])
     daemon = start("--audit", "--rules", rules)

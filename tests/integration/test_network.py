@@ -1,13 +1,14 @@
 """The witness and the cut, on real sandboxes with real links."""
 import json
 import os
+import resource
 import signal
 import socket
 
 import pytest
 
-from calls import verdict
-from harness import eventually, rows, rule, sandwatch, write
+from calls import finished, verdict
+from harness import BINARY, NO_HOST_CONFIG, eventually, rows, rule, sandwatch, write
 from network import ALLOWED, ALLOWED6, LIAR, OTHER, RESOLVER, RESOLVER6, Network, ip, waiting
 
 ALLOW = {"list": "allowed_domains", "items": ["Packages.test.", "*.packages.test"], "override": {"items": "append"}}
@@ -154,6 +155,33 @@ def test_a_link_that_is_added_later_is_cut_too(guard, network):
         eventually(lambda: "bpf" in link.run("tc", "filter", "show", "dev", f"late{number}", "egress"))
     daemon.control("resume", "box")
     assert "bpf" not in link.run("tc", "filter", "show", "dev", "late0", "egress")
+
+
+def test_a_link_that_cannot_be_cut_at_once_lifts_no_cut(guard, network):
+    daemon, link = guard(), network.link("host")
+    serve(daemon, link)
+    daemon.control("isolate", "box")
+    limits = resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+    ip("link add late type veth peer name other", prefix=link.enter)
+    eventually(lambda: "cannot be filtered yet" in daemon.log())
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, limits)
+    eventually(lambda: "bpf" in link.run("tc", "filter", "show", "dev", "late", "egress"))
+    assert daemon.status()["isolated"] == [{"id": "box"}]
+
+
+def test_a_declared_call_keeps_its_lookups_and_a_peer_each_of_its_names(guard, network):
+    daemon = guard()
+    box = serve(daemon, network.link())
+    declare = [BINARY, "call", NO_HOST_CONFIG, "--socket", daemon.socket, "--call", "cell"]
+    assert finished([*declare, "begin", "box"]).returncode == 0
+    do(box, f"getent ahostsv4 edge.cdn.test; {FETCH} -4 http://packages.test/")
+    assert finished([*declare, "end"]).returncode == 0
+    finish(daemon, box)
+    story, = rows("report", "--call", "cell", "--db", daemon.db)
+    assert {"edge.cdn.test", "packages.test"} <= {lookup["name"] for lookup in story["lookups"]}
+    for name in ("edge.cdn.test", "packages.test"):
+        assert "/usr/bin/curl" in {row["exe"] for row in rows("sql", "who-connected", name, "--db", daemon.db)}
 
 
 def test_allowed_domains_as_people_write_them(folder):

@@ -6,7 +6,8 @@ import os
 import pytest
 
 from calls import call, finished, held, idle_sandbox, verdict
-from harness import BINARY, NO_HOST_CONFIG, eventually, json_lines, rows
+from harness import BINARY, NO_HOST_CONFIG, eventually, json_lines, rows, rule, write
+from sandboxes import SECRET_VALUE
 from secret_image import VALUES, leaks, start_sandbox
 
 ADDED = "added-Zk83hQ0pLm27vB"
@@ -127,6 +128,44 @@ def test_an_added_value_is_hidden_in_labels_and_whatever_it_looks_like(daemon):
     assert add_secret(daemon, "$UPER5ECRET99").returncode == 0
     assert held(daemon, "echo '$UPER5ECRET99'", "--label", "note=$UPER5ECRET99").stdout == "[hidden: LATER]\n"
     assert "[hidden: LATER]" in eventually(lambda: daemon.query("SELECT labels FROM calls"))[0][0]
+
+
+def test_a_tenants_values_hide_neither_its_labels_from_rules_nor_its_alerts_names(start, folder):
+    daemon = start("--rules", write(folder / "r.yaml", [rule("no-free-tier", "evt.type = execve and call.label[tier] = free-tier", action="deny")]))
+    idle_sandbox(daemon, "tenant-box", process={"env": ["PATH=/usr/bin", "A_PASSWORD=free-tier", "B_PASSWORD=no-free-tier", "C_PASSWORD=tenant-box"]})
+    assert held(daemon, "true", "--label", "tier=free-tier", sandbox="tenant-box").returncode == 126
+    assert daemon.alert("no-free-tier", "tenant-box")["call_labels"] == {"tier": "[hidden: A_PASSWORD]"}
+
+
+def test_a_file_past_a_limit_withholds_its_reader_however_late_the_host_reads_it(daemon):
+    files = {f"opt/a/b/c/d/e/{n}/.env": "A=1\n" for n in range(10, 70)}
+    idle_sandbox(daemon, files={**files, "opt/a/b/c/d/e/99/.env": f"TOKEN={ADDED}\n" + "#\n" * (1 << 20)})
+    done = held(daemon, "head -n 1 /opt/a/b/c/d/e/*/.env")
+    assert (done.returncode, done.stdout) == (125, "") and "limit" in done.stderr
+
+
+def test_a_sidecar_in_audit_does_not_stop_a_calls_screening(start, folder):
+    daemon = start("--rules", write(folder / "r.yaml", [{"policy": "sidecars", "match": {"annotations": {"role": "sidecar"}}, "audit": True}]))
+    idle_sandbox(daemon)
+    sidecar = daemon.run("sidecar", "while read; do cat /etc/passwd >/dev/null; echo done; done", pod="box", annotations={
+        "io.kubernetes.cri.container-type": "container", "io.kubernetes.cri.sandbox-id": "box", "role": "sidecar"})
+    assert call(daemon, "true", "--call", "mine").returncode == 0
+    sidecar.go()
+    eventually(lambda: daemon.query("SELECT 1 FROM sandboxes WHERE policy = 'sidecars'") and "done" in sidecar.output())
+    screen = [BINARY, "screen", NO_HOST_CONFIG, "--socket", daemon.socket, "--call", "mine"]
+    assert [finished(screen, input=SECRET_VALUE).stdout for _ in range(2)] == ["[hidden: SERVICE_TOKEN]"] * 2
+
+
+def test_an_exception_stops_short_of_a_hidden_value(start, folder):
+    rules = write(folder / "r.yaml", [rule("in-tmp", "evt.type = openat and fd.name startswith /tmp/x", "%fd.name")])
+    daemon = start("--rules", rules)
+    idle_sandbox(daemon)
+    call(daemon, "touch /tmp/x$SERVICE_TOKEN")
+    alert = daemon.alert("in-tmp")
+    eventually(lambda: daemon.query("SELECT 1 FROM alerts WHERE uuid = ?", alert["uuid"]))
+    text = finished([BINARY, "rules", "except", NO_HOST_CONFIG, alert["uuid"], "--db", daemon.db, "--rules", rules]).stdout
+    values = text[text.index("exceptions:"):]
+    assert "/tmp/x" in values and "SERVICE_TOKEN" not in values
 
 
 def test_a_file_that_is_renamed_before_it_is_ever_read_is_screened(daemon):

@@ -155,6 +155,8 @@ static void only_the_secret_part_of_a_file_is_a_value(void **state)
          "<add key=\"ClearTextPassword\" value=\"" SECRET "\" />\n<user name=\"a\" password=\"b" SECRET
          "\"/>",
          SECRET " b" SECRET},
+        {"/app/.env", "URLS=https://a.test,https://b.test,https://me:" SECRET "@c.test\n", SECRET},
+        {"/app/.env", "URL=https://a.test/?token=x?sig=" SECRET "\n", "x?sig=" SECRET " " SECRET},
         {"/app/.env", "passPhrase=" SECRET "\n", SECRET},
         {"/app/.env", "export A=x PGPASSWORD=" SECRET " B=y\n", SECRET},
         {"/app/.env", "API_KEY=${API_KEY:-" SECRET "}\nTOKEN=${TOKEN}\n", SECRET},
@@ -212,6 +214,37 @@ static void a_number_that_holds_a_value_becomes_a_string(void **state)
     assert_string_equal(buf_text(&out), "{\"a\": \"[hidden: N]\", \"b\": \"[hidden: N]\"}");
 }
 
+static void taint_that_would_take_too_long_to_follow_withholds_all(void **state)
+{
+    static const char *const crowds[] = {"5x spawn", "500x spawn"};
+    for (size_t i = 0; i < COUNT(crowds); i++) {
+        CLEANUP(trial_done) struct trial trial = {0};
+        CLEANUP(buf_done) struct buf script = {0};
+        buf_printf(&script, "tool /bin/true; 1000x open /r{n}; %s; 100x open /w{n} O_WRONLY; open /secret",
+                   crowds[i]);
+        assert_int_equal(trial_load_rule(&trial, "condition: file.read = /secret, withhold: true"), 0);
+        assert_int_equal(trial_play(&trial, buf_text(&script)), 1);
+        assert_int_equal((trial.piped.tracked.milestones & MILESTONE_LOST_COPIES) != 0, i);
+    }
+}
+
+static void a_file_that_is_written_outside_calls_is_unread_for_the_next_worker_too(void **state)
+{
+    CLEANUP(trial_done) struct trial first = {0}, next = {0};
+    const char *rules = "- {list: screened_paths, items: [/app/.env]}";
+    assert_int_equal(trial_load(&first, rules) + trial_load(&next, rules), 0);
+    struct holdings *holdings = &first.piped.holdings;
+    holdings->memory.is_kept = holdings->can_ask = true;
+    trial_play(&first, "open /app/.env");
+    struct secret_file *file = map_next(&holdings->files, &(uint32_t){0});
+    file->standing = STANDING_HARMLESS;
+    holdings_remember_file(holdings, file);
+    trial_play(&first, "open /app/.env O_WRONLY");
+    holdings_read_lines(&next.piped.holdings, buf_str(&holdings->memory.lines), STR(""));
+    file = map_next(&next.piped.holdings.files, &(uint32_t){0});
+    assert_int_equal(file->standing, STANDING_UNREAD);
+}
+
 int test_secrets(void)
 {
     const struct CMUnitTest tests[] = {
@@ -219,6 +252,8 @@ int test_secrets(void)
         cmocka_unit_test(only_the_secret_part_of_a_file_is_a_value),
         cmocka_unit_test(a_list_of_paths_names_key_files_and_is_no_value),
         cmocka_unit_test(a_number_that_holds_a_value_becomes_a_string),
+        cmocka_unit_test(taint_that_would_take_too_long_to_follow_withholds_all),
+        cmocka_unit_test(a_file_that_is_written_outside_calls_is_unread_for_the_next_worker_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

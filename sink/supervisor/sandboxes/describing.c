@@ -88,14 +88,21 @@ static void start_waiting_tasks(struct supervisor *supervisor)
 }
 
 /* The copy that named the sandbox serves once, since a brief one may be deleted by now. */
-static void read_state_file(struct identity *identity, struct str container, struct buf *out)
+static int read_state_file(struct identity *identity, struct str container, struct buf *out)
 {
-    if (str_is(container, identity->id) && identity->state_file.len) {
-        *out = identity->state_file;
-        identity->state_file = (struct buf){0};
-    } else if (identity->id) {
-        (void)identity_read_container(identity, container, out);
-    }
+    if (!str_is(container, identity->id) || !identity->state_file.len)
+        return identity->id ? identity_read_container(identity, container, out) : -ENOENT;
+    *out = identity->state_file;
+    identity->state_file = (struct buf){0};
+    return 0;
+}
+
+/* An answer with no failure and no output says that there is no such container. */
+static const char *failure_for(int code)
+{
+    if (code == -ENOENT)
+        return NULL;
+    return code < 0 ? "its state file cannot be read" : "too many are being described";
 }
 
 void describing_request(struct supervised *sandbox, const struct message *request)
@@ -108,11 +115,11 @@ void describing_request(struct supervised *sandbox, const struct message *reques
     struct str container = request->text, line = STR_NONE;
     str_split(&container, '\n', &line);
     str_copy(draft.id, sizeof draft.id, container);
-    read_state_file(&sandbox->identity, container, &draft.state_file);
+    int r = read_state_file(&sandbox->identity, container, &draft.state_file);
     bool has_room = supervisor->describing_count < (size_t)supervisor->config->max_sandboxes + RUNNING_LIMIT;
-    struct describing *task = draft.state_file.len && has_room ? malloc(sizeof *task) : NULL;
+    struct describing *task = r == 0 && has_room ? malloc(sizeof *task) : NULL;
     if (!task) {
-        answer(&draft, draft.state_file.len ? "too many are being described" : NULL, -1);
+        answer(&draft, failure_for(r), -1);
         buf_done(&draft.state_file);
         return;
     }

@@ -4,10 +4,18 @@
 #include "secrets/taint.h"
 #include "worker/calls/recent.h"
 
+static void hide_labels(struct worker_sandbox *sandbox, struct call *call)
+{
+    JSON_AUTO json_t *hidden = json_deep_copy(call->labels);
+    holdings_hide_in_json(&sandbox->piped.holdings, hidden);
+    if (call->labels && !json_equal(hidden, call->labels))
+        call_show_labels_as(call, STEAL(hidden));
+}
+
 int admitting_add(struct worker_sandbox *sandbox, struct call *call)
 {
     struct sandbox *tracked = &sandbox->piped.tracked;
-    holdings_hide_in_json(&sandbox->piped.holdings, call->labels);
+    hide_labels(sandbox, call);
     recorder_add_call(&sandbox->piped.recorder, call);
     TRY(recent_add(sandbox, call));
     if (!sandbox->reader)

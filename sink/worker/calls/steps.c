@@ -121,6 +121,7 @@ static void pair(struct worker_sandbox *sandbox, const json_t *request, bool may
     const struct group *group = known ? NULL : group_find(tracked, pid);
     if (group)
         sandbox_emit(tracked, &(struct event){.type = EVT_EXECVE, .process = group->process, .tid = pid});
+    doubt_settle(&sandbox->piped);
 }
 
 static json_t *abandon(struct worker_sandbox *sandbox, const json_t *request)

@@ -65,7 +65,7 @@ static bool has_orphan_since(const struct sandbox *tracked, int64_t since)
     MAP_FOREACH (group, &tracked->groups) {
         const struct process *process = group->process;
         if (group->flags & GROUP_ORIGIN_LOST && !process->call && !is_victim(group) &&
-            process->started >= since && process->ppid == MAX(process->container->first_pid, 1))
+            process->started >= since && process->ppid == container_first_pid(process->container))
             return true;
     }
     return false;

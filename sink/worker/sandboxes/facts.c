@@ -57,11 +57,9 @@ void facts_catch_up(struct worker_sandbox *sandbox)
 }
 
 /* The describer may have been stopped in mid line. */
-static struct str read_whole_lines(int output, struct buf *text)
+static struct str whole_lines_in(const struct buf *text)
 {
-    const char *end = output >= 0 && command_read_output(output, text) == 0
-                          ? memrchr(buf_text(text), '\n', text->len)
-                          : NULL;
+    const char *end = text->failed ? NULL : memrchr(buf_text(text), '\n', text->len);
     return str_head(buf_str(text), end ? (size_t)(end + 1 - text->data) : 0);
 }
 
@@ -108,8 +106,12 @@ static bool take_facts(struct worker_sandbox *sandbox, struct str lines, struct 
 bool facts_receive(struct worker_sandbox *sandbox, const struct message *message, const json_t *payload)
 {
     CLEANUP(buf_done) struct buf text = {.limit = STATE_FILE_PARSE_LIMIT};
-    struct str lines = read_whole_lines(message->fd, &text), id = json_str_at(payload, "id"),
-               failure = json_str_at(payload, "failure");
+    struct str id = json_str_at(payload, "id"), failure = json_str_at(payload, "failure");
+    if (message->fd >= 0 && lseek(message->fd, 0, SEEK_CUR) && command_read_output(message->fd, &text) < 0) {
+        text.failed = true;
+        failure = str_or(failure, STR("its description is too large"));
+    }
+    struct str lines = whole_lines_in(&text);
     bool is_complete = message->number == DESCRIBE_FILES ||
                        take_facts(sandbox, lines, id, failure, message->number == DESCRIBE_AGAIN);
     surveys_receive(sandbox, (enum describing)message->number, id, lines, failure.ptr);

@@ -1,5 +1,6 @@
 #include "worker/sandboxes/legacies.h"
 
+#include "secrets/copies.h"
 #include "track/listing.h"
 
 #define BYTES_LIMIT (4 * MIB)
@@ -78,11 +79,23 @@ static void inherit_from_living(struct worker_sandbox *heir)
     }
 }
 
+static bool seems_restored(const struct worker_sandbox *sandbox)
+{
+    const struct sandbox *tracked = &sandbox->piped.tracked;
+    return sandbox->may_be_restored && !tracked->born && !group_find(tracked, 1);
+}
+
+void legacies_give_up(struct worker_sandbox *sandbox)
+{
+    if (seems_restored(sandbox))
+        copies_lose(&sandbox->piped.tracked);
+}
+
 void legacies_inherit(struct worker_sandbox *sandbox)
 {
     struct sandbox *tracked = &sandbox->piped.tracked;
     const struct legacy *legacy;
-    bool is_restored = sandbox->may_be_restored && !tracked->born && !group_find(tracked, 1);
+    bool is_restored = seems_restored(sandbox);
     sandbox_note_birth(tracked, json_int_at(map_get(&tracked->listing, 1), "clone_ts"));
     sandbox->may_be_restored = false;
     if (!is_restored || !tracked->born)

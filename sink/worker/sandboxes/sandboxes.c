@@ -160,6 +160,8 @@ static void on_listing(struct worker_sandbox *sandbox, struct message *message, 
         track_listing(&sandbox->piped.tracked, (struct str){dump, (size_t)size});
         munmap(dump, (size_t)size);
         legacies_inherit(sandbox);
+    } else if (sandbox->facts.listing_due) {
+        legacies_give_up(sandbox);
     }
     if (sandbox->facts.listing_due) {
         sandbox->facts.listing_due = 0;

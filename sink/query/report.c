@@ -302,18 +302,33 @@ static void add_file(struct page *page, const json_t *file, int64_t bytes)
     end_with_program(page, file);
 }
 
-static void add_files(struct page *page, const json_t *files, bool written)
+/* An object with a member for each text in the alerts' fields. */
+static json_t *texts_in_alerts(const json_t *alerts)
 {
+    json_t *texts = json_object(), *value;
+    const char *name;
+    for (size_t i = 0; i < json_array_size(alerts); i++)
+        json_object_foreach (json_at(json_array_get(alerts, i), "alert.output_fields"), name, value)
+            if (json_is_string(value))
+                json_object_set(texts, json_string_value(value), json_true());
+    return texts;
+}
+
+/* A file that an alert names is never cut, since a cooldown may have hidden who else touched it. */
+static void add_files(struct page *page, const json_t *story, bool written)
+{
+    JSON_AUTO json_t *named = texts_in_alerts(json_at(story, "alerts"));
     const json_t *file;
     size_t i, shown = 0, routine = 0, hidden = 0;
     LINE(page, HEADING, "Files %s", written ? "written" : "read");
-    json_array_foreach (files, i, file) {
+    json_array_foreach (json_at(story, "files"), i, file) {
         int64_t bytes = json_int_at(file, written ? "bytes_written" : "bytes_read");
         if (!bytes && !json_int_at(file, written ? "writes" : "reads"))
             continue;
         if (!written && json_is_true(json_at(file, "routine")))
             routine++;
-        else if (shown++ >= FILES_SHOWN && !page->html)
+        else if (shown++ >= FILES_SHOWN && !page->html &&
+                 !json_object_get(named, json_str_at(file, "path").ptr))
             hidden++;
         else
             add_file(page, file, bytes);
@@ -348,8 +363,8 @@ static void add_story(struct page *page, const json_t *story)
     if (json_array_size(json_at(story, "lookups")))
         LINE(page, HEADING, "Lookups");
     add_network_rows(page, story, "lookups", add_lookup);
-    add_files(page, json_at(story, "files"), true);
-    add_files(page, json_at(story, "files"), false);
+    add_files(page, story, true);
+    add_files(page, story, false);
     if (json_int_at(story, "omitted"))
         LINE(page, FAINT,
              "  %" PRId64 " more files, connections or lookups are not listed; see `sandwatch events`",

@@ -7,7 +7,7 @@
 #define SECRET_WORD                                                                                          \
     "(?:passw(?:or)?d|passphrase|secret|token(?!s|iz)|api[_-]?key|(?:access|account|private)[_-]?key|"       \
     "credentials?|"                                                                                          \
-    "(?<=[_-])(?:pass|pwd)(?![a-z]))"
+    "(?<=[_-])(?:pass|pwd)(?![a-z]|-through))"
 #define SECRET_NAME SECRET_WORD "[\\w-]{0,32}+"
 /* Our patterns see a NUL between arguments. A space is within one, such as a shell's script. */
 #define SPACE "(?:[ \\t]|\\\\\\n)"

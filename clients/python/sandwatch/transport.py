@@ -3,6 +3,7 @@ import contextlib
 import http.client
 import os
 import queue
+import re
 import socket
 import ssl
 import time
@@ -30,6 +31,10 @@ class Transport:
         self.server, self.url, self.timeout = server, urllib.parse.urlsplit(server), timeout
         if self.url.scheme not in ("http", "https") and not server.startswith("/"):
             raise Error(f"The server must be an http or https URL, or a socket's absolute path, and not {server!r}.")
+        if self.url.scheme and not (self.url.hostname and self.url.port != 0):  # `port` raises ValueError unless it is a number
+            raise Error(f"The server's URL must name a host, and {server!r} does not.")
+        if not re.fullmatch("[!-~]+", token):  # http.client's own error would quote it
+            raise Error("The token file must hold one word of ASCII, and nothing else.")
         self.tls = ssl.create_default_context(cafile=ca_file) if self.url.scheme == "https" else None
         self.headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/octet-stream"}
         self.idle: "queue.LifoQueue[http.client.HTTPConnection]" = queue.LifoQueue()

@@ -62,6 +62,7 @@ struct worker_sandbox {
         int64_t listing_began;  /* of the latest `runsc trace procfs`, on the steady clock */
         bool has_listing;       /* it worked */
         bool is_uncertain;      /* the latest list may have missed a process */
+        bool is_retry;          /* the last try failed since we were too late */
     } stops;
 
     /* For each action, an offence that came during its rule's cooldown. */

@@ -159,6 +159,25 @@ static void a_repeat_asks_again_and_is_an_alert_only_if_acted_on(void **state)
     assert_true(first == 1 && while_paused == 1 && once_resumed == 1);
 }
 
+static void a_stop_that_failed_while_the_worker_was_away_is_tried_once_more(void **state)
+{
+    struct bench bench;
+    JSON_AUTO json_t *outcome = outcome_to_json(
+        &(struct outcome){.status = STATUS_FAILED, .method = "signal", .detail = NO_PID_LIST});
+    int requests[2];
+    bench_init(&bench);
+    bench.worker.pipeline.on_alert(&bench.sandbox.piped,
+                                   alert_of_our_own("r", PRIORITY_ERROR, ACTION_KILL_CALL, "", "host"),
+                                   ACTION_KILL_CALL);
+    offend(&bench, "");
+    for (size_t i = 0; i < COUNT(requests); i++) {
+        outcomes_settle(&bench.sandbox, ACTION_KILL_CALL, outcome);
+        requests[i] = offend(&bench, "");
+    }
+    bench_expect(&bench, "kill-call:failed");
+    assert_true(requests[0] == 1 && requests[1] == 0);
+}
+
 static void an_inherited_action_is_never_taken_for_another(void **state)
 {
     struct bench bench;
@@ -177,6 +196,7 @@ int test_worker(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_worker_can_write_its_state_and_little_else),
         cmocka_unit_test(a_repeat_asks_again_and_is_an_alert_only_if_acted_on),
+        cmocka_unit_test(a_stop_that_failed_while_the_worker_was_away_is_tried_once_more),
         cmocka_unit_test(an_inherited_action_is_never_taken_for_another),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

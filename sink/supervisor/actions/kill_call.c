@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "base/pidfd.h"
+#include "link/outcome.h"
 #include "supervisor/actions/action.h"
 #include "supervisor/sandboxes/freeze.h"
 
@@ -192,7 +193,7 @@ static void on_tick(uv_timer_t *timer)
     if (*left >= 0) {
         action_set_deadline(run, TICK_MS * MILLISECOND, on_tick);
     } else if (awaits_worker) {
-        action_explain(run, "no worker listed its processes in time");
+        action_explain(run, NO_PID_LIST);
         action_finish(run, STATUS_FAILED);
     } else {
         give_up(run, "the call outlived the deadline");

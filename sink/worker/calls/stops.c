@@ -1,5 +1,6 @@
 #include "worker/calls/stops.h"
 
+#include "link/outcome.h"
 #include "track/listing.h"
 #include "worker/calls/recent.h"
 
@@ -212,7 +213,9 @@ bool stops_settle(struct worker_sandbox *sandbox, struct outcome *outcome, stop_
     bool sandbox_lives = str_is(str_of(outcome->method), "signal");
     struct group *group;
     struct call *call;
-    if (outcome->status == STATUS_DONE && sandbox_lives && sandbox->stops.listed != sandbox->stops.asked)
+    sandbox->stops.is_retry = !sandbox->stops.is_retry && str_is(str_of(outcome->detail), NO_PID_LIST);
+    if (sandbox->stops.is_retry ||
+        (outcome->status == STATUS_DONE && sandbox_lives && sandbox->stops.listed != sandbox->stops.asked))
         return false;
     if (outcome->status == STATUS_DONE && sandbox_lives && sandbox->stops.is_uncertain) {
         outcome->status = STATUS_FAILED;

@@ -17,5 +17,6 @@ bool stops_inherit(struct worker_sandbox *sandbox, const json_t *alert);
 typedef void stop_listener(struct worker_sandbox *sandbox, const struct call *call,
                            const struct outcome *outcome);
 /* Ends each stop with the action's outcome, which it may correct, and tells the listener of those that no
- * rule asked for. False if one began too late to be covered, so that the action is needed again. */
+ * rule asked for. False if the action is needed again: a stop began too late to be covered, or the worker
+ * was too late with its list. */
 bool stops_settle(struct worker_sandbox *sandbox, struct outcome *outcome, stop_listener *listener);

@@ -95,6 +95,16 @@ static void report_file(struct survey *survey, struct str path, bool was_asked_f
         line_add(survey->out, LINE_WORDS(survey->container, real, path), "alias");
 }
 
+/* So that it is known under either name, when the sandbox first reads it. */
+static void report_alias_alone(struct survey *survey, struct str path)
+{
+    char room[PATH_LIMIT];
+    CLEANUP(closep) int fd = container_open(survey->root, path, O_PATH);
+    struct str real = container_real_path(survey->root, fd, room);
+    if (real.ptr && !str_equal(real, path))
+        line_add(survey->out, LINE_WORDS(survey->container, real, path), "alias");
+}
+
 static bool is_first_visit(struct survey *survey, struct str path, uintptr_t as)
 {
     uint64_t key = hash_join(hash_text(path), as);
@@ -103,10 +113,13 @@ static bool is_first_visit(struct survey *survey, struct str path, uintptr_t as)
 
 static void visit_file(struct survey *survey, struct str path)
 {
-    if (survey->files_left && survey->bytes_read < CONTENTS_LIMIT && is_first_visit(survey, path, DT_REG)) {
-        survey->files_left--;
+    if (!survey->files_left || !is_first_visit(survey, path, DT_REG))
+        return;
+    survey->files_left--;
+    if (survey->bytes_read < CONTENTS_LIMIT)
         report_file(survey, path, false);
-    }
+    else
+        report_alias_alone(survey, path);
 }
 
 struct folder {

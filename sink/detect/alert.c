@@ -94,7 +94,7 @@ void alert_set_call(json_t *alert, const struct call *call)
         return;
     json_put(alert, "call", json_text(str_of(call->id)));
     json_put(alert, "call_labels", json_object_size(call->labels) ? json_deep_copy(call->labels) : NULL);
-    json_object_set(json_at(alert, "output_fields"), "call.id", json_at(alert, "call"));
+    json_object_set_new(json_at(alert, "output_fields"), "call.id", json_copy(json_at(alert, "call")));
 }
 
 json_t *alert_new(const struct rule *rule, const struct evaluation *evaluation, const struct privacy *privacy,

@@ -24,6 +24,15 @@ static void start_afresh(struct firing *firing)
     firing->count = firing->stored_count = 1;
 }
 
+/* Only a verified sandbox's are ever asked for. A pod's labels are its root container's. */
+static bool lacks_facts(const struct event *event)
+{
+    const struct workload *own = sandbox_workload(event->sandbox,
+                                                  event->process ? event->process->container : NULL),
+                          *root = sandbox_root_workload(event->sandbox);
+    return (event->sandbox->verified || own->facts) && !(own->described && root->described);
+}
+
 static unsigned flags_of(const struct event *event)
 {
     const struct group *group = event->process ? group_find(event->sandbox, event->process->pid) : NULL;
@@ -43,10 +52,7 @@ struct outcome matches_objection(const struct rule *rule, const struct evaluatio
         return (struct outcome){.status = STATUS_REFUSED,
                                 .detail =
                                     "some of what the process did went unseen, and that might excuse it"};
-    const struct process *process = evaluation->event->process;
-    const struct workload *workload =
-        sandbox_workload(evaluation->event->sandbox, process ? process->container : NULL);
-    if (rule->action && rule->flags & FIELD_FROM_ENGINE && workload->facts && !workload->described)
+    if (rule->action && rule->flags & FIELD_FROM_ENGINE && lacks_facts(evaluation->event))
         return (struct outcome){.status = STATUS_REFUSED,
                                 .detail = "its labels are not known yet, and they might excuse it"};
     return (struct outcome){0};
@@ -129,7 +135,8 @@ json_t *matches_make_alert(struct pipeline_sandbox *piped, const struct rule *ru
                            const struct evaluation *evaluation, const char *uuid)
 {
     /* A tenant chooses its values, and must not hide its alerts' rule or its own name with one. */
-    static const char *const sandboxes_own[] = {"output", "output_fields", "ancestry", "baseline"};
+    static const char *const sandboxes_own[] = {"output", "output_fields", "ancestry", "baseline",
+                                                "call_labels"};
     struct privacy privacy = pipeline_sandbox_privacy(piped);
     json_t *alert = alert_new(rule, evaluation, &privacy, piped->pipeline->rulebook->config.hostname, uuid);
     for (size_t i = 0; i < COUNT(sandboxes_own); i++)

@@ -8,8 +8,10 @@
 
 #define SHORTEST_RANDOM_WORD 20
 #define NAME_LIMIT 256
-/* Of announced values that lie within each other, as in token=a?sig=b. */
+/* Announced values can lie within each other, as in token=a?sig=b. Past this depth, each is taken to be
+ * short. */
 #define NESTING_LIMIT 4
+#define DEEP_VALUE_LIMIT 64
 
 static bool is_among(char c, const char *set)
 {
@@ -130,7 +132,7 @@ static bool starts_with_word(struct str text, const char *word)
 }
 
 /* What announces a secret, within a longer text. Returns the length of a key's value, or 0. */
-static size_t add_announced(struct finder *finder, struct str name, struct str text)
+static size_t add_announced(struct finder *finder, struct str name, struct str text, bool is_deep)
 {
     static const char *const schemes[] = {"bearer ", "basic "};
     static const char *const keys[] = {"password=", "pwd=",    "accountkey=", "sharedaccesskey=", "sig=",
@@ -146,8 +148,8 @@ static size_t add_announced(struct finder *finder, struct str name, struct str t
     for (size_t i = 0; i < COUNT(keys); i++) {
         if (!starts_with_word(text, keys[i]))
             continue;
-        struct str rest = str_head(str_skip(text, strlen(keys[i])), KIB);
-        struct str value = str_head(rest, span_until(rest, ";& \"'\n"));
+        struct str rest = str_head(str_skip(text, strlen(keys[i])), is_deep ? DEEP_VALUE_LIMIT : KIB);
+        struct str value = str_head(rest, span_until(rest, is_deep ? ";& \"'\n\t," : ";& \"'\n"));
         finding_add(finder, name, value);
         return value.len;
     }
@@ -163,7 +165,7 @@ static void add_those_within(struct finder *finder, struct str name, struct str 
         if (!isalpha((unsigned char)rest.ptr[0]) || (at && isalnum((unsigned char)text.ptr[at - 1])))
             continue;
         depth = at < value_end ? depth : 0;
-        size_t value = depth < NESTING_LIMIT ? add_announced(finder, name, rest) : 0;
+        size_t value = add_announced(finder, name, rest, depth >= NESTING_LIMIT);
         if (value && !depth++)
             value_end = at + value;
         if (at < token_end)

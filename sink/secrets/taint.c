@@ -67,10 +67,10 @@ static void spreading_done(struct spreading *spreading)
     map_done(&spreading->written);
 }
 
-/* Counts a set of descriptors as looked at. Once copies are lost, all output is withheld in any case. */
-static bool can_look_at(struct spreading *spreading, const struct descriptor_set *set)
+/* Counts so many descriptors as looked at. Once copies are lost, all output is withheld in any case. */
+static bool can_look_at(struct spreading *spreading, size_t count)
 {
-    spreading->descriptors += set->count + 1;
+    spreading->descriptors += count + 1;
     return spreading->descriptors < SPREAD_LIMIT && !(spreading->sandbox->milestones & MILESTONE_LOST_COPIES);
 }
 
@@ -95,7 +95,7 @@ static void mark_readers(struct spreading *spreading, const struct file *written
     remember_pipe(sandbox, written);
     MAP_FOREACH (group, &sandbox->groups) {
         const struct descriptor_set *set = group->descriptors->set;
-        if (!can_look_at(spreading, set))
+        if (!can_look_at(spreading, group->flags & GROUP_TAINTED ? 0 : set->count))
             return;
         for (uint32_t i = 0; !(group->flags & GROUP_TAINTED) && i < set->count; i++)
             if (may_read(&set->entries[i]) && leads_to(sandbox, written, set->entries[i].file))
@@ -108,7 +108,7 @@ static void spread(struct spreading *spreading)
     for (size_t done = 0; done < BUF_COUNT(&spreading->tainted, struct group *); done++) {
         const struct descriptor_set *set =
             BUF_ITEMS(&spreading->tainted, struct group *)[done]->descriptors->set;
-        if (!can_look_at(spreading, set))
+        if (!can_look_at(spreading, set->count))
             break;
         for (uint32_t i = 0; i < set->count; i++) {
             const struct file *file = set->entries[i].file;

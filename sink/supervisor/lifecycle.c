@@ -240,6 +240,7 @@ static void on_tick(uv_timer_t *timer)
         admission_tick(supervisor);
         sweep_tick(supervisor);
         registry_tick(supervisor);
+        describing_tick(supervisor);
         leases_tick(supervisor);
     } else if (now - supervisor->worker.absent_since > SECOND) {
         counter_set(&supervisor->counters->worker_missing, true);

@@ -1,13 +1,15 @@
 """What engines add to a sandbox, on made-up copies of their files. tests/engines runs the engines themselves."""
 import base64
+import contextlib
 import json
 import os
 import sqlite3
-
+import time
 
 import pytest
 
-from calls import IDLE, call, held, idle_sandbox, verdict
+import wire
+from calls import IDLE, PlayedSandbox, call, held, idle_sandbox, verdict
 from harness import eventually, rule, sandwatch, write
 
 SECRET = "sensitive-file-read"
@@ -179,7 +181,7 @@ def test_a_restored_sandbox_has_its_new_id_and_facts(start, folder):
 
 @pytest.mark.parametrize("upset", ["nothing", "replace_worker"])
 def test_a_restored_sandbox_releases_its_first_call_and_no_copy(start, folder, upset):
-    daemon = start("--audit=actions")
+    daemon = start("--audit=actions", "--runsc-deadline", "20s")
     old = idle_sandbox(daemon, "old")
     assert held(daemon, "rev /etc/shadow >/tmp/copy", sandbox="old").stdout == ""
     assert old.runsc("checkpoint", "--image-path", folder / "image", "old").returncode == 0
@@ -190,6 +192,29 @@ def test_a_restored_sandbox_releases_its_first_call_and_no_copy(start, folder, u
     assert call(daemon, "test -s /tmp/copy").returncode == 0
     done = held(daemon, "cat /tmp/copy")
     assert (done.returncode, done.stdout, daemon.gaps("box")) == (125, "", set())
+
+
+def test_a_restored_sandbox_whose_forebear_cannot_be_learned_releases_no_copy(start, folder):
+    runsc = write(folder / "runsc", '#!/bin/sh\ncase "$*" in *procfs*) exit 1;; esac\nexec runsc "$@"\n')
+    runsc.chmod(0o755)
+    daemon = start("--audit=actions", "--runsc", runsc)
+    old = idle_sandbox(daemon, "old")
+    assert held(daemon, "rev /etc/shadow >/tmp/copy", sandbox="old").stdout == ""
+    assert old.runsc("checkpoint", "--image-path", folder / "image", "old").returncode == 0
+    daemon.await_end("old")
+    daemon.sandbox("box", IDLE).launch("restore", "--detach", "--image-path", folder / "image", "--bundle", old.bundle).pin()
+    assert [held(daemon, "cat /tmp/copy").returncode for _ in range(2)] == [125, 125]
+
+
+def test_a_state_file_that_is_being_rewritten_is_waited_for(start):
+    daemon = start("--audit", "--facts-deadline", "60s")
+    with contextlib.closing(PlayedSandbox(daemon, "pod")) as pod:
+        state = write(daemon.root / "inner_sandbox:pod.state", '{"id": "inner", "sta')
+        wire.send(pod.connection, wire.Script("inner").open("/etc/shadow").take())
+        time.sleep(0.5)
+        write(state, {"id": "inner", "status": "running", "sandbox": {"pid": os.getpid()},
+                      "spec": {"annotations": {"org.opencontainers.image.ref.name": "box:1"}}})
+        assert daemon.alert(SECRET)["sandbox"]["image"] == "box:1"
 
 
 def test_watch_files_follows_a_swapped_link_and_keeps_the_old_rules_on_an_error(start, folder):

@@ -157,6 +157,9 @@ static void only_the_secret_part_of_a_file_is_a_value(void **state)
          SECRET " b" SECRET},
         {"/app/.env", "URLS=https://a.test,https://b.test,https://me:" SECRET "@c.test\n", SECRET},
         {"/app/.env", "URL=https://a.test/?token=x?sig=" SECRET "\n", "x?sig=" SECRET " " SECRET},
+        {"/app/.env", "LINK=sig=a,sig=b,sig=c,sig=d,pwd=Short1pw9,x\n",
+         "a,sig=b,sig=c,sig=d,pwd=Short1pw9,x b,sig=c,sig=d,pwd=Short1pw9,x c,sig=d,pwd=Short1pw9,x "
+         "d,pwd=Short1pw9,x Short1pw9"},
         {"/app/.env", "passPhrase=" SECRET "\n", SECRET},
         {"/app/.env", "export A=x PGPASSWORD=" SECRET " B=y\n", SECRET},
         {"/app/.env", "API_KEY=${API_KEY:-" SECRET "}\nTOKEN=${TOKEN}\n", SECRET},

@@ -12,7 +12,7 @@ struct describing {
     int64_t token, deadline;
     int32_t number;
     char id[ID_LIMIT + 1];
-    struct buf request, state_file;
+    struct buf request, state_file; /* the last is empty while runsc is rewriting it */
     struct command *describer;
 };
 
@@ -78,6 +78,8 @@ static void start_waiting_tasks(struct supervisor *supervisor)
     for (struct describing *task = TAILQ_FIRST(&supervisor->describings), *next;
          task && running < RUNNING_LIMIT; task = next) {
         next = TAILQ_NEXT(task, link);
+        if (!task->state_file.len)
+            continue;
         int r = task->describer ? 0 : start(task);
         running += r == 0;
         if (r < 0) {
@@ -117,7 +119,7 @@ void describing_request(struct supervised *sandbox, const struct message *reques
     str_copy(draft.id, sizeof draft.id, container);
     int r = read_state_file(&sandbox->identity, container, &draft.state_file);
     bool has_room = supervisor->describing_count < (size_t)supervisor->config->max_sandboxes + RUNNING_LIMIT;
-    struct describing *task = r == 0 && has_room ? malloc(sizeof *task) : NULL;
+    struct describing *task = (r == 0 || r == -EAGAIN) && has_room ? malloc(sizeof *task) : NULL;
     if (!task) {
         answer(&draft, failure_for(r), -1);
         buf_done(&draft.state_file);
@@ -127,6 +129,22 @@ void describing_request(struct supervised *sandbox, const struct message *reques
     buf_add(&task->request, line);
     TAILQ_INSERT_TAIL(&supervisor->describings, task, link);
     supervisor->describing_count++;
+    start_waiting_tasks(supervisor);
+}
+
+void describing_tick(struct supervisor *supervisor)
+{
+    for (struct describing *task = TAILQ_FIRST(&supervisor->describings), *next; task; task = next) {
+        next = TAILQ_NEXT(task, link);
+        if (task->state_file.len)
+            continue;
+        struct supervised *sandbox = supervised_find(supervisor, task->token);
+        int r = sandbox ? read_state_file(&sandbox->identity, str_of(task->id), &task->state_file) : -ENOENT;
+        if (r < 0 && (r != -EAGAIN || clock_steady() > task->deadline)) {
+            answer(task, failure_for(r), -1);
+            release(task);
+        }
+    }
     start_waiting_tasks(supervisor);
 }
 

@@ -3,6 +3,7 @@
 #include "calls/verdict.h"
 #include "secrets/taint.h"
 #include "worker/calls/recent.h"
+#include "worker/sandboxes/legacies.h"
 
 static void hide_labels(struct worker_sandbox *sandbox, struct call *call)
 {
@@ -20,7 +21,7 @@ int admitting_add(struct worker_sandbox *sandbox, struct call *call)
     TRY(recent_add(sandbox, call));
     if (!sandbox->reader)
         call_charge_gap(call, GAP_UNWATCHED);
-    if (tracked->milestones & MILESTONE_LOST_COPIES)
+    if (tracked->milestones & MILESTONE_LOST_COPIES || legacies_may_be_missed(sandbox))
         call_charge_gap(call, GAP_EVICTED);
     if (tracked->milestones & MILESTONE_LOST_SCREENABLE_COPIES)
         call_charge_withholding(call, NULL, WITHHOLD_SECRETS);

@@ -1,6 +1,5 @@
 #include "worker/sandboxes/legacies.h"
 
-#include "secrets/copies.h"
 #include "track/listing.h"
 
 #define BYTES_LIMIT (4 * MIB)
@@ -85,10 +84,15 @@ static bool seems_restored(const struct worker_sandbox *sandbox)
     return sandbox->may_be_restored && !tracked->born && !group_find(tracked, 1);
 }
 
-void legacies_give_up(struct worker_sandbox *sandbox)
+bool legacies_may_be_missed(const struct worker_sandbox *sandbox)
 {
-    if (seems_restored(sandbox))
-        copies_lose(&sandbox->piped.tracked);
+    const struct worker_sandbox *other;
+    if (!seems_restored(sandbox))
+        return false;
+    MAP_FOREACH (other, &sandbox->worker->sandboxes)
+        if (other != sandbox && has_to_do_with_secrets(other))
+            return true;
+    return !TAILQ_EMPTY(&sandbox->worker->legacies.all);
 }
 
 void legacies_inherit(struct worker_sandbox *sandbox)

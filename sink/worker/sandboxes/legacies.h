@@ -12,7 +12,7 @@
 void legacies_leave(struct worker_sandbox *sandbox);
 /* Call it with a sandbox's first listing. */
 void legacies_inherit(struct worker_sandbox *sandbox);
-/* The listing that would have shown its forebear has failed. */
-void legacies_give_up(struct worker_sandbox *sandbox);
+/* Whether it may be the heir of a sandbox that had secrets, and no listing has yet shown whose. */
+bool legacies_may_be_missed(const struct worker_sandbox *sandbox);
 int legacies_restore(struct worker *worker, sqlite3 *db, struct error *error);
 void legacies_done(struct worker *worker);

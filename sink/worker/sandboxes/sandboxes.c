@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/io.h"
+#include "secrets/copies.h"
 #include "track/declared.h"
 #include "track/listing.h"
 #include "track/traffic.h"
@@ -160,8 +161,8 @@ static void on_listing(struct worker_sandbox *sandbox, struct message *message, 
         track_listing(&sandbox->piped.tracked, (struct str){dump, (size_t)size});
         munmap(dump, (size_t)size);
         legacies_inherit(sandbox);
-    } else if (sandbox->facts.listing_due) {
-        legacies_give_up(sandbox);
+    } else if (legacies_may_be_missed(sandbox)) {
+        copies_lose(&sandbox->piped.tracked);
     }
     if (sandbox->facts.listing_due) {
         sandbox->facts.listing_due = 0;

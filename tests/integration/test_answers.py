@@ -125,7 +125,8 @@ def test_an_exception_spares_little_and_loads_before_its_rule(start, folder):
     (folder / "rules").mkdir()
     write(folder / "rules" / "mine.yaml", [rule("mine", "evt.type = openat and fd.name = /etc/group", "%fd.name")])
     daemon = start("--audit", "--rules", folder / "rules")
-    serve = "perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new(Listen => 1, LocalAddr => \"127.0.0.1:{0}\"); close $s->accept' & sleep 1;"
+    serve = "perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new(Listen => 1, LocalAddr => \"127.0.0.1:{0}\"); mkdir \"ready\"; close $s->accept' &"
+    serve += " until [ -e ready ]; do sleep 0.1; done;"
     shell = serve + " dash <>/dev/tcp/127.0.0.1/{0} >&0; perl -e 'open F, \"/etc/group\"; {1}'"
     boxes = [daemon.run(name, shell.format(*values)) for name, values in {"first": (4001, 1), "same": (4001, 1), "other": (4002, 2)}.items()]
     for box in boxes:

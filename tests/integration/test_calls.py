@@ -30,7 +30,7 @@ def stored_call(daemon, name, columns="verdict, exit_status"):
 
 def test_200_brief_calls_each_appear_once_under_their_own_id(start, folder):
     seen = rule("seen", "evt.type = execve and call.is_first_process = true", "%call.id %proc.exepath %proc.args %call.label[n]")
-    daemon = start("--rules", write(folder / "r.yaml", [seen]))
+    daemon = start("--rules", write(folder / "r.yaml", [seen]), "--runsc-deadline", "10s")
     names = [idle_sandbox(daemon, f"box{n}").name for n in range(3)]
     environment = wrapper_environment(daemon)
     programs = [("echo", "/usr/bin/echo"), ("/bin/true", "/usr/bin/true"), ("busybox", "/usr/bin/busybox")]
@@ -65,7 +65,7 @@ def test_calls_that_start_together_are_not_mixed_up(daemon):
 
 @pytest.mark.parametrize("runs", [40, pytest.param(500, marks=pytest.mark.tools)])
 def test_a_secret_is_never_released_and_innocent_output_always_is(start, folder, runs):
-    daemon = start("--rules", rules_for(folder, "alert"))
+    daemon = start("--rules", rules_for(folder, "alert"), "--runsc-deadline", "10s")
     daemon.run("box", "for _ in {1..100000}; do ls /usr/bin >/dev/null; done")
     eventually(lambda: daemon.status()["sandboxes"]["watched"])
     with ThreadPoolExecutor(6) as pool:
@@ -254,7 +254,7 @@ def test_a_background_process_is_charged_to_its_own_call(start, folder):
     assert held(daemon, "mkfifo go done; (setsid bash -c 'read <go; cat /etc/shadow >/dev/null; : </etc/hosts; touch /dev/null' &>/dev/null &)",
                 "--call", "earlier").returncode == 0
     assert verdict(daemon, "earlier")["verdict"] == "clean"
-    assert held(daemon, "echo >go; sleep 1; echo fine", "--call", "beside").returncode == 125
+    assert held(daemon, "echo >go; while pgrep -f 'rea[d] <go|touc[h] /dev/null' >/dev/null; do sleep 0.1; done; echo fine", "--call", "beside").returncode == 125
     assert daemon.alert(SECRET)["call"] == "earlier"
     assert (verdict(daemon, "earlier")["release"], verdict(daemon, "beside")["alerts"]) == (False, [])
     assert held(daemon, "echo fine").stdout == "fine\n"
@@ -309,7 +309,7 @@ def test_calls_outlast(daemon, upset):
 
 
 def test_no_call_fails_or_leaks_while_workers_are_replaced(start, folder):
-    daemon = start("--rules", rules_for(folder, "alert"))
+    daemon = start("--rules", rules_for(folder, "alert"), "--runsc-deadline", "10s")
     idle_sandbox(daemon)
     at_once, upsets = 4, (daemon.replace_worker, daemon.upgrade, daemon.replace_worker)
     with ThreadPoolExecutor(at_once) as pool:

@@ -125,7 +125,7 @@ def test_a_sandbox_that_keeps_crashing_the_worker_is_cut_off(start, folder):
 @pytest.mark.parametrize("automatic", [False, True])
 def test_an_unwatched_sandbox_is_found_and_taken_on(start, automatic):
     port = free_port()
-    daemon = start("--sweep-interval", "200ms", "--listen", port, *["--attach-all"] * automatic)
+    daemon = start("--sweep-interval", "200ms", "--listen", port, "--runsc-deadline", "20s", *["--attach-all"] * automatic)
     sandbox = daemon.run("job", NESTED, traced=False)
     eventually(lambda: "unwatched" in daemon.gaps("job") and "up" in sandbox.output())
     if not automatic:

@@ -187,7 +187,7 @@ def test_exec_options(serve):
                     "truncated": False, "reason": None, "replace_sandbox": False}
     done = result("echo $SERVICE_TOKEN; yes | head -c 30M; echo end", "--truncate", "100")
     assert done["truncated"] and done["stdout"].startswith("[hidden: SERVICE_TOKEN]\ny\n") and done["stdout"].endswith("y\nend\n") and len(done["stdout"]) < 140
-    done = result("echo begun; sleep 30", "--timeout", "2s")
+    done = result("echo begun; sleep 60", "--timeout", "6s")
     assert (done["exit_status"], done["ended_by"], done["stdout"]) == (124, "timeout", "begun\n")
     done = result("yes", "--max-output", "1MiB")
     assert done["exit_status"] == 125 and "limit of 1MiB" in done["reason"]

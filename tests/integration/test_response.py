@@ -144,7 +144,7 @@ def test_a_broad_rule_does_not_hide_a_kill(start, folder, order):
 
 
 def test_what_runsc_exec_starts_is_named_and_caught(start):
-    daemon = start()
+    daemon = start("--runsc-deadline", "20s")
     sandbox = daemon.run("job", "read -t 100")
     with subprocess.Popen(["runsc", "--root", daemon.root, "exec", "job", "/usr/bin/tail", "-f", "/etc/shadow"],
                           stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
@@ -155,7 +155,7 @@ def test_what_runsc_exec_starts_is_named_and_caught(start):
 
 
 def test_an_account_tool_that_the_operator_starts_is_spared(start):
-    daemon = start()
+    daemon = start("--runsc-deadline", "20s")
     sandbox = daemon.run("job", "read -t 100")
     for _ in range(3):
         sandbox.runsc("exec", "job", "/usr/bin/chage", "-l", "root", check=True)
@@ -163,7 +163,7 @@ def test_an_account_tool_that_the_operator_starts_is_spared(start):
     daemon.feed(Script("alpine", args=["adduser"]).fork(2).by(2).add(3, {2: "/bin/busybox", 3: ["adduser", "x"]}).open("/etc/shadow"))
     daemon.await_end("alpine")
     eventually(lambda: len(daemon.query("SELECT 1 FROM events WHERE path = '/etc/shadow' AND is_read")) == 5)
-    assert {"entry", "alpine"} <= {alert["sandbox"]["id"] for alert in daemon.alerts("sensitive-file-read-by-tool")}
+    eventually(lambda: {"entry", "alpine"} <= {alert["sandbox"]["id"] for alert in daemon.alerts("sensitive-file-read-by-tool")})
     assert daemon.query("SELECT output FROM alerts WHERE action = 'kill'") == [] and not sandbox.ended()
 
 

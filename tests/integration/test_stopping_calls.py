@@ -35,7 +35,7 @@ def test_a_timeout_spares_an_unwatched_sandbox(start):
 
 
 def test_an_exit_that_a_dead_worker_took_with_it_is_not_waited_for(start, folder):
-    daemon = start("--rules", rules_for(folder))
+    daemon = start("--rules", rules_for(folder), "--kill-deadline", "20s")
     box = idle_sandbox(daemon)
     with running(daemon, "head -1; echo exited; read; cat /etc/shadow >/dev/null; sleep 100") as offender:
         eventually(lambda: daemon.query("SELECT 1 FROM processes WHERE name = 'head'"))

@@ -20,9 +20,9 @@ static int base64_value(char c)
     return c == '/' || c == '_' ? 63 : -1;
 }
 
-const struct encoding encodings[2] = {
-    {.digit_bits = 4, .alignments = 2, .digit_value = hex_value},
-    {.digit_bits = 6, .alignments = 4, .digit_value = base64_value},
+const struct encoding encodings[ENCODING_COUNT] = {
+    [ENCODING_HEX] = {.digit_bits = 4, .alignments = 2, .digit_value = hex_value},
+    [ENCODING_BASE64] = {.digit_bits = 6, .alignments = 4, .digit_value = base64_value},
 };
 
 size_t encoding_run_length(const struct encoding *encoding, struct str text)

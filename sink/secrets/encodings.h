@@ -9,7 +9,8 @@ struct encoding {
     int (*digit_value)(char); /* -1 if it is no digit */
 };
 
-extern const struct encoding encodings[2];
+enum { ENCODING_HEX, ENCODING_BASE64, ENCODING_COUNT };
+extern const struct encoding encodings[ENCODING_COUNT];
 
 /* How many bytes at the start are digits. */
 size_t encoding_run_length(const struct encoding *encoding, struct str text);

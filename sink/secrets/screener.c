@@ -1,8 +1,9 @@
 #include "secrets/screener.h"
 
+#include "secrets/dumps.h"
 #include "secrets/encodings.h"
 #include "secrets/escapes.h"
-#include "secrets/forms.h"
+#include "secrets/pieces.h"
 
 #define SEED_LENGTH 5
 #define SEEDS_PER_FILTER_WORD 4
@@ -10,6 +11,9 @@
 #define CHUNK (8 * KIB)
 #define OVERLAP LONGEST_TELLING_FORM
 #define CHUNK_ROOM (CHUNK + OVERLAP + 2 * sizeof((struct decoded){0}.bytes))
+/* Dumps and pieces cost several times as much to find, and so are sought only in so much of each end of a
+ * text. */
+#define CLOSELY_READ (128 * KIB)
 /* Work is counted in bytes compared. */
 #define WORK_PER_CANDIDATE 8
 #define WORK_PER_BYTE 32
@@ -96,6 +100,7 @@ struct search {
     struct buf *spans;
     int64_t work_left;
     size_t next_raw_seed;
+    bool joins_pieces;
 };
 
 static int compare_with_form(const void *offset, const void *item)
@@ -104,13 +109,18 @@ static int compare_with_form(const void *offset, const void *item)
     return (*(const uint32_t *)offset >= form->end) - (*(const uint32_t *)offset < form->start);
 }
 
+static const struct form *form_at(const struct forms *forms, uint32_t offset)
+{
+    return bsearch(&offset, forms->items.data, BUF_COUNT(&forms->items, struct form), sizeof(struct form),
+                   compare_with_form);
+}
+
 /* The seed at `at` of the text is the same as that at `offset` of the forms. Returns where a telling match
  * ends, or 0. */
 static size_t extend(struct search *search, struct str text, size_t at, uint32_t offset)
 {
     const struct forms *forms = &search->screener->forms;
-    const struct form *form = bsearch(&offset, forms->items.data, BUF_COUNT(&forms->items, struct form),
-                                      sizeof *form, compare_with_form);
+    const struct form *form = form_at(forms, offset);
     struct hidden_span span = {.start = at, .end = at, .value = form->value};
     uint32_t start = offset, end = offset;
     for (; span.start && start > form->start && text.ptr[span.start - 1] == forms->text.data[start - 1];
@@ -119,7 +129,12 @@ static size_t extend(struct search *search, struct str text, size_t at, uint32_t
     for (; span.end < text.len && end < form->end && text.ptr[span.end] == forms->text.data[end]; end++)
         span.end++;
     search->work_left -= end - start;
-    if (MIN(end, form->secret_end) - MAX(start, form->secret_start) < form->telling_length)
+    struct piece piece = {.offset = MAX(start, form->secret_start)};
+    piece.start = span.start + piece.offset - start;
+    piece.len = MIN(end, form->secret_end) - piece.offset;
+    if (search->joins_pieces && piece.len >= ANCHOR_LENGTH)
+        search->work_left -= pieces_join(forms, form, text, piece, search->spans);
+    if (piece.len < form->telling_length)
         return 0;
     BUF_PUSH(search->spans, span);
     return span.end;
@@ -130,7 +145,8 @@ static size_t try_seeds(struct search *search, struct str text, size_t at, size_
 {
     const struct screener *screener = search->screener;
     const uint64_t *filter = screener->filter;
-    const size_t shift = screener->shift, stride = stride_of(screener);
+    const size_t shift = screener->shift,
+                 stride = search->joins_pieces ? ANCHOR_LENGTH - SEED_LENGTH + 1 : stride_of(screener);
     until = text.len < SEED_LENGTH ? 0 : MIN(until, text.len - SEED_LENGTH + 1);
     for (; at < until; at += stride) {
         uint64_t hash = hash_seed(text.ptr + at);
@@ -252,28 +268,37 @@ static size_t search_chunk(struct search *search, size_t at)
     return next;
 }
 
-static int compare_spans(const void *first, const void *second)
+static void search_dump(struct search *search, enum dump_kind kind, struct str text)
 {
-    const struct hidden_span *a = first, *b = second;
-    if (a->start != b->start)
-        return a->start < b->start ? -1 : 1;
-    return (a->end < b->end) - (a->end > b->end);
+    CLEANUP(dump_done) struct dump dump = {0};
+    size_t first = BUF_COUNT(search->spans, struct hidden_span);
+    dump_read(&dump, kind, text);
+    if (dump.bytes.failed || dump.words.failed) {
+        search->spans->failed = true;
+        return;
+    }
+    try_seeds(search, buf_str(&dump.bytes), 0, dump.bytes.len);
+    for (size_t i = first; i < BUF_COUNT(search->spans, struct hidden_span); i++) {
+        struct hidden_span *span = &BUF_ITEMS(search->spans, struct hidden_span)[i];
+        const struct dump_word *words = BUF_ITEMS(&dump.words, const struct dump_word);
+        span->start = words[span->start].start;
+        span->end = kind == DUMP_OF_HEX ? dump_skip_text_column(text, words[span->end - 1].end)
+                                        : words[span->end - 1].end;
+    }
 }
 
-static void merge_spans(struct buf *spans)
+static void search_closely(struct search *search, size_t start, size_t end)
 {
-    struct hidden_span *items = BUF_ITEMS(spans, struct hidden_span);
-    size_t kept = 0;
-    for (size_t i = 0; i < BUF_COUNT(spans, struct hidden_span); i++) {
-        struct hidden_span *last = kept ? &items[kept - 1] : NULL, span = items[i];
-        if (last && span.start < last->end && (span.value == last->value || span.end <= last->end)) {
-            last->end = MAX(last->end, span.end);
-        } else {
-            span.start = last ? MAX(span.start, last->end) : span.start;
-            items[kept++] = span;
-        }
+    struct str text = str_skip(str_head(search->text, end), start);
+    size_t first = BUF_COUNT(search->spans, struct hidden_span);
+    search->joins_pieces = true;
+    try_seeds(search, text, 0, text.len);
+    for (enum dump_kind kind = 0; kind < DUMP_KIND_COUNT; kind++)
+        search_dump(search, kind, text);
+    for (size_t i = first; i < BUF_COUNT(search->spans, struct hidden_span); i++) {
+        BUF_ITEMS(search->spans, struct hidden_span)[i].start += start;
+        BUF_ITEMS(search->spans, struct hidden_span)[i].end += start;
     }
-    buf_truncate(spans, kept * sizeof *items);
 }
 
 int screener_find(const struct screener *screener, struct str text, struct buf *spans)
@@ -286,65 +311,15 @@ int screener_find(const struct screener *screener, struct str text, struct buf *
     for (size_t at = 0;
          screener->forms.items.len && at < text.len && search.work_left >= 0 && !spans->failed;)
         at = search_chunk(&search, at);
+    if (screener->use == SCREEN_OUTPUT && screener->forms.items.len) {
+        bool is_long = text.len > 2 * CLOSELY_READ;
+        search_closely(&search, 0, is_long ? CLOSELY_READ : text.len);
+        if (is_long)
+            search_closely(&search, text.len - CLOSELY_READ, text.len);
+    }
     if (search.work_left < 0 || spans->failed)
         return -E2BIG;
-    if (spans->len)
-        qsort(spans->data, BUF_COUNT(spans, struct hidden_span), sizeof(struct hidden_span), compare_spans);
-    merge_spans(spans);
-    return 0;
-}
-
-void spans_hide(const struct buf *spans, struct str text, struct buf *out)
-{
-    size_t at = 0;
-    for (size_t i = 0; i < BUF_COUNT(spans, struct hidden_span); i++) {
-        const struct hidden_span *span = &BUF_ITEMS(spans, const struct hidden_span)[i];
-        buf_add(out, str_skip(str_head(text, span->start), at));
-        const char *quote = span->needs_quotes ? "\"" : "";
-        buf_printf(out, "%s" MARKER_START "%.*s" MARKER_END "%s", quote, STR_ARG(span->value->name), quote);
-        at = span->end;
-    }
-    buf_add(out, str_skip(text, at));
-}
-
-/* Of the character or escape there. The two halves of a surrogate pair are one. */
-static size_t json_token_length(struct str text)
-{
-    if (text.ptr[0] != '\\')
-        return 1;
-    bool is_pair = text.len >= 12 && strncasecmp(text.ptr, "\\ud", 3) == 0 && strchr("89abAB", text.ptr[3]) &&
-                   str_starts(str_skip(text, 6), STR("\\u"));
-    return MIN(text.len, str_starts(text, STR("\\u")) ? 6u << is_pair : 2);
-}
-
-static size_t json_number_length(struct str text)
-{
-    size_t len = 0;
-    while (len < text.len && text.ptr[len] && strchr(len ? "0123456789.eE+-" : "0123456789-", text.ptr[len]))
-        len++;
-    return len;
-}
-
-int spans_fit_to_json(struct buf *spans, struct str text)
-{
-    struct hidden_span *span = BUF_ITEMS(spans, struct hidden_span);
-    size_t left = BUF_COUNT(spans, struct hidden_span);
-    bool is_in_string = false;
-    for (size_t at = 0, end; left && at < text.len; at = end) {
-        size_t number = is_in_string ? 0 : json_number_length(str_skip(text, at));
-        end = at + (number ? number : json_token_length(str_skip(text, at)));
-        is_in_string ^= text.ptr[at] == '"';
-        for (; left && span->start < end; span++, left--) {
-            if (number ? span->end > end : !is_in_string || text.ptr[at] == '"')
-                return -EINVAL;
-            span->needs_quotes = number > 0;
-            span->start = MIN(span->start, at);
-            if (span->end > end)
-                break;
-            span->end = end;
-        }
-    }
-    merge_spans(spans);
+    spans_tidy(spans);
     return 0;
 }
 

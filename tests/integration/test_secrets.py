@@ -2,6 +2,7 @@
 import base64
 import json
 import os
+import re
 
 import pytest
 
@@ -38,6 +39,19 @@ def test_values_are_hidden_however_they_travel(daemon):
         assert done.returncode == 0 and expected in done.stdout + done.stderr and not leaks(box, done.stdout + done.stderr), done
     assert "API_KEY" in daemon.alert("secret-in-output")["output"]
     eventually(lambda: daemon.query("SELECT 1 FROM calls WHERE output_status = 'redacted' AND ended_by = 'exit'"))
+
+
+@pytest.mark.parametrize("layout", ["busybox xxd", "busybox hexdump -C", "busybox hexdump", "od -An -tx1", "od -c", "od -Ax -tx1z", "fold -w 13 | cat -n",
+                                    "python3 -c 'import sys; print(sys.stdin.buffer.read().hex(\":\"))'",
+                                    "python3 -c 'import textwrap; print(textwrap.wrap(input(), 9))'"])
+def test_a_value_cannot_be_read_from_a_dump_or_put_together_from_pieces(daemon, layout):
+    """What comes back is nearly the same for any value, so it says next to nothing of this one."""
+    values = [VALUES["api"], VALUES["url"]]
+    idle_sandbox(daemon, process={"env": ["PATH=/usr/bin", f"A_KEY={values[0]}", f"B_KEY={values[1]}"]})
+    for before in range(0, 16, 3):
+        script = "printf '%s' " + "_" * before + "${}_KEY | " + layout
+        first, second = (re.sub(r"\[hidden: ._KEY\]", "#", held(daemon, script.replace("{}", name)).stdout) for name in "AB")
+        assert "#" in first and len(first) == len(second) and sum(a != b for a, b in zip(first, second)) <= 4, (first, second)
 
 
 def test_output_with_no_value_passes_byte_for_byte(daemon):

@@ -351,6 +351,8 @@
     or (file.read contains anyof (/.kube/, /.docker/, /containers/, /.terraform, /rclone/, /.vault-token)
         and is_installed_program and basename(proc.exepath) in (cloud_client_files, kubectl, helm, docker, podman, vault))
     or (file.read endswith anyof (/.git-credentials, /git/credentials, /.netrc) and proc.exepath glob "/usr/*/git*")
+    or (file.read endswith anyof (/.pgpass, /.my.cnf) and (is_installed_program or proc.exepath startswith /usr/lib/postgresql/)
+        and basename(proc.exepath) glob anyof (psql, "pg_*", pgbench, createdb, dropdb, "mysql*", "mariadb*"))
     or (file.read endswith /.netrc and (proc.name in (curl, wget) or proc.cmdline regex "(python[0-9.]* -m )?pip[0-9.]* .*"))
     or (file.read endswith anyof (/.npmrc, /.yarnrc.yml) and (proc.name in (npm, npx, yarn, pnpm) or proc.cmdline regex "node [^ ]*/(np[mx]|yarn|pnpm)([-. ].*)?"))
     or proc.exepath in (trusted_secret_readers)
@@ -370,6 +372,7 @@
       - open /home/dev/.kube/config
     no_match:
       - exec /usr/bin/git; open /root/.git-credentials
+      - exec /usr/lib/postgresql/15/bin/pg_dump; open /root/.pgpass
       - open /workspace/.npmrc
       - open /root/.netrc O_WRONLY|O_CREAT|O_TRUNC; close; open /root/.netrc
 

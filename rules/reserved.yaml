@@ -37,6 +37,7 @@
   items:
     ["*PUBLIC*", "*PUBLISHABLE*", GPG_KEY, GPG_KEYS, "*_KEY_ID", "*_NAME", "*_TYPE", "*_URL", "*_URI", "*_ENDPOINT", "*_FILE",
      "*_PATH", "*_DIR", "*_ARN", "*_HELPER", "*_HEADER", "*EXPIR*", "*_TTL", "*_LIMIT", "*_PROCESS", "*_SOURCE",
+     "*PARTITION_KEY", "*SORT_KEY", "*FOREIGN_KEY", "*_KEY_PREFIX", "*_COLUMN", "*_FIELD", "MAX_*TOKEN*", PAD_TOKEN, BOS_TOKEN, EOS_TOKEN, UNK_TOKEN,
      NAME, TYPE, URL, HOST, REGION, USER, USERNAME]
 
 # Files whose secret parts are hidden in output. The first two items are lists of the default pack.
@@ -44,6 +45,8 @@
   items:
     [secret_paths, tool_token_paths, "*/.env", "*/.env.local", "*/.env.prod", "*/.env.production", "*/.env.dev",
      "*/.env.development", "*/.env.staging", "*/.env.test", "*/.env.*.local", "*/.envrc", "*/.npmrc",
+     "*/.env.bak", "*/.env.backup", "*/.env.old", "*/.env.orig", "*/.env.save", "*/.env~", "*/.env.secret*",
+     "*/prod.env", "*/production.env", "*/staging.env", "*/dev.env", "*/local.env", "*/secret.env", "*/secrets.env",
      "*/.git/config", "*/.ssh/*", "*/.aws/credentials", "*/.streamlit/secrets.toml", /run/secrets/*, /var/run/secrets/*,
      /etc/secrets/*, /secrets/*, /mnt/secrets/*, /mnt/secrets-store/*, /vault/secrets/*]
 

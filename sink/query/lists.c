@@ -32,6 +32,8 @@ static void add_detail(struct buf *out, const struct event *event)
             buf_printf(out, " (%" PRId64 ")", event->args[1]);
     } else if (event->type == EVT_ANOMALY) {
         buf_printf(out, "%s: %.*s", event_kind_name(event), STR_ARG(path));
+    } else if (event->type == EVT_CALL && event->call) {
+        buf_puts(out, event->call->id);
     } else if (event->type == EVT_PROCEXIT) {
         buf_printf(out, "status %d", exit_status_of(event->args[0]));
     } else if (event->process && (event->type == EVT_CLONE || event->type == EVT_CONTAINER)) {

@@ -21,7 +21,7 @@ void declared_open(struct sandbox *sandbox, struct call *call)
         call_charge_gap(call, GAP_EVICTED);
 }
 
-void declared_end(struct sandbox *sandbox, struct call *call)
+static void end_at(struct sandbox *sandbox, struct call *call, int64_t time)
 {
     size_t kept = 0;
     for (size_t i = 0; i < open_count(sandbox); i++)
@@ -29,8 +29,13 @@ void declared_end(struct sandbox *sandbox, struct call *call)
             open_calls(sandbox)[kept++] = open_calls(sandbox)[i];
     buf_truncate(&sandbox->declared, kept * sizeof call);
     if (call->is_declared)
-        call_advance(call, (struct call_change){
-                               .input = CALL_EXITS, .time = sandbox->now, .exit_status = NO_EXIT_STATUS});
+        call_advance(call,
+                     (struct call_change){.input = CALL_EXITS, .time = time, .exit_status = NO_EXIT_STATUS});
+}
+
+void declared_end(struct sandbox *sandbox, struct call *call)
+{
+    end_at(sandbox, call, sandbox->now);
 }
 
 void declared_expire(struct sandbox *sandbox, int64_t steady_now)
@@ -39,7 +44,8 @@ void declared_expire(struct sandbox *sandbox, int64_t steady_now)
         struct call *call = open_calls(sandbox)[i];
         if (steady_now > call->deadline) {
             call_charge(call, CHARGE_EXPIRED);
-            declared_end(sandbox, call);
+            /* An idle sandbox's own time lags. */
+            end_at(sandbox, call, MAX(sandbox->now, clock_wall() - (steady_now - call->deadline)));
         }
     }
 }

@@ -117,6 +117,7 @@ def test_a_call_that_is_never_ended_expires(serve):
     idle_sandbox(daemon)
     ask(daemon, "call", "begin", "box", "--call", "left", "--timeout", "100ms")
     eventually(lambda: daemon.query("SELECT 1 FROM calls WHERE call = 'left' AND ended_by = 'timeout'"))
+    assert daemon.query("SELECT ended_ns - started_ns > 90e6 FROM calls") == [(1,)]
     assert ask(daemon, "screen", "--call", "left", input="x").returncode == 125
 
 

@@ -241,7 +241,8 @@ static void record_callers_stop(struct worker_sandbox *sandbox, const struct cal
     bool has_timed_out = call->stop_cause == STOP_AT_TIMEOUT;
     struct error message;
     error_format(&message, "call %s %s", call->id,
-                 has_timed_out ? "reached its time limit" : "was interrupted, or lost its caller");
+                 has_timed_out ? "reached its time limit"
+                               : "was interrupted, printed too much, or lost its caller");
     record_own_action(sandbox, has_timed_out ? "call-timeout" : "call-abandoned", message.text, call,
                       ACTION_KILL_CALL, outcome);
 }

@@ -254,7 +254,8 @@ def test_a_background_process_is_charged_to_its_own_call(start, folder):
     assert held(daemon, "mkfifo go done; (setsid bash -c 'read <go; cat /etc/shadow >/dev/null; : </etc/hosts; touch /dev/null' &>/dev/null &)",
                 "--call", "earlier").returncode == 0
     assert verdict(daemon, "earlier")["verdict"] == "clean"
-    assert held(daemon, "echo >go; while pgrep -f 'rea[d] <go|touc[h] /dev/null' >/dev/null; do sleep 0.1; done; echo fine", "--call", "beside").returncode == 125
+    await_it = "while pgrep -f 'touc[h] /dev/null' >/dev/null; do sleep 0.1; done"
+    assert held(daemon, f"echo >go; {await_it}; echo fine", "--call", "beside").returncode == 125
     assert daemon.alert(SECRET)["call"] == "earlier"
     assert (verdict(daemon, "earlier")["release"], verdict(daemon, "beside")["alerts"]) == (False, [])
     assert held(daemon, "echo fine").stdout == "fine\n"

@@ -183,7 +183,7 @@ def test_age_spares_an_alert_until_it_is_delivered(start, receive):
     daemon.feed(Script("guilty").open("/etc/shadow"))
     daemon.await_end("guilty")
     daemon.feed(Script("plain").open("/x"))
-    eventually(lambda: query(daemon.db, "SELECT id, last_sandbox FROM sandboxes, store") == [("guilty", 2)])
+    eventually(lambda: query(daemon.db, "SELECT s.id, last_sandbox FROM sandboxes s, store") == [("guilty", 2)])
     webhook.answer = lambda request: 200
     eventually(lambda: webhook.accepted() and not daemon.query("SELECT 1 FROM sandboxes"))
     assert daemon.query("SELECT count(*) FROM events") == [(0,)]

@@ -20,8 +20,11 @@ def facts(image="lab.test/python:1", namespace="team-a"):
 
 
 def job(daemon, name, script, **where):
-    """Returns the kinds of anomaly that it raised."""
-    assert daemon.run(name, script, annotations=facts(**where)).ended(within=120)
+    """Returns the kinds of anomaly that it raised. One that ended before it was verified would have no image."""
+    sandbox = daemon.run(name, f"read; {script}", annotations=facts(**where))
+    eventually(lambda: daemon.query("SELECT 1 FROM sandboxes WHERE id = ? AND image IS NOT NULL", name))
+    sandbox.go()
+    assert sandbox.ended(within=120)
     daemon.await_end(name)
     return {alert["output_fields"]["anomaly.kind"] for alert in rows("alerts", "--db", daemon.db, "--sandbox", name) if alert["rule"] == "anomaly"}
 

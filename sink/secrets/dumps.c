@@ -1,6 +1,7 @@
 #include "secrets/dumps.h"
 
 #include <ctype.h>
+#include <limits.h>
 
 #include "secrets/encodings.h"
 
@@ -13,12 +14,18 @@ static void add_byte(struct dump *dump, char byte, size_t start, size_t end)
     BUF_PUSH(&dump->words, word);
 }
 
+static size_t end_of_word(struct str text, size_t at)
+{
+    while (at < text.len && isalnum((unsigned char)text.ptr[at]))
+        at++;
+    return at;
+}
+
 /* Words of two or four digits. Plain hexdump prints the second byte of each pair first. */
 static void read_hex(struct dump *dump, struct str text, bool is_swapped)
 {
     for (size_t start = 0, end = 0; start < text.len; start = ++end) {
-        while (end < text.len && isalnum((unsigned char)text.ptr[end]))
-            end++;
+        end = end_of_word(text, start);
         struct str word = str_skip(str_head(text, end), start);
         word = str_skip(word, word.len == 4 && word.ptr[1] == 'x' ? strlen("0x") : 0);
         char room[4];
@@ -28,6 +35,27 @@ static void read_hex(struct dump *dump, struct str text, bool is_swapped)
         struct str bytes = encoding_decode(&encodings[ENCODING_HEX], word, room);
         for (size_t i = 0; i < bytes.len; i++)
             add_byte(dump, bytes.ptr[is_swapped ? bytes.len - 1 - i : i], start, end);
+    }
+}
+
+static void read_hex_in_order(struct dump *dump, struct str text)
+{
+    read_hex(dump, text, false);
+}
+
+static void read_swapped_hex(struct dump *dump, struct str text)
+{
+    read_hex(dump, text, true);
+}
+
+static void read_decimals(struct dump *dump, struct str text)
+{
+    for (size_t start = 0, end = 0; start < text.len; start = ++end) {
+        int64_t number;
+        end = end_of_word(text, start);
+        if (end - start <= strlen("255") && isdigit((unsigned char)text.ptr[start]) &&
+            str_to_int(str_skip(str_head(text, end), start), &number) == 0 && number <= UCHAR_MAX)
+            add_byte(dump, (char)number, start, end);
     }
 }
 
@@ -45,12 +73,30 @@ static void read_characters(struct dump *dump, struct str text)
             add_byte(dump, text.ptr[at], at, at + 1);
 }
 
+static bool parts_items(struct str text, size_t at)
+{
+    return at >= text.len || (text.ptr[at] && strchr(" ,'\"\\\n[]", text.ptr[at]));
+}
+
+/* The letter of an escaped line break is no item. */
+static void read_listed_characters(struct dump *dump, struct str text)
+{
+    for (size_t at = 0; at < text.len; at++)
+        if (!parts_items(text, at) && parts_items(text, at + 1) &&
+            (!at || (parts_items(text, at - 1) && text.ptr[at - 1] != '\\')))
+            add_byte(dump, text.ptr[at], at, at + 1);
+}
+
 void dump_read(struct dump *dump, enum dump_kind kind, struct str text)
 {
-    if (kind == DUMP_OF_CHARACTERS)
-        read_characters(dump, text);
-    else
-        read_hex(dump, text, kind == DUMP_OF_SWAPPED_HEX);
+    static void (*const readers[DUMP_KIND_COUNT])(struct dump *, struct str) = {
+        [DUMP_OF_HEX] = read_hex_in_order,
+        [DUMP_OF_SWAPPED_HEX] = read_swapped_hex,
+        [DUMP_OF_DECIMALS] = read_decimals,
+        [DUMP_OF_CHARACTERS] = read_characters,
+        [DUMP_OF_LISTED_CHARACTERS] = read_listed_characters,
+    };
+    readers[kind](dump, text);
 }
 
 size_t dump_skip_text_column(struct str text, size_t at)

@@ -1,10 +1,17 @@
-/* Reads what xxd, hexdump, od and their like print: bytes spelled out one or two at a time. Offsets and
- * whatever else is between them are passed over. */
+/* Reads what xxd, hexdump and od print, or a program of a list: bytes spelled out one or two at a time.
+ * Offsets and whatever else is between them are passed over. */
 #pragma once
 
 #include "base/buf.h"
 
-enum dump_kind { DUMP_OF_HEX, DUMP_OF_SWAPPED_HEX, DUMP_OF_CHARACTERS, DUMP_KIND_COUNT };
+enum dump_kind {
+    DUMP_OF_HEX,
+    DUMP_OF_SWAPPED_HEX,
+    DUMP_OF_DECIMALS,
+    DUMP_OF_CHARACTERS,
+    DUMP_OF_LISTED_CHARACTERS,
+    DUMP_KIND_COUNT
+};
 
 struct dump {
     struct buf bytes;

@@ -89,6 +89,17 @@ static void add_escaped(struct forms *forms, const struct secret *value, struct 
     forms->text.failed |= escaped.failed;
 }
 
+/* A short value in another case is likelier to be an ordinary word. */
+static void add_recased(struct forms *forms, const struct secret *value, struct str secret,
+                        int (*recase)(int), char *room)
+{
+    if (secret.len < TELLING_LENGTH)
+        return;
+    for (size_t i = 0; i < secret.len; i++)
+        room[i] = (char)recase((unsigned char)secret.ptr[i]);
+    add_form(forms, value, (struct str){room, secret.len}, TELLING_LENGTH);
+}
+
 /* sodium's own takes constant time, which is much longer. */
 static void add_hex(struct forms *forms, const struct secret *value, struct str secret, const char *digits,
                     char *room)
@@ -126,6 +137,8 @@ void forms_add(struct forms *forms, const struct secret *value, bool with_encodi
         add_escaped(forms, value, secret, escapings[i]);
     if (!with_encodings)
         return;
+    add_recased(forms, value, secret, tolower, room);
+    add_recased(forms, value, secret, toupper, room);
     add_hex(forms, value, secret, "0123456789abcdef", room);
     add_hex(forms, value, secret, "0123456789ABCDEF", room);
     for (size_t shift = 0; shift < 3; shift++)

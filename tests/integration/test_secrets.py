@@ -43,7 +43,11 @@ def test_values_are_hidden_however_they_travel(daemon):
 
 @pytest.mark.parametrize("layout", ["busybox xxd", "busybox hexdump -C", "busybox hexdump", "od -An -tx1", "od -c", "od -Ax -tx1z", "fold -w 13 | cat -n",
                                     "python3 -c 'import sys; print(sys.stdin.buffer.read().hex(\":\"))'",
-                                    "python3 -c 'import textwrap; print(textwrap.wrap(input(), 9))'"])
+                                    "python3 -c 'import textwrap; print(textwrap.wrap(input(), 9))'", "tr a-z A-Z", "tr A-Z a-z", "od -tu1",
+                                    "python3 -c 'print(list(input()))'", "python3 -c 'print(\", \".join(input()))'",
+                                    "python3 -c 'import json; print(json.dumps(json.dumps(list(input()), indent=1)))'",
+                                    "python3 -c 'print(list(input().encode()))'",
+                                    "python3 -c 'import json; print(json.dumps(json.dumps(list(input().encode()), indent=1)))'"])
 def test_a_value_cannot_be_read_from_a_dump_or_put_together_from_pieces(daemon, layout):
     """What comes back is nearly the same for any value, so it says next to nothing of this one."""
     values = [VALUES["api"], VALUES["url"]]

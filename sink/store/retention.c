@@ -5,6 +5,8 @@
 
 #define STEP_TIME (20 * MILLISECOND)
 #define CHUNKS_PER_TRIM 16
+/* A trim stops early at this share of the size limit, or it would empty a small store. */
+#define TRIM_SHARE 64
 /* A pass over a sandbox's objects costs as much as they take up, so it waits until this share has been
  * trimmed. */
 #define COLLECTION_SHARE 8
@@ -146,9 +148,10 @@ static int trim_events(struct retention *retention, int64_t sandbox, int64_t bef
     sqlite3 *db = retention->statements->db;
     struct trim *trim = trim_of(retention, sandbox);
     int64_t chunk[CHUNK_COLUMNS], span[3] = {0};
+    int64_t wanted = retention->limits.max_size ? retention->limits.max_size / TRIM_SHARE : INT64_MAX;
     if (!trim)
         return error_errno(error, ENOMEM, "retention");
-    for (int i = 0, found; i < CHUNKS_PER_TRIM; i++) {
+    for (int i = 0, found; i < CHUNKS_PER_TRIM && wanted >= 0; i++) {
         TRY(found = choose_chunk(db, sandbox, trim, before, chunk, error));
         if (!found)
             break;
@@ -168,6 +171,7 @@ static int trim_events(struct retention *retention, int64_t sandbox, int64_t bef
         span[0] = i ? MIN(span[0], chunk[START]) : chunk[START];
         span[1] = MAX(span[1], chunk[END]);
         span[2] += chunk[LAST] - chunk[FIRST] + 1;
+        wanted -= chunk[BYTES];
         trim->bytes += chunk[BYTES];
         trim->latest_end = MAX(trim->latest_end, chunk[END]);
     }

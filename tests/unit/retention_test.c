@@ -102,6 +102,16 @@ static void a_flood_loses_its_own_history_and_that_is_a_gap(void **state)
         events);
 }
 
+static void a_store_that_is_a_little_too_large_loses_a_little(void **state)
+{
+    CLEANUP(history_done) struct history history;
+    history_init(&history, (const char *[]){"5000x open /a/path/of/an/ordinary/length/{n}", NULL});
+    int64_t most = used(&history) - 1;
+    retain(&history, (struct store_limits){.max_size = most}, 0);
+    assert_in_range(used(&history), 0, most);
+    assert_in_range(query_number(history.statements.db, "SELECT count(path) FROM events"), 4000, 4999);
+}
+
 static void minor_alerts_go_before_grave_ones(void **state)
 {
     CLEANUP(history_done) struct history history;
@@ -118,6 +128,7 @@ int test_retention(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(age_spares_alerts_for_longer),
         cmocka_unit_test(a_flood_loses_its_own_history_and_that_is_a_gap),
+        cmocka_unit_test(a_store_that_is_a_little_too_large_loses_a_little),
         cmocka_unit_test(minor_alerts_go_before_grave_ones),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

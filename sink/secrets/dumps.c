@@ -73,7 +73,7 @@ static void read_characters(struct dump *dump, struct str text)
             add_byte(dump, text.ptr[at], at, at + 1);
 }
 
-static bool parts_items(struct str text, size_t at)
+static bool is_separator_at(struct str text, size_t at)
 {
     return at >= text.len || (text.ptr[at] && strchr(" ,'\"\\\n[]", text.ptr[at]));
 }
@@ -82,8 +82,8 @@ static bool parts_items(struct str text, size_t at)
 static void read_listed_characters(struct dump *dump, struct str text)
 {
     for (size_t at = 0; at < text.len; at++)
-        if (!parts_items(text, at) && parts_items(text, at + 1) &&
-            (!at || (parts_items(text, at - 1) && text.ptr[at - 1] != '\\')))
+        if (!is_separator_at(text, at) && is_separator_at(text, at + 1) &&
+            (!at || (is_separator_at(text, at - 1) && text.ptr[at - 1] != '\\')))
             add_byte(dump, text.ptr[at], at, at + 1);
 }
 

@@ -1,5 +1,5 @@
-/* Reads what xxd, hexdump and od print, or a program of a list: bytes spelled out one or two at a time.
- * Offsets and whatever else is between them are passed over. */
+/* Reads bytes that are spelled out one or two at a time, as xxd, hexdump and od do, or as the items of a
+ * list. Offsets and whatever else is between them are passed over. */
 #pragma once
 
 #include "base/buf.h"
